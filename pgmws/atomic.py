@@ -1,0 +1,28 @@
+"""Writing a file so that it is either complete or untouched."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a temporary path, with the same suffix, that replaces `path` once the block succeeds."""
+    target = Path(path).resolve()  # write through a symbolic link instead of replacing it
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    if target.exists() and not target.is_file():
+        raise ValueError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
+    draft = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name}")
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

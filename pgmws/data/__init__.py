@@ -1,0 +1,1 @@
+"""Votes: their validated form, and the places they come from."""

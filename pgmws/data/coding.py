@@ -1,0 +1,208 @@
+"""From the values that people vote with (numbers, names, sets of classes) to integer codes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Set as AbstractSet
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pgmws.data.schema import ABSTAIN, MAX_CLASSES, NoneOf, Schema, check_size
+
+Describe = Callable[[int], str]  # position in the flattened values -> "LF 'a' votes 3 in row 7"
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What is known of the classes before the values are read; the rest is inferred from them."""
+
+    n_classes: int | None = None
+    classes: tuple[Hashable, ...] | None = None
+    sets: tuple[frozenset[int], ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.n_classes is None:
+            return
+        if not isinstance(self.n_classes, int | np.integer):
+            raise ValueError(f"n_classes must be a whole number, not {self.n_classes!r}.")
+        check_size(1, self.n_classes)
+        if self.classes is not None and len(self.classes) != self.n_classes:
+            raise ValueError(
+                f"n_classes={self.n_classes}, but there are {len(self.classes)} classes: {self.classes}. "
+                "Name every class with as_votes(L, classes=[...]), or leave n_classes out."
+            )
+
+    @classmethod
+    def of(cls, schema: Schema) -> Expected:
+        return cls(schema.n_classes, schema.classes, schema.sets)
+
+
+def encode(
+    values: np.ndarray, names: tuple[Hashable, ...], expected: Expected, describe: Describe
+) -> tuple[np.ndarray, Schema]:
+    """Return the codes of `values`, in the same shape, and the schema that explains them."""
+    classes = expected.classes
+    numbered_otherwise = classes is not None and any(
+        _is_number(name) and name != code for code, name in enumerate(classes)
+    )
+    if values.dtype.kind in "biuf" and not numbered_otherwise:
+        return _encode_numbers(values, names, expected, describe)
+    distinct, positions = _factorize(values)
+    meanings = [_meaning(value) for value in distinct]
+
+    def describe_distinct(index: int) -> str:
+        return describe(int(np.argmax(positions == index)))
+
+    classes = _infer_classes(meanings, expected, describe_distinct) if classes is None else classes
+    code_of = {_fold(name): code for code, name in enumerate(classes)} | {c: i for i, c in enumerate(classes)}
+    if not numbered_otherwise:
+        code_of |= {code: code for code in range(len(classes))}
+    sets, codes = list(expected.sets), []
+    for index, meaning in enumerate(meanings):
+        members = [code_of.get(member, code_of.get(_fold(member))) for member in _members(meaning)]
+        if None in members:
+            raise ValueError(
+                f"{describe_distinct(index)}, which is not one of the classes {_preview(classes)}. "
+                "Use one of them, or -1 or None to abstain."
+            )
+        named = frozenset(code for code in members if code is not None)
+        named = frozenset(range(len(classes))) - named if isinstance(meaning, NoneOf) else named
+        if len(named) in (0, len(classes)):
+            codes.append(ABSTAIN)
+        elif len(named) == 1:
+            codes.append(min(named))
+        else:
+            sets += [named] * (named not in sets)
+            codes.append(len(classes) + sets.index(named))
+    schema = Schema(names, classes, tuple(sets))
+    return np.array(codes, schema.dtype)[positions].reshape(values.shape), schema
+
+
+def encode_gold(y: Any, schema: Schema) -> np.ndarray:
+    """Return gold labels as class codes, with -1 where they are unknown (-1, None or NaN)."""
+    values = to_array(y)
+    if values.ndim != 1:
+        raise ValueError(f"y must hold one label for each row, but its shape is {values.shape}.")
+    codes, found = encode(
+        values, (0,), Expected(None, schema.classes), lambda i: f"y is {plain(values[i])!r} in row {i}"
+    )
+    if found.sets:
+        raise ValueError("y holds a set of classes. Give one class for each row, or -1 where it is unknown.")
+    return codes
+
+
+def to_array(values: Any) -> np.ndarray:
+    """Return an array in which numbers that stand beside names are still numbers."""
+    array = np.asarray(values)
+    return np.array(values, dtype=object) if array.dtype.kind in "US" else array
+
+
+def plain(value: Any) -> Any:
+    """Return a NumPy scalar as the Python value that prints and serialises as people expect."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _encode_numbers(
+    values: np.ndarray, names: tuple[Hashable, ...], expected: Expected, describe: Describe
+) -> tuple[np.ndarray, Schema]:
+    if values.dtype.kind == "f":
+        values = np.where(np.isnan(values), ABSTAIN, values)
+        if (fractional := values != np.rint(values)).any():
+            raise ValueError(f"{describe(int(fractional.argmax()))}. {_NOT_A_CLASS}")
+    low, high = (values.min(), values.max()) if values.size else (0, 0)
+    if low < ABSTAIN:
+        raise ValueError(f"{describe(int(np.argmax(values < ABSTAIN)))}. {_NOT_A_CLASS}")
+    k = len(expected.classes) if expected.classes else expected.n_classes
+    if high >= (k or MAX_CLASSES):
+        raise ValueError(describe(int(np.argmax(values >= (k or MAX_CLASSES)))) + _too_large(k))
+    schema = Schema(names, expected.classes or tuple(range(k or max(int(high) + 1, 2))), expected.sets)
+    return values.astype(schema.dtype, order="C", copy=False), schema
+
+
+_NOT_A_CLASS = "A class is a whole number from 0 up, or a name; -1 abstains. Turn scores into classes first."
+
+
+def _too_large(k: int | None) -> str:
+    if k is None:
+        return f", past the limit of {MAX_CLASSES:,} classes. If that column holds ids, drop it."
+    return f", but n_classes={k}. Use {'0 or 1' if k == 2 else f'0 to {k - 1}'}, or -1 to abstain, or raise n_classes."
+
+
+def _infer_classes(meanings: list[Any], expected: Expected, describe: Describe) -> tuple[Hashable, ...]:
+    """Return the classes in sorted order, each name in its first spelling by that order."""
+    first_seen = {
+        member: i for i, meaning in reversed(list(enumerate(meanings))) for member in _members(meaning)
+    }
+    names = sorted(member for member in first_seen if isinstance(member, str))
+    for member, index in first_seen.items():
+        if isinstance(member, str):
+            continue
+        if not isinstance(member, int) or member < 0:
+            raise ValueError(f"{describe(index)}. {_NOT_A_CLASS}")
+        if names:
+            raise ValueError(
+                f"{describe(index)}, but {describe(first_seen[names[0]])}. Vote with numbers or with names, "
+                "or say which name each number means with classes=[...]."
+            )
+        if member >= (expected.n_classes or MAX_CLASSES):
+            raise ValueError(describe(index) + _too_large(expected.n_classes))
+    if not names:
+        return tuple(range(expected.n_classes or max(max(first_seen, default=0) + 1, 2)))
+    classes = tuple(sorted({_fold(name): name for name in reversed(names)}.values(), key=_fold))
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"The votes hold {len(classes):,} different names, past the limit of {MAX_CLASSES:,} classes. "
+            "If a column holds ids or text, drop it."
+        )
+    if len(classes) == 1:
+        raise ValueError(f"Every vote is for {classes[0]!r}. Name the other classes with classes=[...].")
+    Expected(expected.n_classes, classes)
+    return classes
+
+
+def _factorize(values: np.ndarray) -> tuple[Sequence[Any], np.ndarray]:
+    """Return the distinct values, a missing one as None, and each value's index among them."""
+    import pandas as pd
+
+    flat = values.ravel()
+    try:
+        positions, distinct = pd.factorize(flat)
+    except TypeError:  # a set or a list of classes cannot be hashed
+        frozen = (frozenset(v) if isinstance(v, set | list) else v for v in flat)
+        positions, distinct = pd.factorize(np.fromiter(frozen, object, len(flat)))
+    return [*distinct, None], positions  # pandas gives a missing value the index -1
+
+
+def _meaning(value: Any) -> Any:
+    """Return None for an abstention, and otherwise the value in its plainest form."""
+    value = plain(value)
+    if isinstance(value, str):
+        text = value.strip()
+        return None if text in ("", "-1") else text
+    if _is_number(value) and float(value).is_integer():
+        return None if value == ABSTAIN else int(value)
+    return value
+
+
+def _members(meaning: Any) -> list[Any]:
+    if isinstance(meaning, NoneOf):
+        return _members(meaning.classes)
+    if isinstance(meaning, AbstractSet | tuple):
+        return [_meaning(member) for member in meaning]
+    return [] if meaning is None else [meaning]
+
+
+def _fold(name: Any) -> Any:
+    """Names that differ only in case or in surrounding spaces are one class."""
+    return name.strip().casefold() if isinstance(name, str) else name
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real)
+
+
+def _preview(classes: tuple[Hashable, ...], most: int = 8) -> str:
+    return ", ".join(map(repr, classes[:most])) + (", ..." if len(classes) > most else "")

@@ -1,0 +1,235 @@
+"""Rows in chunks, from memory, a stream or Dask: map a function over them, or add up its results.
+
+Every statistic in pgmws is a sum over rows, so one code path serves threads, files and clusters.
+"""
+
+from __future__ import annotations
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, reduce
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from pgmws.data.coding import encode_gold
+from pgmws.data.convert import as_votes, conform
+from pgmws.data.parallel import map_in_threads
+from pgmws.data.schema import ABSTAIN, Schema
+from pgmws.data.votes import Votes
+
+T = TypeVar("T")
+
+CHUNK_CELLS = 2**20  # votes plus class scores in one chunk: its work arrays then stay in the cache
+SPARSE_BELOW = 0.08  # the density under which visiting each vote beats visiting each cell
+_PROBE_ROWS = 2_048  # enough to judge density and repetition, which affect speed alone
+
+
+class Source(ABC):
+    """Votes that can be visited chunk by chunk."""
+
+    schema: Schema
+    has_gold: bool = False
+
+    @abstractmethod
+    def sum(self, statistic: Callable[[Votes], T]) -> T:
+        """Return the total of `statistic` over the chunks. Tuples add element by element."""
+
+    @abstractmethod
+    def map(self, function: Callable[[Votes], np.ndarray]) -> Any:
+        """Return the rows that `function` gives for each chunk, stacked in order."""
+
+    def compact(self) -> Source:
+        """Return a source with the same sums that is quicker to visit many times."""
+        return self
+
+
+class InMemory(Source):
+    """Votes that are all at hand."""
+
+    def __init__(self, votes: Votes) -> None:
+        self.votes, self.schema, self.has_gold = votes, votes.schema, votes.gold is not None
+
+    @cached_property
+    def chunks(self) -> list[Votes]:
+        return list(split(self.votes))
+
+    def sum(self, statistic: Callable[[Votes], T]) -> T:
+        return reduce(add, map_in_threads(statistic, self.chunks))
+
+    def map(self, function: Callable[[Votes], np.ndarray]) -> np.ndarray:
+        results = map_in_threads(lambda chunk: function(replace(chunk)), self.chunks)  # keeps no encodings
+        first = next(results)
+        stacked, start = np.empty((len(self.votes), *first.shape[1:]), first.dtype), 0
+        for rows in chain([first], results):
+            stacked[start : start + len(rows)] = rows
+            start += len(rows)
+        return stacked
+
+    def compact(self) -> Source:
+        votes = _thinned(self.votes)
+        probe = votes[:: max(1, len(votes) // _PROBE_ROWS)]
+        if len(probe.distinct()) < 0.9 * len(probe):
+            votes = votes.distinct()
+        return self if votes is self.votes else InMemory(votes)
+
+
+class Stream(Source):
+    """Votes that arrive in batches, too many to hold at once.
+
+    Parameters
+    ----------
+    batches : callable or iterator
+        A function that returns a fresh iterable of batches, each in any form that `as_votes` takes.
+        A plain iterator is read once, which is enough for the moment estimators only.
+    n_classes, classes : optional
+        As in `as_votes`. By default the first batch decides, and a later class is an error.
+
+    Examples
+    --------
+    >>> stream = Stream(lambda: (np.full((5, 3), c) for c in (0, 1)), n_classes=2)
+    >>> stream.sum(len)
+    10
+    """
+
+    def __init__(
+        self,
+        batches: Callable[[], Iterable[Any]] | Iterator[Any],
+        n_classes: int | None = None,
+        *,
+        classes: Sequence[Hashable] | None = None,
+    ) -> None:
+        unread = iter(batches() if callable(batches) else batches)
+        first = next(unread, None)
+        if first is None:
+            raise ValueError("The stream has no batches. Give it at least one.")
+        self.schema = as_votes(first, n_classes, classes=classes).schema
+        self._reopen = batches if callable(batches) else None
+        self._unread: Iterator[Any] | None = chain([first], unread)
+
+    def batches(self) -> Iterator[Votes]:
+        """Yield each batch as `Votes`, reading the stream from its start."""
+        unread, self._unread = self._unread, None
+        if unread is None and self._reopen is None:
+            raise ValueError(
+                "This method reads the votes several times, but an iterator can be read once. "
+                "Pass Stream(function), where the function returns a fresh iterator."
+            )
+        first_row = 0
+        for batch in unread or self._reopen():  # type: ignore[misc]
+            votes = conform(batch, self.schema, first_row)
+            first_row += len(votes)
+            yield votes
+
+    def sum(self, statistic: Callable[[Votes], T]) -> T:
+        return reduce(add, (InMemory(votes).sum(statistic) for votes in self.batches()))
+
+    def map(self, function: Callable[[Votes], np.ndarray]) -> np.ndarray:
+        return np.concatenate([InMemory(votes).map(function) for votes in self.batches()])
+
+
+class _Conformed(Source):
+    """Another source, seen in the codes and the LF order of a fitted model."""
+
+    def __init__(self, source: Source, schema: Schema) -> None:
+        self.source, self.schema = source, schema
+
+    def sum(self, statistic: Callable[[Votes], T]) -> T:
+        schema = self.schema
+        return self.source.sum(lambda chunk: statistic(conform(chunk, schema)))
+
+    def map(self, function: Callable[[Votes], np.ndarray]) -> Any:
+        schema = self.schema
+        return self.source.map(lambda chunk: function(conform(chunk, schema)))
+
+
+def as_source(
+    L: Any, n_classes: int | None = None, y: Any = None, *, classes: Sequence[Hashable] | None = None
+) -> Source:
+    """Return the source of votes to fit on, with the gold labels `y` attached to its rows."""
+    if not isinstance(L, Source | Iterator) and not callable(L) and not _is_dask(L):
+        votes = as_votes(L, n_classes, classes=classes)
+        return InMemory(votes if y is None else _with_gold(votes, y))
+    if y is not None:
+        raise ValueError(
+            "y needs votes in memory. With a stream or Dask, give gold labels as y_dev or class_balance."
+        )
+    if isinstance(L, Source):
+        schema = as_votes(no_rows(L.schema), n_classes, classes=classes).schema
+        return L if schema == L.schema else _Conformed(L, schema)
+    if _is_dask(L):
+        from pgmws.data.cluster import DaskSource
+
+        return DaskSource.discover(L, n_classes, classes)
+    return Stream(L, n_classes, classes=classes)
+
+
+def conform_source(L: Any, schema: Schema) -> Source:
+    """Return the source of votes to predict on, in the terms of a fitted model's `schema`."""
+    if _is_dask(L):
+        from pgmws.data.cluster import DaskSource
+
+        return DaskSource(L, schema)
+    if isinstance(L, Iterator) or callable(L):
+        L = Stream(L, classes=schema.classes)
+    if isinstance(L, Source):
+        return L if L.schema == schema else _Conformed(L, schema)
+    return InMemory(conform(L, schema))
+
+
+def no_rows(schema: Schema) -> Votes:
+    return Votes(np.empty((0, schema.n_lfs), schema.dtype), schema)
+
+
+def split(votes: Votes) -> Iterator[Votes]:
+    """Yield consecutive chunks of bounded size; at least one, even if it is empty."""
+    votes = _thinned(votes)
+    n, m = votes.shape
+    per_row = (4 * votes.matrix.nnz // max(n, 1) if votes.is_sparse else m) + 4 * votes.n_classes
+    # A chunk's statistics are as large as the model, so a large model needs large chunks to pay for them.
+    cells = max(CHUNK_CELLS, m * votes.schema.n_states * votes.n_classes * 4)
+    rows = max(cells // per_row, 1)
+    for start in range(0, max(n, 1), rows):
+        yield votes if n <= rows else votes[start : start + rows]
+
+
+def add(a: Any, b: Any) -> Any:
+    """Add two statistics: numbers, arrays, or (named) tuples of them."""
+    if not isinstance(a, tuple):
+        return operator.add(a, b)
+    return getattr(type(a), "_make", tuple)(map(add, a, b))
+
+
+def _thinned(votes: Votes) -> Votes:
+    """Return mostly silent votes in sparse form."""
+    probe = None if votes.is_sparse else votes.matrix[:: max(1, len(votes) // _PROBE_ROWS)]
+    if probe is None or np.count_nonzero(probe != ABSTAIN) >= SPARSE_BELOW * probe.size:
+        return votes
+    n, m = votes.shape
+    flat = votes.matrix.reshape(-1)
+    starts = range(0, flat.size, CHUNK_CELLS)
+    cells = np.concatenate([np.flatnonzero(flat[i : i + CHUNK_CELLS] != ABSTAIN) + i for i in starts])
+    index = np.int32 if len(cells) < 2**31 else np.int64
+    row_starts = np.searchsorted(cells, np.arange(n + 1) * m).astype(index)
+    matrix = sparse.csr_array((flat[cells] + 1, (cells % m).astype(index), row_starts), shape=(n, m))
+    return replace(votes, matrix=matrix)
+
+
+def _with_gold(votes: Votes, y: Any) -> Votes:
+    if votes.items is not None and hasattr(y, "reindex") and len(y.index.intersection(votes.items)):
+        y = y.reindex(votes.items)  # a pandas Series of gold by item, as crowd tools keep it
+    gold = encode_gold(y, votes.schema)
+    if len(gold) != len(votes):
+        raise ValueError(
+            f"y has {len(gold)} labels for {len(votes)} rows. Give one for each row, with -1 where it is "
+            "unknown. To take the class balance from a dev set of other rows, use fit(L, y_dev=...)."
+        )
+    return replace(votes, gold=gold if (gold >= 0).any() else None)
+
+
+def _is_dask(L: Any) -> bool:
+    return hasattr(L, "__dask_graph__")

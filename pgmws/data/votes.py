@@ -1,0 +1,124 @@
+"""The validated vote matrix that everything behind the front door works on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pgmws.data.schema import ABSTAIN, Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    """The votes of m LFs on n rows. Make one with `as_votes`; this constructor checks nothing.
+
+    ``np.asarray(votes)`` is the usual matrix of class numbers with -1 for an abstention, and
+    ``votes[rows]`` is a `Votes` of those rows.
+
+    Attributes
+    ----------
+    matrix : ndarray or csr_array of shape (n, m)
+        Dense codes, or sparse states (``code + 1``) so that an unstored entry abstains.
+    schema : Schema
+        The names of the LFs and of the classes.
+    weights : ndarray of shape (n,), optional
+        How many rows each row stands for.
+    gold : ndarray of shape (n,), optional
+        Class codes where they are known, and -1 elsewhere.
+    items : ndarray of shape (n,), optional
+        The rows' ids, when the input had them.
+    """
+
+    matrix: Any
+    schema: Schema
+    weights: np.ndarray | None = None
+    gold: np.ndarray | None = None
+    items: np.ndarray | None = None
+
+    @property
+    def names(self) -> tuple:
+        return self.schema.names
+
+    @property
+    def classes(self) -> tuple:
+        return self.schema.classes
+
+    @property
+    def n_classes(self) -> int:
+        return self.schema.n_classes
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+    @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.matrix)
+
+    @property
+    def total_weight(self) -> float:
+        """The number of rows that these votes stand for."""
+        return float(len(self) if self.weights is None else self.weights.sum())
+
+    @property
+    def covered(self) -> np.ndarray:
+        """Whether each row has at least one vote."""
+        return np.diff(self.matrix.indptr) > 0 if self.is_sparse else (self.matrix != ABSTAIN).any(axis=1)
+
+    @cached_property
+    def encodings(self) -> dict[Any, Any]:
+        """Room to keep an encoding of these rows from one pass to the next."""
+        return {}
+
+    def states(self) -> Any:
+        """Return ``code + 1`` for each vote, dense or sparse as the matrix is."""
+        return self.matrix if self.is_sparse else self.matrix + 1
+
+    def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the row, the LF and the code of every vote that does not abstain."""
+        stored = sparse.coo_array(self.states())
+        return stored.row, stored.col, stored.data - 1
+
+    def select(self, lfs: Sequence[int] | np.ndarray) -> Votes:
+        """Return the votes of the LFs at these positions."""
+        schema = replace(self.schema, names=tuple(self.names[j] for j in lfs))
+        return replace(self, matrix=self.matrix[:, np.asarray(lfs)], schema=schema)
+
+    def distinct(self) -> Votes:
+        """Return each distinct row (with its gold) once, weighted by how often it occurs."""
+        # Two different rows share a 64-bit key with probability of about 1e-18.
+        salt = np.random.default_rng(0).integers(0, 2**64, self.shape[1] + 1, dtype=np.uint64)
+        if self.is_sparse:
+            keys = self.matrix.astype(np.uint64) @ salt[1:]
+        else:
+            keys = np.einsum("ij,j->i", self.matrix, salt[1:], dtype=np.uint64, casting="unsafe")
+        if self.gold is not None:
+            keys += self.gold.astype(np.uint64) * salt[0]
+        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+        return replace(self[first], weights=np.bincount(group, self.weights).astype(float), items=None)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any) -> Any:
+        if isinstance(rows, tuple):  # votes[:, 3], as on the plain matrix
+            return np.asarray(self)[rows]
+        if isinstance(rows, int | np.integer):
+            return np.asarray(self[[rows]])[0]
+        rows = rows if isinstance(rows, slice) else np.asarray(rows)
+        per_row = (
+            None if values is None else values[rows] for values in (self.weights, self.gold, self.items)
+        )
+        return Votes(self.matrix[rows], self.schema, *per_row)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        dense = self.matrix.toarray() - 1 if self.is_sparse else self.matrix
+        return np.array(dense, dtype=dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        return f"Votes({len(self):,} rows, {self.shape[1]:,} LFs, {self.n_classes} classes)"
