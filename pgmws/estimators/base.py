@@ -1,0 +1,219 @@
+"""The one base class: it validates, settles the graph, and predicts. Subclasses only estimate."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+from typing import Any, ClassVar, Self
+
+import networkx as nx
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
+
+from pgmws.data.coding import encode_gold
+from pgmws.data.schema import ABSTAIN
+from pgmws.data.sources import InMemory, Source, as_source, conform_source
+from pgmws.data.votes import Votes
+from pgmws.estimators.decisions import Score, TiePolicy, class_names, decide
+from pgmws.estimators.settings import check_choice, known_balance, named_classes, to_plain
+from pgmws.graph import CliqueTree, as_graph
+from pgmws.model.archive import write_archive
+from pgmws.model.fit import Fit, FitWarning, Problem
+from pgmws.model.inference import posterior
+from pgmws.pruning import prune
+
+
+class VoteEstimator(BaseEstimator):
+    """A label model in the scikit-learn style. A subclass implements ``estimate(problem) -> Fit``.
+
+    Parameters
+    ----------
+    n_classes : int, optional
+        By default, one more than the largest vote.
+    class_balance : array-like of shape (k,) or mapping from class to share, optional
+        By default it is estimated from the votes.
+    graph : nx.Graph, list of edges, structure learner or "auto", optional
+        Which LFs depend on each other given the label; by default none. Nodes are LF names or column indices.
+    random_state : int or numpy.random.Generator, optional
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (k,)
+        The classes, in the order of the probability columns.
+    lf_names_ : tuple
+    accuracies_ : ndarray of shape (m,)
+        P(right | it votes) for each LF. An LF that never voted has no estimate, which NaN marks.
+    class_balance_ : ndarray of shape (k,)
+    graph_ : nx.Graph
+        The dependencies that were modelled.
+    params_ : Params
+        All estimates.
+    notes_ : tuple of str
+        What was chosen and why, such as the learned edges that had to go.
+    """
+
+    learns_accuracies: ClassVar[bool] = True  # which takes three independent groups of LFs
+    uses_gold: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        n_classes: int | None = None,
+        class_balance: Any = None,
+        graph: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_classes = n_classes
+        self.class_balance = class_balance
+        self.graph = graph
+        self.random_state = random_state
+
+    def estimate(self, problem: Problem) -> Fit:
+        """Return the fit to a validated problem."""
+        raise NotImplementedError
+
+    def fit(self, L: Any, y: Any = None, *, y_dev: Any = None, start: VoteEstimator | None = None) -> Self:
+        """Fit the model to votes.
+
+        Parameters
+        ----------
+        L : votes of shape (n, m)
+            Anything that `pgmws.as_votes` takes, a `pgmws.Stream`, or a Dask array or frame.
+        y : array-like of shape (n,), optional
+            Gold labels, with -1 or None where unknown. An estimator that cannot learn from single rows
+            ignores them, as unsupervised scikit-learn estimators do, and says so in `notes_`.
+        y_dev : array-like, optional
+            The labels of a dev set, of any length, from which the class balance is counted.
+        start : fitted estimator, optional
+            An earlier model to start from. LFs are matched by name, so some may be new or gone.
+        """
+        problem, notes = self._pose(L, y, y_dev, start)
+        return self._finish(self.estimate(problem), notes)
+
+    def predict_proba(self, L: Any) -> np.ndarray:
+        """Return P(class | votes), shape (n, k), in the order of `classes_`; lazily for Dask input."""
+        return self._source(L).map(self._proba)
+
+    def predict(self, L: Any, tie_policy: TiePolicy | None = None) -> np.ndarray:
+        """Return each row's most probable class.
+
+        Parameters
+        ----------
+        L : votes of shape (n, m)
+        tie_policy : {"abstain", "random", "first"}, optional
+            By default a tie abstains (-1, or None among class names), and so does a row without votes,
+            unless its most probable class is one that no LF ever votes for. The others always give a class.
+        """
+        policy: TiePolicy = tie_policy or getattr(self, "tie_policy", "abstain")
+        check_choice("tie_policy", policy, ("abstain", "random", "first"))
+        source = self._source(L)
+        seed = int(np.random.default_rng(self.random_state or 0).integers(2**32))
+        return source.map(partial(self._labels, tie_policy=policy, seed=seed))
+
+    def fit_predict(self, L: Any, y: Any = None) -> np.ndarray:
+        return self.fit(L, y).predict(L)
+
+    def fit_predict_proba(self, L: Any, y: Any = None) -> np.ndarray:
+        return self.fit(L, y).predict_proba(L)
+
+    def covered(self, L: Any) -> np.ndarray:
+        """Return whether each row has at least one vote."""
+        return self._source(L).map(attrgetter("covered"))
+
+    def score(self, L: Any, y: Any) -> Score:
+        """Return the accuracy on all rows with a gold label, as a number that also holds the coverage."""
+        source = self._source(L)
+        proba, gold = np.asarray(self.predict_proba(source)), encode_gold(y, source.schema)
+        if len(gold) != len(proba):
+            raise ValueError(
+                f"y has {len(gold)} labels for {len(proba)} rows. Give one for each, or -1 where unknown."
+            )
+        return Score.of(proba, gold, np.asarray(self.covered(source)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a data-only file that `pgmws.load` reads."""
+        settings = {name: to_plain(value) for name, value in self.get_params(deep=False).items()}
+        write_archive(path, type(self).__name__, settings, self.fitted())
+
+    def fitted(self) -> Fit:
+        """Return the fit, or raise `NotFittedError`."""
+        if not hasattr(self, "fit_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(L) first.")
+        return self.fit_
+
+    def adopt(self, fit: Fit) -> Self:
+        """Become the model that `fit` describes."""
+        for stale in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, stale)
+        for name, value in fit.details.items():
+            setattr(self, f"{name}_", value)
+        params, schema = fit.params, fit.params.schema
+        self.fit_, self.params_, self.graph_, self.notes_ = fit, params, fit.graph, fit.notes
+        self.classes_ = class_names(np.arange(schema.n_classes), schema)
+        self.lf_names_, self.n_features_in_ = schema.names, schema.n_lfs
+        self.class_balance_ = params.class_balance
+        self.accuracies_ = np.where(fit.state_counts[:, 1:].any(axis=1), params.accuracies, np.nan)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.categorical = True
+        return tags
+
+    def _pose(
+        self, L: Any, y: Any, y_dev: Any, start: VoteEstimator | None
+    ) -> tuple[Problem, tuple[str, ...]]:
+        classes = None if isinstance(L, Votes | Source) else named_classes(self.class_balance)
+        source = as_source(L, self.n_classes, y, classes=classes)
+        balance = known_balance(self.class_balance, y_dev, source.schema)
+        graph, notes = self._settle_graph(source)
+        if y is not None and not self.uses_gold:
+            notes += (f"{type(self).__name__} does not use y. LabelModel and EM do; y_dev sets the balance.",)
+        tree = CliqueTree.from_graph(graph, source.schema)
+        earlier = None if start is None else start.fitted().params.carried_over(source.schema, tree)
+        return Problem(source, graph, tree, balance, np.random.default_rng(self.random_state), earlier), notes
+
+    def _settle_graph(self, source: Source) -> tuple[nx.Graph, tuple[str, ...]]:
+        names = source.schema.names
+        if isinstance(self.graph, str) and self.graph == "auto":
+            from pgmws.structure import learn_graph
+
+            learned = learn_graph(source)
+        elif hasattr(self.graph, "fit"):
+            learner = clone(self.graph, safe=False)
+            learner.fit(source.votes if isinstance(source, InMemory) else source)
+            learned = learner.graph_
+        else:
+            return as_graph(self.graph, names), ()
+        return prune(as_graph(learned, names), source.schema)
+
+    def _finish(self, fit: Fit, notes: tuple[str, ...]) -> Self:
+        votes = fit.state_counts[:, 1:]
+        if self.learns_accuracies and (voters := int(votes.any(axis=1).sum())) < 3:
+            message = f"Only {voters} LF(s) vote. Accuracies cannot be learned from fewer than three, so the priors decide."
+            warnings.warn(message, FitWarning, stacklevel=3)
+        if votes.shape[1] == 2 and not votes[:, 0].any():
+            warnings.warn(
+                "Class 0 gets no vote. That is fine if every LF votes only for class 1; if -1 means the "
+                "negative class and not an abstention, read the votes with as_votes(L, coding='signed').",
+                FitWarning,
+                stacklevel=3,
+            )
+        return self.adopt(replace(fit, notes=notes + fit.notes))
+
+    def _source(self, L: Any) -> Source:
+        return conform_source(L, self.fitted().params.schema)
+
+    def _proba(self, chunk: Votes) -> np.ndarray:
+        return posterior(self.fit_.evidence, chunk).by_class.T
+
+    def _labels(self, chunk: Votes, tie_policy: TiePolicy, seed: int) -> np.ndarray:
+        schema = self.params_.schema
+        codes = decide(self._proba(chunk), tie_policy, np.random.default_rng(seed))
+        if tie_policy == "abstain":
+            voted_for = self.fit_.state_counts.sum(axis=0) @ schema.support > 0
+            codes[~chunk.covered & voted_for[codes]] = ABSTAIN
+        return class_names(codes, schema)

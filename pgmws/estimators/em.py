@@ -1,0 +1,134 @@
+"""The EM estimator: maximum a posteriori tables, by `pgmws.model.em`."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from pgmws.estimators.base import VoteEstimator
+from pgmws.estimators.settings import check_choice, per_lf_accuracy
+from pgmws.model.em import Climb, Family, climb, one_class_lfs, prior_counts
+from pgmws.model.fit import Fit, Problem, states_of
+from pgmws.model.inference import Evidence
+from pgmws.model.statistics import Counts
+
+_PRIOR_ACCURACY = 0.7  # the customary guess for an LF that someone thought worth writing
+
+
+class EM(VoteEstimator):
+    """Fit the class balance and each clique's table by expectation-maximisation.
+
+    Parameters
+    ----------
+    n_classes, class_balance, graph, random_state
+        See `VoteEstimator`.
+    one_coin : bool
+        Treat all classes alike, so that an LF has one accuracy in place of a confusion matrix.
+    abstention : {"auto", "evidence", "missing"}
+        Whether silence depends on the class (rules) or not (crowd workers). "auto" takes it as evidence
+        from LFs that vote for one class, and from the rest when the Bayesian information criterion says so.
+    prior_accuracy : float, array-like of shape (m,) or mapping from LF name, optional
+        The accuracy that the prior expects, by default 0.7.
+    prior_strength : float
+        The prior's weight, as a number of votes for each LF.
+    tol : float
+        Stop when a step gains less than this in log posterior for each row.
+    max_iter : int
+        The most passes over the rows.
+
+    Attributes
+    ----------
+    n_iter_ : int
+    log_likelihood_ : float
+        The mean over the rows.
+
+    Notes
+    -----
+    With q the posterior and b the prior's counts, a step sets
+    P(votes_C = x | y) in proportion to b(x, y) + sum_i q_iy [row i shows x].
+    A higher likelihood need not mean better labels: where rules share their silences, the hidden
+    variable may learn which rules fire. `pgmws.LabelModel` guards against that.
+
+    References
+    ----------
+    Dawid and Skene (1979), Maximum likelihood estimation of observer error-rates using the EM algorithm.
+
+    Examples
+    --------
+    >>> L = [[0, 0, 0], [1, 1, 1], [0, 0, 1], [1, 1, -1]]
+    >>> EM().fit(L).predict(L).tolist()
+    [0, 1, 0, 1]
+    """
+
+    uses_gold = True
+
+    def __init__(
+        self,
+        n_classes: int | None = None,
+        class_balance: Any = None,
+        graph: Any = None,
+        random_state: Any = None,
+        *,
+        one_coin: bool = False,
+        abstention: Literal["auto", "evidence", "missing"] = "auto",
+        prior_accuracy: Any = None,
+        prior_strength: float = 2.0,
+        tol: float = 1e-7,
+        max_iter: int = 500,
+    ) -> None:
+        super().__init__(n_classes, class_balance, graph, random_state)
+        self.one_coin = one_coin
+        self.abstention = abstention
+        self.prior_accuracy = prior_accuracy
+        self.prior_strength = prior_strength
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def estimate(self, problem: Problem) -> Fit:
+        check_choice("abstention", self.abstention, ("auto", "evidence", "missing"))
+        if not self.prior_strength >= 0:
+            raise ValueError(f"prior_strength is a number of votes, so it cannot be {self.prior_strength!r}.")
+        problem = replace(problem, source=problem.source.compact())
+        counts = problem.first_counts()
+        state_counts = states_of(counts.patterns, problem.tree)
+        missing = np.full(problem.schema.n_lfs, self.abstention == "missing")
+        if self.abstention == "auto":
+            missing = ~one_class_lfs(state_counts)
+        result = self._climb(problem, counts, state_counts, missing)
+        n_iter = result.n_passes
+        if self.abstention == "auto" and not self.one_coin and _silence_is_informative(result, missing):
+            missing = np.zeros_like(missing)
+            result = self._climb(problem, result.counts, state_counts, missing)
+            n_iter += result.n_passes
+        if not result.converged:
+            message = f"EM did not settle in {self.max_iter} steps. Raise max_iter or tol."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        anchored = problem.balance is not None or problem.source.has_gold
+        params = result.params if anchored else result.params.aligned()
+        notes = (f"Abstentions are evidence for {(~missing).sum()} of {len(missing)} LFs.",)
+        details = {"n_iter": n_iter, "log_likelihood": result.counts.log_likelihood / result.counts.n_rows}
+        return Fit(params, Evidence.of(params), problem.graph, state_counts, notes, details)
+
+    def _climb(self, problem: Problem, start: Counts, state_counts: np.ndarray, missing: np.ndarray) -> Climb:
+        schema, tree = problem.schema, problem.tree
+        balance = (
+            (start.classes + 1) / (start.classes + 1).sum() if problem.balance is None else problem.balance
+        )
+        accuracy = per_lf_accuracy(self.prior_accuracy, schema, _PRIOR_ACCURACY)
+        prior = prior_counts(schema, tree, state_counts, balance, accuracy, self.prior_strength, missing)
+        family = Family(schema, tree, prior, missing, self.one_coin, problem.balance)
+        return climb(problem.source, family, start, tol=self.tol, max_passes=self.max_iter)
+
+
+def _silence_is_informative(result: Climb, missing: np.ndarray) -> bool:
+    """Whether class-dependent coverage for the `missing` LFs gains more than its parameters cost (BIC)."""
+    counts = result.counts
+    by_state = result.params.tree.marginalize(counts.patterns)[missing]
+    observed = np.stack([by_state[:, 0], by_state[:, 1:].sum(axis=1)], axis=1) + 1e-9
+    expected = observed.sum(axis=2, keepdims=True) * (counts.classes + 1e-9) / counts.n_rows
+    gain = (observed * np.log(observed / expected)).sum()
+    return bool(gain > missing.sum() * (len(counts.classes) - 1) * np.log(counts.n_rows) / 2)

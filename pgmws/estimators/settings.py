@@ -1,0 +1,124 @@
+"""Checking what users tell an estimator, and keeping it in a saved file."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from importlib import import_module
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from pgmws.data.coding import encode_gold, plain
+from pgmws.data.schema import Schema
+
+_ROUNDING = 0.005  # for each class: shares typed with two decimals pass
+
+
+def named_classes(class_balance: Any) -> tuple[Hashable, ...] | None:
+    """Return the classes that a balance such as ``{"ham": 0.8, "spam": 0.2}`` names, in sorted order."""
+    if not hasattr(class_balance, "keys"):
+        return None
+    return tuple(
+        sorted(map(plain, class_balance.keys()), key=lambda c: c.casefold() if isinstance(c, str) else c)
+    )
+
+
+def known_balance(class_balance: Any, y_dev: Any, schema: Schema) -> np.ndarray | None:
+    """Return the class balance that was given or that a dev set shows, or None."""
+    if y_dev is not None:
+        if class_balance is not None:
+            raise ValueError("Both class_balance and y_dev set the class balance. Give one of them.")
+        gold = encode_gold(y_dev, schema)
+        if not (gold >= 0).any():
+            raise ValueError("y_dev has no known label. Give at least one, or leave it out.")
+        counts = np.bincount(gold[gold >= 0], minlength=schema.n_classes)
+        counts = np.maximum(counts, 0.5)  # a class that a small dev set lacks is rare, not impossible
+        return counts / counts.sum()
+    if class_balance is None:
+        return None
+    try:
+        shares = np.array(
+            [v for _, v in class_balance.items()] if named_classes(class_balance) else class_balance, float
+        )
+    except (TypeError, ValueError):
+        raise ValueError(f"class_balance must be one share for each class, not {class_balance!r}.") from None
+    if shares.shape != (schema.n_classes,):
+        raise ValueError(
+            f"class_balance has {shares.size} entries for {schema.n_classes} classes. "
+            "Give one share for each class, and set n_classes if some class gets no vote."
+        )
+    if not (shares >= 0).all():
+        raise ValueError(
+            f"class_balance has a negative or missing entry: {shares.tolist()}. Shares lie between 0 and 1."
+        )
+    if abs(shares.sum() - 1) > min(_ROUNDING * len(shares), 0.05) + 1e-12:
+        raise ValueError(f"class_balance sums to {shares.sum():g}, not 1. Divide it by its sum.")
+    if named_classes(class_balance):
+        shares = shares[np.argsort(encode_gold(list(class_balance.keys()), schema))]
+    return shares / shares.sum()
+
+
+def per_lf_accuracy(accuracy: Any, schema: Schema, default: float) -> np.ndarray:
+    """Return a prior accuracy for each LF from None, one number, one for each LF, or a mapping by name."""
+    values = np.full(schema.n_lfs, default)
+    if isinstance(accuracy, Mapping):
+        position: dict[Any, int] = {j: j for j in range(schema.n_lfs)} | {
+            name: j for j, name in enumerate(schema.names)
+        }
+        for name, value in accuracy.items():
+            if name not in position:
+                raise ValueError(f"prior_accuracy names {name!r}, which is not an LF.")
+            values[position[name]] = value
+    elif accuracy is not None:
+        if np.shape(accuracy) not in ((), values.shape):
+            raise ValueError(f"prior_accuracy has {np.size(accuracy)} entries for {schema.n_lfs} LFs.")
+        values[:] = accuracy
+    if (outside := (values <= 0) | (values >= 1)).any():
+        j = int(outside.argmax())
+        raise ValueError(
+            f"prior_accuracy is {values[j]:g} for LF {schema.names[j]!r}. Give a number strictly between 0 and 1."
+        )
+    return np.where(np.isnan(values), default, values)
+
+
+def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def to_plain(setting: Any) -> Any:
+    """Return a constructor argument as JSON data. A generator, or a learner from elsewhere, becomes None."""
+    if isinstance(setting, nx.Graph):
+        return {"nodes": list(setting), "edges": list(setting.edges(data=True))}
+    if isinstance(setting, BaseEstimator) and type(setting).__module__.startswith("pgmws.structure"):
+        return {"learner": type(setting).__name__, "settings": to_plain(setting.get_params(deep=False))}
+    if hasattr(setting, "items"):
+        return {"pairs": [[key, to_plain(value)] for key, value in setting.items()]}
+    return (
+        None
+        if hasattr(setting, "fit") or isinstance(setting, np.random.Generator | np.random.RandomState)
+        else setting
+    )
+
+
+def from_plain(setting: Any) -> Any:
+    """Undo `to_plain`."""
+    if not isinstance(setting, dict):
+        return setting
+    if "edges" in setting:
+        graph = nx.empty_graph(map(_hashable, setting["nodes"]))
+        graph.add_edges_from((_hashable(a), _hashable(b), data) for a, b, data in setting["edges"])
+        return graph
+    if "learner" in setting:
+        structure = import_module("pgmws.structure")
+        learner = getattr(structure, setting["learner"])
+        if not issubclass(learner, BaseEstimator):
+            raise ValueError(f"{setting['learner']!r} is not a structure learner")
+        return learner(**from_plain(setting["settings"]))
+    return {_hashable(key): from_plain(value) for key, value in setting["pairs"]}
+
+
+def _hashable(name: Any) -> Hashable:
+    return tuple(name) if isinstance(name, list) else name

@@ -1,0 +1,247 @@
+"""From the dependency graph that users see to the clique tree that inference runs on."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from scipy import sparse
+
+from pgmws.data.schema import Schema
+
+MAX_CLIQUE_CELLS = 2**24  # patterns times classes in one table: 128 MB, and 14 LFs with two classes
+MAX_MODEL_CELLS = 2**27  # in all tables together: 1 GB
+
+
+class TooWideError(ValueError):
+    """A graph whose tables would not fit in memory; `clique` holds the widest clique's LF names."""
+
+    clique: Sequence[Hashable] = ()
+
+
+def as_graph(graph: Any, names: Sequence[Hashable]) -> nx.Graph:
+    """Return a new graph with every LF as a node, from None, a list of edges or an `nx.Graph`.
+
+    A node is an LF's name or, failing that, its column index.
+    """
+    checked = nx.Graph()
+    checked.add_nodes_from(names)
+    if graph is None:
+        return checked
+    try:
+        given = nx.Graph(graph) if isinstance(graph, nx.Graph) else nx.from_edgelist(graph)
+    except (TypeError, ValueError, nx.NetworkXError):
+        raise ValueError(
+            f"graph must be None, 'auto', a structure learner, an nx.Graph or a list of edges, not {graph!r}."
+        ) from None
+    by_text = {str(name): name for name in names}  # graph files hold every name as text
+    name_of: dict[Any, Hashable] = dict(enumerate(names)) | by_text | {name: name for name in names}
+    for node in given:
+        if node not in name_of:
+            raise ValueError(
+                f"The graph has the node {node!r}, which is not an LF. The LFs are {_preview(names)}."
+            )
+    checked.add_edges_from((name_of[a], name_of[b], data) for a, b, data in given.edges(data=True) if a != b)
+    return checked
+
+
+def dependent_groups(graph: nx.Graph) -> list[list[Hashable]]:
+    """Return the connected groups of two or more LFs, largest first, each in the graph's node order."""
+    position = {node: j for j, node in enumerate(graph)}
+    groups = [
+        sorted(group, key=position.__getitem__) for group in nx.connected_components(graph) if len(group) > 1
+    ]
+    return sorted(groups, key=len, reverse=True)
+
+
+@dataclass(frozen=True)
+class CliqueTree:
+    """A triangulated graph as cliques in an order that has the running-intersection property.
+
+    A clique's *pattern* is its members' states read as one number, first member first, so pattern 0
+    is silence. The patterns of all cliques are stacked along one axis, and `offsets` says where.
+
+    Attributes
+    ----------
+    cliques : tuple of tuple of int
+        LF positions. A lone LF is a clique of one, and those come first.
+    n_shared : tuple of int
+        How many of each clique's leading members belong to earlier cliques: its separator.
+    n_states : int
+        The states of one LF, abstention included.
+    """
+
+    cliques: tuple[tuple[int, ...], ...]
+    n_shared: tuple[int, ...]
+    n_states: int
+
+    @classmethod
+    def from_graph(cls, graph: Any, schema: Schema) -> CliqueTree:
+        """Triangulate `graph` (anything that `as_graph` takes), or raise `TooWideError`."""
+        position = {name: j for j, name in enumerate(schema.names)}
+        edges = () if graph is None else as_graph(graph, schema.names).edges
+        linked = nx.Graph(sorted(sorted((position[a], position[b])) for a, b in edges))
+        cliques: list[tuple[int, ...]] = [(j,) for j in range(schema.n_lfs) if j not in linked]
+        n_shared, seen = [0] * len(cliques), set[int]()
+        for members in (
+            clique for group in nx.connected_components(linked) for clique in _ordered(linked, group)
+        ):
+            cliques.append((*sorted(members & seen), *sorted(members - seen)))
+            n_shared.append(len(members & seen))
+            seen |= members
+        check_width(cliques, schema)
+        return cls(tuple(cliques), tuple(n_shared), schema.n_states)
+
+    @cached_property
+    def n_lfs(self) -> int:
+        return int(self.sizes.sum()) - sum(self.n_shared)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.array([len(clique) for clique in self.cliques])
+
+    @cached_property
+    def n_lone(self) -> int:
+        return int((self.sizes == 1).sum())
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Where each clique's patterns start, and where the last one's end."""
+        return np.concatenate([[0], np.cumsum(self.n_states**self.sizes)])
+
+    @property
+    def n_patterns(self) -> int:
+        return int(self.offsets[-1])
+
+    @cached_property
+    def clique_of_pattern(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.cliques)), np.diff(self.offsets))
+
+    @cached_property
+    def component_of_lf(self) -> np.ndarray:
+        """A number for each LF; LFs with different numbers are independent given the label."""
+        return (np.cumsum(np.array(self.n_shared) == 0) - 1)[self.home_of_lf]
+
+    @cached_property
+    def home_of_lf(self) -> np.ndarray:
+        """The first clique that holds each LF."""
+        home = np.empty(self.n_lfs, int)
+        for c, (clique, shared) in enumerate(zip(self.cliques, self.n_shared, strict=True)):
+            for j in clique[shared:]:
+                home[j] = c
+        return home
+
+    @cached_property
+    def members(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The pattern, the LF and the LF's state, for every member of every pattern."""
+        parts = []
+        for size in np.unique(self.sizes):
+            which = np.flatnonzero(self.sizes == size)
+            states = np.indices((self.n_states,) * size).reshape(size, -1).T
+            patterns = self.offsets[which, None, None] + np.arange(len(states))[:, None]
+            lfs = np.array([self.cliques[c] for c in which])[:, None, :]
+            parts.append([part.ravel() for part in np.broadcast_arrays(patterns, lfs, states)])
+        pattern, lf, state = map(np.concatenate, zip(*parts, strict=True))
+        return pattern, lf, state
+
+    @cached_property
+    def place_values(self) -> np.ndarray:
+        """What a step in the state adds to the pattern, for each entry of `members`."""
+        sizes, n_cliques = np.unique(self.sizes, return_counts=True)
+        places = (self.n_states ** np.arange(size)[::-1] for size in sizes)
+        return np.concatenate(list(map(np.tile, places, n_cliques * self.n_states**sizes)))
+
+    def marginalize(self, tables: np.ndarray) -> np.ndarray:
+        """Sum values by pattern, (n_patterns, k), to values by LF and state, (m, n_states, k)."""
+        if self.n_lone < len(self.cliques):
+            tables = self._marginalizer @ tables
+        return tables.reshape(self.n_lfs, self.n_states, -1)
+
+    def spread(self, terms: np.ndarray) -> np.ndarray:
+        """Turn additive terms by LF and state, (m, n_states, k), into terms by pattern with the same sum."""
+        flat = terms.reshape(self.n_lfs * self.n_states, -1)
+        return flat if self.n_lone == len(self.cliques) else self._marginalizer.T @ flat
+
+    def product(self, marginals: np.ndarray) -> np.ndarray:
+        """Return the tables, (n_patterns, k), of independent LFs with these marginals, (m, n_states, k)."""
+        flat = marginals.reshape(self.n_lfs * self.n_states, -1)
+        if self.n_lone == len(self.cliques):
+            return flat
+        with np.errstate(divide="ignore"):
+            return np.exp(self._membership.T @ np.log(flat))
+
+    def totals(self, tables: np.ndarray, *, given_separator: bool = False) -> np.ndarray:
+        """Return for each pattern the sum over its clique, or over those with the same separator votes."""
+        summer, group = self._separator_groups if given_separator else self._clique_groups
+        return (summer @ tables).take(group, axis=0)
+
+    @cached_property
+    def _membership(self) -> sparse.csr_array:
+        pattern, lf, state = self.members
+        return sparse.csr_array((np.ones(len(lf)), (lf * self.n_states + state, pattern)))
+
+    @cached_property
+    def _marginalizer(self) -> sparse.csr_array:
+        pattern, lf, state = self.members
+        at_home = self.clique_of_pattern[pattern] == self.home_of_lf[lf]
+        cells = ((lf * self.n_states + state)[at_home], pattern[at_home])
+        return sparse.csr_array((np.ones(at_home.sum()), cells), shape=self._membership.shape)
+
+    @cached_property
+    def _clique_groups(self) -> tuple[sparse.csr_array, np.ndarray]:
+        return group_sums(self.clique_of_pattern), self.clique_of_pattern
+
+    @cached_property
+    def _separator_groups(self) -> tuple[sparse.csr_array, np.ndarray]:
+        shared = np.array(self.n_shared)
+        lengths = np.repeat(self.n_states ** (self.sizes - shared), self.n_states**shared)
+        group = np.repeat(np.arange(len(lengths)), lengths)
+        return group_sums(group), group
+
+
+def group_sums(group: np.ndarray) -> sparse.csr_array:
+    """Return the matrix that adds up the rows with the same group number."""
+    return sparse.csc_array((np.ones(len(group)), group, np.arange(len(group) + 1))).tocsr()
+
+
+def _ordered(graph: nx.Graph, group: set[int]) -> Iterable[set[int]]:
+    """Return a connected group's maximal cliques after triangulation, parents before children."""
+    part = nx.Graph(graph.edges(sorted(group)))
+    if part.number_of_edges() == len(group) * (len(group) - 1) // 2:
+        return [group]
+    _, bags = nx.approximation.treewidth_min_fill_in(part)
+    cliques = sorted((set(bag) for bag in bags if not any(bag < other for other in bags)), key=sorted)
+    overlaps = nx.empty_graph(len(cliques))
+    pairs = combinations(enumerate(cliques), 2)
+    overlaps.add_weighted_edges_from((i, j, len(a & b)) for (i, a), (j, b) in pairs if a & b)
+    # Only a spanning tree of *maximum* weight has the running-intersection property.
+    return [cliques[i] for i in nx.dfs_preorder_nodes(nx.maximum_spanning_tree(overlaps), 0)]
+
+
+def check_width(cliques: Sequence[tuple[int, ...]], schema: Schema) -> None:
+    """Refuse cliques whose tables would pass the limits."""
+    cells = [schema.n_states ** len(clique) * schema.n_classes for clique in cliques]
+    if max(cells) <= MAX_CLIQUE_CELLS and sum(cells) <= MAX_MODEL_CELLS:
+        return
+    widest = [schema.names[j] for j in max(cliques, key=len)]
+    if len(widest) == 1:
+        raise ValueError(
+            f"{schema.n_lfs:,} LFs with {schema.n_classes} classes need {sum(cells):,} table cells, "
+            f"past the limit of {MAX_MODEL_CELLS:,}. Drop the LFs that vote least, or merge classes."
+        )
+    error = TooWideError(
+        f"The graph is too wide to tabulate: the clique {_preview(widest, 20)} has "
+        f"{schema.n_states}^{len(widest)} vote patterns for each of {schema.n_classes} classes. The limits are "
+        f"{MAX_CLIQUE_CELLS:,} cells in one clique and {MAX_MODEL_CELLS:,} in all. Remove some of its edges."
+    )
+    error.clique = widest
+    raise error
+
+
+def _preview(names: Sequence[Hashable], most: int = 8) -> str:
+    return "[" + ", ".join(map(repr, names[:most])) + (", ...]" if len(names) > most else "]")

@@ -1,0 +1,106 @@
+"""What an estimator is given, and what it gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from pgmws.data.schema import Schema
+from pgmws.data.sources import Source
+from pgmws.graph import CliqueTree
+from pgmws.model.inference import Evidence
+from pgmws.model.params import Params
+from pgmws.model.statistics import Counts, expected_counts, pattern_counts, vote_counts
+
+
+class FitWarning(UserWarning):
+    """The fit gave an answer, but the votes do not support all of it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Validated input to an estimator.
+
+    Attributes
+    ----------
+    source : Source
+        The votes, with any gold labels.
+    graph : nx.Graph
+        Every LF by name, and the dependencies to model.
+    tree : CliqueTree
+        That graph, triangulated.
+    balance : ndarray of shape (k,), or None when it is unknown
+    rng : numpy.random.Generator
+    start : Params, optional
+        An earlier fit, carried over to these LFs and this tree.
+    """
+
+    source: Source
+    graph: nx.Graph
+    tree: CliqueTree
+    balance: np.ndarray | None
+    rng: np.random.Generator
+    start: Params | None = None
+
+    @property
+    def schema(self) -> Schema:
+        return self.source.schema
+
+    def first_counts(self) -> Counts:
+        """Return counts to start an iteration from: the earlier fit's, or else those of the vote shares."""
+        if self.start is None:
+            return self.source.sum(partial(vote_counts, tree=self.tree))
+        return self.source.sum(partial(expected_counts, evidence=Evidence.of(self.start)))
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Everything that a fitted model knows, and all that is saved of it.
+
+    Attributes
+    ----------
+    params : Params
+        The estimates.
+    evidence : Evidence
+        The rule that predicts; ``Evidence.of(params)`` unless the estimator tempers it.
+    graph : nx.Graph
+    state_counts : ndarray of shape (m, n_states)
+        How often each LF abstained and cast each vote.
+    notes : tuple of str
+        What was chosen and why.
+    details : dict
+        Arrays and JSON values particular to the estimator. Each becomes an attribute: ``n_iter_`` for "n_iter".
+    """
+
+    params: Params
+    evidence: Evidence
+    graph: nx.Graph
+    state_counts: np.ndarray
+    notes: tuple[str, ...] = ()
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+def count_states(source: Source) -> np.ndarray:
+    """Return how often each LF abstains and casts each vote, shape (m, n_states), in one pass."""
+    tree = CliqueTree.from_graph(None, source.schema)
+    return states_of(source.sum(partial(pattern_counts, tree=tree))[:, None], tree)
+
+
+def states_of(patterns: np.ndarray, tree: CliqueTree) -> np.ndarray:
+    """Return the state counts behind counts by pattern and class, refusing votes with nothing to fit."""
+    return require_votes(tree.marginalize(patterns).sum(axis=2))
+
+
+def require_votes(state_counts: np.ndarray) -> np.ndarray:
+    """Return `state_counts`, unless they show that there is nothing to fit."""
+    if not state_counts.any():
+        raise ValueError("L has no rows. Fit on at least one row with a vote.")
+    if not state_counts[:, 1:].any():
+        raise ValueError(
+            "Every LF abstains on every row, so there is nothing to fit. Check that -1 means abstain."
+        )
+    return state_counts

@@ -1,0 +1,94 @@
+"""The parameters of a label model: a class balance, and P(clique votes | Y) for each clique."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pgmws.data.schema import Schema
+from pgmws.graph import CliqueTree
+
+TINY = 1e-300  # stands in for an impossible cell, so that its logarithm is finite
+
+
+@dataclass(frozen=True, eq=False)
+class Params:
+    """P(Y, votes) = P(Y) prod_C P(votes_C | Y) / P(votes_S | Y), S being the separator of clique C.
+
+    Attributes
+    ----------
+    schema : Schema
+    tree : CliqueTree
+    class_balance : ndarray of shape (k,)
+    tables : ndarray of shape (tree.n_patterns, k)
+        P(pattern | Y) for the patterns of every clique, stacked; see `table` for one clique.
+    """
+
+    schema: Schema
+    tree: CliqueTree
+    class_balance: np.ndarray
+    tables: np.ndarray
+
+    @classmethod
+    def from_weights(
+        cls, schema: Schema, tree: CliqueTree, balance: np.ndarray, tables: np.ndarray
+    ) -> Params:
+        """Normalise non-negative class weights and pattern weights."""
+        tables = np.maximum(tables, TINY)
+        return cls(schema, tree, balance / balance.sum(), tables / tree.totals(tables))
+
+    def table(self, clique: int) -> np.ndarray:
+        """Return one clique's table, with an axis of states for each member and a last one for Y."""
+        start, stop = self.tree.offsets[clique : clique + 2]
+        return self.tables[start:stop].reshape(*[self.tree.n_states] * self.tree.sizes[clique], -1)
+
+    def conditionals(self) -> np.ndarray:
+        """Return P(pattern | its separator's votes, Y), shape (n_patterns, k)."""
+        tables = np.maximum(self.tables, TINY)
+        return tables / self.tree.totals(tables, given_separator=True) if any(self.tree.n_shared) else tables
+
+    @cached_property
+    def marginals(self) -> np.ndarray:
+        """P(state of LF j | Y), shape (m, n_states, k); state 0 abstains."""
+        return self.tree.marginalize(self.tables)
+
+    @property
+    def coverages(self) -> np.ndarray:
+        """P(LF j votes), shape (m,)."""
+        return self.marginals[:, 1:].sum(axis=1) @ self.class_balance
+
+    @property
+    def accuracies(self) -> np.ndarray:
+        """P(LF j is right | it votes), shape (m,)."""
+        right = np.einsum("jsy,sy->j", self.marginals, self.schema.support * self.class_balance)
+        return right / np.maximum(self.coverages, TINY)
+
+    def carried_over(self, schema: Schema, tree: CliqueTree) -> Params:
+        """Return these parameters for other LFs or another tree; an LF that is new says nothing yet."""
+        if (schema.classes, schema.sets) != (self.schema.classes, self.schema.sets):
+            raise ValueError(
+                f"The earlier model has the classes {self.schema.classes}, not {schema.classes}."
+            )
+        if schema == self.schema and tree == self.tree:
+            return self
+        position = {name: j for j, name in enumerate(self.schema.names)}
+        if position.keys().isdisjoint(schema.names):
+            raise ValueError("The earlier model shares no LF name with these votes. Fit without it.")
+        marginals = np.concatenate([self.marginals, np.ones((1, *self.marginals.shape[1:]))])
+        kept = marginals[[position.get(name, -1) for name in schema.names]]
+        return Params.from_weights(schema, tree, self.class_balance, tree.product(kept))
+
+    def aligned(self) -> Params:
+        """Return the relabelling of the classes under which the LFs are right most often.
+
+        The likelihood of unlabelled votes is the same for every relabelling.
+        """
+        agreement = self.schema.support.T @ self.marginals.sum(axis=0)  # class voted for, hidden class
+        if (agreement.diagonal() >= agreement.max(axis=1)).all():
+            return self
+        from scipy.optimize import linear_sum_assignment
+
+        _, order = linear_sum_assignment(agreement, maximize=True)
+        return replace(self, class_balance=self.class_balance[order], tables=self.tables[:, order])

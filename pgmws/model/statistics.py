@@ -1,0 +1,100 @@
+"""Sums over rows. Each function here reads one chunk; `Source.sum` adds their results."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from pgmws.data.schema import Schema
+from pgmws.data.votes import Votes
+from pgmws.graph import CliqueTree
+from pgmws.model.indicators import indicators
+from pgmws.model.inference import Evidence, posterior
+
+
+class Counts(NamedTuple):
+    """Rows by class, and by pattern and class, where each row is shared out among the classes."""
+
+    classes: np.ndarray  # (k,)
+    patterns: np.ndarray  # (n_patterns, k)
+    log_likelihood: float = 0.0
+
+    @property
+    def n_rows(self) -> float:
+        return float(self.classes.sum())
+
+
+class Moments(NamedTuple):
+    """The first two moments of the vote indicators; column ``j * (n_states - 1) + code`` is LF j's vote."""
+
+    n_rows: float
+    gram: np.ndarray  # rows on which both indicators are one; its diagonal counts each vote
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.gram.diagonal() / self.n_rows
+
+    @property
+    def covariance(self) -> np.ndarray:
+        return self.gram / self.n_rows - np.outer(self.mean, self.mean)
+
+
+def count_shares(chunk: Votes, tree: CliqueTree, shares: np.ndarray, log_likelihood: float = 0.0) -> Counts:
+    """Count the patterns, giving row i to class y with the share ``shares[y, i]``."""
+    shares = shares if chunk.weights is None else shares * chunk.weights
+    classes, patterns = shares.sum(axis=1), indicators(chunk, tree).counts(shares)
+    silent = tree.offsets[:-1]
+    patterns[silent] = np.maximum(classes - np.add.reduceat(patterns, silent), 0)
+    return Counts(classes, patterns, log_likelihood)
+
+
+def pattern_counts(chunk: Votes, tree: CliqueTree) -> np.ndarray:
+    """Return how often each pattern occurs, shape (n_patterns,)."""
+    return count_shares(chunk, tree, np.ones((1, len(chunk)))).patterns[:, 0]
+
+
+def expected_counts(chunk: Votes, evidence: Evidence) -> Counts:
+    """The E-step: share each row out by its posterior, or give it to its gold class."""
+    shares, log_evidence = posterior(evidence, chunk, use_gold=True)
+    total = log_evidence.sum() if chunk.weights is None else log_evidence @ chunk.weights
+    return count_shares(chunk, evidence.tree, shares, float(total))
+
+
+def tally(chunk: Votes, tree: CliqueTree) -> np.ndarray:
+    """Return the votes for each class, shape (k, n_rows); a vote for a set is split among its classes."""
+    return indicators(chunk, tree).scores(vote_terms(chunk.schema, tree))
+
+
+def vote_counts(chunk: Votes, tree: CliqueTree) -> Counts:
+    """Share each row out by its vote shares, or give it to its gold class. Silent rows split evenly."""
+    shares = tally(chunk, tree) + 1e-12
+    shares /= shares.sum(axis=0)
+    if chunk.gold is not None:
+        shares = np.where(chunk.gold >= 0, chunk.gold == np.arange(len(shares))[:, None], shares)
+    return count_shares(chunk, tree, shares)
+
+
+def one_hot(chunk: Votes) -> np.ndarray | sparse.csr_array:
+    """Return the float32 vote indicators, shape (n_rows, m * (n_states - 1)), sparse if the votes are."""
+    (n, m), n_codes = chunk.shape, chunk.schema.n_states - 1
+    if chunk.is_sparse:
+        columns = chunk.matrix.indices * n_codes + (chunk.matrix.data - 1)
+        return sparse.csr_array(
+            (np.ones(len(columns), np.float32), columns, chunk.matrix.indptr), (n, m * n_codes)
+        )
+    return np.eye(n_codes + 1, n_codes, dtype=np.float32).take(chunk.matrix, axis=0).reshape(n, m * n_codes)
+
+
+def moments(chunk: Votes) -> Moments:
+    """Return the row count and the Gram matrix of the vote indicators."""
+    X = one_hot(chunk)
+    gram = X.T @ X if chunk.weights is None else X.T @ (X * chunk.weights[:, None])
+    return Moments(chunk.total_weight, (gram.toarray() if sparse.issparse(gram) else gram).astype(float))
+
+
+def vote_terms(schema: Schema, tree: CliqueTree) -> np.ndarray:
+    """Return the votes that each pattern casts for each class, shape (n_patterns, k)."""
+    shares = schema.support / np.maximum(schema.support.sum(axis=1, keepdims=True), 1)
+    return tree.spread(np.broadcast_to(shares, (tree.n_lfs, *shares.shape)))
