@@ -19,7 +19,7 @@ _HOMES = {
     "NoneOf": "data.schema",
     "Params": "model.params",
 }
-_SUBMODULES = ("estimators",)
+_SUBMODULES = ("comparison", "estimators")
 __all__ = [*_HOMES, *_SUBMODULES]
 
 
