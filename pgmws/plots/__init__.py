@@ -1,0 +1,22 @@
+"""Figures. Each function draws on a given Axes, or on a new one, and returns it."""
+
+from pgmws.plots.evaluation import benchmark_curves, calibration
+from pgmws.plots.lfs import accuracies, confusion_matrices
+from pgmws.plots.structure import covariance, dependency_graph, threshold_sweep
+from pgmws.plots.theme import COLORS, GREY, MARKERS, STYLE, as_text, style
+
+__all__ = [
+    "COLORS",
+    "GREY",
+    "MARKERS",
+    "STYLE",
+    "accuracies",
+    "as_text",
+    "benchmark_curves",
+    "calibration",
+    "confusion_matrices",
+    "covariance",
+    "dependency_graph",
+    "style",
+    "threshold_sweep",
+]

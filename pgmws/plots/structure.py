@@ -1,0 +1,206 @@
+"""Figures of the dependencies between LFs, and of how a learner found them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, Literal
+
+import networkx as nx
+import numpy as np
+
+from pgmws.graph import dependent_groups
+from pgmws.plots.theme import COLORS, GREY, as_text, canvas, legend, points
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_PARTS = {"covariance": "Covariance", "sparse": "Sparse part", "low_rank": "Low-rank part"}
+_SMALLEST_FONT, _LARGEST_FONT = 4.5, 8.0  # in points: from just legible to the size of other labels
+
+
+def dependency_graph(graph: Any, ax: Axes | None = None, *, truth: Any = None) -> Axes:
+    """Draw the dependent LFs around a ring, each group together in one colour; stronger edges are thicker.
+
+    On a ring no name can cover another. LFs without an edge are counted and not drawn.
+
+    Parameters
+    ----------
+    graph : nx.Graph, list of edges, or a fitted model or structure learner
+    ax : matplotlib Axes, optional
+    truth : nx.Graph or list of edges, optional
+        The true dependencies. Edges are then coloured as found, false or missed.
+
+    Examples
+    --------
+    >>> len(dependency_graph([("a", "b"), ("b", "c")]).patches)
+    2
+    """
+    from matplotlib.patches import PathPatch
+    from matplotlib.path import Path
+
+    found = nx.Graph(getattr(graph, "graph_", graph))
+    true = None if truth is None else nx.Graph(truth)
+    drawn = found if true is None else nx.compose(true, found)
+    groups = dependent_groups(drawn)
+    angles = _ring(drawn, groups)
+    place = {lf: np.array([np.cos(angle), np.sin(angle)]) for lf, angle in angles.items()}
+    color = {lf: COLORS[g % 6] if true is None else GREY for g, group in enumerate(groups) for lf in group}
+    side = float(np.clip(4 + len(angles) / 20, 5, 14))
+    with canvas(ax, (side, side)) as ax:
+        strongest = max((abs(weight) for *_, weight in found.edges(data="weight", default=1)), default=0) or 1
+        kinds = {}
+        for a, b, weight in drawn.edges(data="weight", default=strongest):
+            kind = 0 if true is None or (found.has_edge(a, b) and true.has_edge(a, b)) else 1
+            kind += not found.has_edge(a, b)
+            bend = (place[a] + place[b]) / 2 * max(0.85 - np.linalg.norm(place[a] - place[b]) / 2, 0)
+            kinds[kind] = ax.add_artist(
+                PathPatch(
+                    Path([place[a], bend, place[b]], [Path.MOVETO, Path.CURVE3, Path.CURVE3]),
+                    fill=False,
+                    color=color[a] if true is None else (COLORS[0], COLORS[1], GREY)[kind],
+                    linestyle=("-", "--", ":")[kind],
+                    linewidth=0.6 + 1.8 * min(abs(weight) / strongest, 1),
+                    alpha=0.8,
+                )
+            )
+        if true is not None and kinds:
+            names = [("found", "false", "missed")[kind] for kind in sorted(kinds)]
+            legend(ax, [kinds[kind] for kind in sorted(kinds)], names, loc="upper right")
+        _draw_nodes(ax, angles, color, len(angles) + len(groups))
+        alone = len(drawn) - len(angles)
+        caption = f"{alone:,} more LF(s) have no edge" if groups else "No dependencies between LFs"
+        if alone or not groups:
+            ax.text(0.5, 0 if groups else 0.5, caption, ha="center", color=GREY, transform=ax.transAxes)
+    return ax
+
+
+def _ring(graph: nx.Graph, groups: list[list[Hashable]]) -> dict[Hashable, float]:
+    """Return an angle for each LF, with neighbours side by side and a gap after each group."""
+    slots: list[Hashable] = []
+    for group in groups:
+        slots += [*nx.dfs_preorder_nodes(graph, min(group, key=graph.degree)), None]
+    return {lf: np.pi * (1 - 2 * i / len(slots)) for i, lf in enumerate(slots) if lf is not None}
+
+
+def _draw_nodes(ax: Axes, angles: dict[Hashable, float], color: dict[Hashable, str], n_slots: int) -> None:
+    """Draw each node with its name pointing outwards, in the largest font that leaves the ring room."""
+    radius = min(points(ax)) / 2
+    longest = max((len(as_text(lf, 28)) for lf in angles), default=0)
+    name_length = 0.6 * longest + 2  # in font sizes
+    font = min(
+        _LARGEST_FONT, 0.65 * radius / name_length, radius / (name_length + 1.2 * n_slots / (2 * np.pi))
+    )
+    for lf, angle in angles.items():
+        x, y = np.cos(angle), np.sin(angle)
+        ax.annotate(
+            as_text(lf, 28),
+            (x, y),
+            (font * x, font * y),
+            textcoords="offset points",
+            rotation=np.degrees(angle) + 180 * (x < 0),
+            rotation_mode="anchor",
+            ha="right" if x < 0 else "left",
+            va="center",
+            fontsize=font,
+        )
+    turns = list(angles.values())
+    ax.scatter(np.cos(turns), np.sin(turns), (0.8 * font) ** 2, [color[lf] for lf in angles], zorder=3)
+    reach = radius / (radius - font * name_length)
+    ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
+    ax.set_axis_off()
+
+
+def covariance(
+    learner: Any, ax: Axes | None = None, *, part: Literal["covariance", "sparse", "low_rank"] | None = None
+) -> Axes:
+    """Draw the votes' covariance beside the sparse and low-rank parts of its inverse.
+
+    The diagonals are grey, so that the colours are spent on pairs of LFs.
+
+    Parameters
+    ----------
+    learner : fitted `pgmws.structure.RobustPCA`
+    ax : matplotlib Axes, optional
+    part : {"covariance", "sparse", "low_rank"}, optional
+        Draw only this matrix.
+
+    Examples
+    --------
+    >>> from pgmws import structure, synthetic
+    >>> learner = structure.RobustPCA().fit(synthetic.chain(2000, 8, random_state=0).L)
+    >>> covariance(learner, part="sparse").get_title()
+    'Sparse part'
+    """
+    if part is not None and part not in _PARTS:
+        raise ValueError(f"part must be one of {list(_PARTS)}, or None for all three, not {part!r}.")
+    if not hasattr(learner, "low_rank_"):
+        raise ValueError(f"covariance draws a fitted RobustPCA, not {learner!r}. Pass RobustPCA().fit(L).")
+    parts, names = [part] if part else list(_PARTS), list(learner.graph_)
+    side = float(np.clip(len(names) / 12, 3.2, 7))
+    with canvas(ax, (1.5 + 1.25 * side * len(parts), side + 1.5)) as ax:
+        panels = [ax] if part else [ax.inset_axes((i / 3, 0, 0.27, 1)) for i in range(3)]
+        if not part:
+            ax.set_axis_off()
+        for panel, name in zip(panels, parts, strict=True):
+            _draw_matrix(panel, getattr(learner, f"{name}_"), names)
+            panel.set(title=_PARTS[name], aspect="equal" if part else "auto")
+            panel.tick_params(labelleft=panel is panels[0])
+    return ax
+
+
+def _draw_matrix(ax: Axes, matrix: np.ndarray, names: list[Hashable]) -> None:
+    from matplotlib import colormaps
+
+    pairs = np.ma.masked_array(matrix, np.eye(len(matrix), dtype=bool))
+    limit = np.abs(pairs.filled(0)).max() or 1
+    edges = (-0.5, len(names) - 0.5)  # with more classes an LF has a block of columns
+    colors = colormaps["RdBu_r"].with_extremes(bad="#BBBBBB")
+    image = ax.imshow(
+        pairs, colors, vmin=-limit, vmax=limit, extent=(*edges, *edges[::-1]), interpolation="none"
+    )
+    ax.figure.colorbar(image, ax.inset_axes((1.03, 0, 0.04, 1))).ax.tick_params(labelsize=7)
+    room = min(points(ax)) / len(names)
+    step = int(np.ceil(_SMALLEST_FONT / room))
+    ticks, labels = range(0, len(names), step), [as_text(name, 22) for name in names[::step]]
+    ax.set_xticks(ticks, labels, rotation=90)
+    ax.set_yticks(ticks, labels)
+    ax.tick_params(labelsize=min(room * step, _LARGEST_FONT), length=0)
+    ax.grid(False)
+    ax.spines[:].set(visible=True, color=GREY, linewidth=0.5)
+
+
+def threshold_sweep(sweep: Any, ax: Axes | None = None) -> Axes:
+    """Draw the number of edges and the model's fit against the threshold, with the default and the elbow.
+
+    Parameters
+    ----------
+    sweep : Sweep
+        From `pgmws.structure.sweep`.
+    ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> from pgmws import structure, synthetic
+    >>> sweep = structure.sweep(structure.ScoreTest(), synthetic.chain(2000, 8, random_state=0).L)
+    >>> threshold_sweep(sweep).get_ylabel()
+    'Edges'
+    """
+    from matplotlib.ticker import MaxNLocator
+
+    with canvas(ax) as ax:
+        twin = ax.twinx()
+        handles = [
+            *ax.plot(sweep.thresholds, sweep.n_edges, "o-", color=COLORS[0]),
+            *twin.plot(sweep.thresholds, sweep.fit, "s-", color=COLORS[1]),
+            ax.axvline(sweep.default, color="black", linestyle="--", linewidth=1),
+            ax.axvline(sweep.elbow, color=COLORS[2], linestyle=":"),
+        ]
+        ax.set(xlabel="Threshold", xscale="log" if min(sweep.thresholds) > 0 else "linear")
+        ax.set_ylabel("Edges", color=COLORS[0])
+        ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+        twin.set_ylabel("Fit", color=COLORS[1])
+        twin.grid(False)
+        twin.spines.right.set_visible(True)
+        names = ["edges", "fit", f"default {sweep.default:.3g}", f"elbow {sweep.elbow:.3g}"]
+        legend(ax, handles, names, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
+    return ax
