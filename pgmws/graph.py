@@ -123,6 +123,12 @@ class CliqueTree:
         return np.repeat(np.arange(len(self.cliques)), np.diff(self.offsets))
 
     @cached_property
+    def parents(self) -> dict[int, int]:
+        """For each clique with a separator, an earlier clique that holds the whole separator."""
+        separators = {c: list(self.cliques[c][:shared]) for c, shared in enumerate(self.n_shared) if shared}
+        return {c: int(self.home_of_lf[separator].max()) for c, separator in separators.items()}
+
+    @cached_property
     def component_of_lf(self) -> np.ndarray:
         """A number for each LF; LFs with different numbers are independent given the label."""
         return (np.cumsum(np.array(self.n_shared) == 0) - 1)[self.home_of_lf]

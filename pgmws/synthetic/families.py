@@ -1,0 +1,84 @@
+"""Planted models on the usual families of graphs. Every one takes the settings of `on_graph`.
+
+A chain, a star or a tree links the first half of the LFs unless `n_linked` says otherwise, because the
+moment estimators need three independent groups.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from pgmws.synthetic.planted import Planted, on_graph
+
+
+def independent(n_rows: int, n_lfs: int, **settings: Any) -> Planted:
+    """Draw from LFs that are independent given the label.
+
+    Examples
+    --------
+    >>> L, y, graph, params = independent(1000, 5, n_classes=3, random_state=0)
+    >>> L.shape, graph.number_of_edges()
+    ((1000, 5), 0)
+    """
+    return on_graph(n_rows, nx.empty_graph(n_lfs), **settings)
+
+
+def cliques(n_rows: int, n_lfs: int, *, sizes: Sequence[int] = (3, 2), **settings: Any) -> Planted:
+    """Draw from disjoint cliques of the given sizes on the first LFs; the rest are independent."""
+    starts = np.cumsum([0, *sizes]).tolist()
+    _linked(starts[-1], n_lfs)
+    edges = [
+        edge
+        for start, size in zip(starts, sizes, strict=False)
+        for edge in combinations(range(start, start + size), 2)
+    ]
+    return _on_edges(n_rows, n_lfs, edges, settings)
+
+
+def chain(n_rows: int, n_lfs: int, *, n_linked: int | None = None, **settings: Any) -> Planted:
+    """Draw from LFs of which each depends on the one before."""
+    return _on_edges(n_rows, n_lfs, [(j - 1, j) for j in range(1, _linked(n_linked, n_lfs))], settings)
+
+
+def star(n_rows: int, n_lfs: int, *, n_linked: int | None = None, **settings: Any) -> Planted:
+    """Draw from LFs that each depend on the first."""
+    return _on_edges(n_rows, n_lfs, [(0, j) for j in range(1, _linked(n_linked, n_lfs))], settings)
+
+
+def tree(
+    n_rows: int, n_lfs: int, *, n_linked: int | None = None, random_state: Any = None, **settings: Any
+) -> Planted:
+    """Draw from LFs of which each depends on a random earlier one."""
+    rng = np.random.default_rng(random_state)
+    edges = [(int(rng.integers(j)), j) for j in range(1, _linked(n_linked, n_lfs))]
+    return _on_edges(n_rows, n_lfs, edges, settings | {"random_state": rng})
+
+
+def random_graph(
+    n_rows: int, n_lfs: int, *, n_edges: int | None = None, random_state: Any = None, **settings: Any
+) -> Planted:
+    """Draw from LFs joined by `n_edges` edges chosen uniformly, by default half as many as LFs; cycles occur."""
+    rng = np.random.default_rng(random_state)
+    graph = nx.gnm_random_graph(
+        n_lfs, n_lfs // 2 if n_edges is None else n_edges, seed=int(rng.integers(2**32))
+    )
+    return on_graph(n_rows, graph, random_state=rng, **settings)
+
+
+def _linked(n_linked: int | None, n_lfs: int) -> int:
+    if n_linked is None:
+        return min(max(n_lfs // 2, 3), n_lfs)
+    if n_linked > n_lfs:
+        raise ValueError(f"The graph links {n_linked} LFs, but n_lfs={n_lfs}. Raise n_lfs.")
+    return n_linked
+
+
+def _on_edges(n_rows: int, n_lfs: int, edges: list[tuple[int, int]], settings: dict[str, Any]) -> Planted:
+    graph = nx.empty_graph(n_lfs)
+    graph.add_edges_from(edges)
+    return on_graph(n_rows, graph, **settings)

@@ -1,0 +1,109 @@
+"""The posterior, the sampler and the statistics, against a joint distribution listed cell by cell."""
+
+from itertools import product
+
+import networkx as nx
+import numpy as np
+import pytest
+from scipy import sparse
+
+from pgmws import Params, Votes, as_votes
+from pgmws.data.schema import Schema
+from pgmws.data.sources import InMemory
+from pgmws.graph import CliqueTree
+from pgmws.model.factors import calibrate
+from pgmws.model.inference import Evidence, population, posterior, sample
+from pgmws.model.statistics import expected_counts, moments
+
+GRAPHS = {
+    "empty": [],
+    "star, whose separator repeats": [(0, 1), (0, 2), (0, 3)],
+    "cycle": [(0, 1), (1, 2), (2, 3), (3, 4), (4, 0)],
+    "overlapping triangles": [(0, 1), (0, 2), (1, 2), (1, 3), (2, 3), (2, 4), (3, 4)],
+    "disconnected": [(0, 3), (1, 4)],
+}
+M = 5
+
+
+@pytest.fixture(params=product(GRAPHS, (2, 3)), ids=str)
+def model(request):
+    """Random pairwise potentials: their joint by brute force, and the same model as Params."""
+    edges, k = GRAPHS[request.param[0]], request.param[1]
+    rng = np.random.default_rng(0)
+    factors = {
+        scope: rng.normal(size=(k + 1,) * len(scope) + (k,)) for scope in edges + [(j,) for j in range(M)]
+    }
+    states = np.array(list(product(range(k + 1), repeat=M)))
+    weights = np.exp(sum(table[tuple(states[:, scope].T)] for scope, table in factors.items()))
+    balance = rng.dirichlet(np.full(k, 5))
+    schema = Schema(tuple(range(M)), tuple(range(k)))
+    tree = CliqueTree.from_graph(edges, schema)
+    potentials = []
+    for clique in tree.cliques:
+        patterns = np.array(list(product(range(k + 1), repeat=len(clique))))
+        potentials.append(np.zeros((len(patterns), k)))
+        for scope in [scope for scope in factors if set(scope) <= set(clique)]:
+            potentials[-1] += factors.pop(scope)[tuple(patterns[:, clique.index(j)] for j in scope)]
+    tables, log_partition = calibrate(tree, np.vstack(potentials))
+    np.testing.assert_allclose(log_partition, np.log(weights.sum(axis=0)))
+    return Params(schema, tree, balance, tables), states - 1, balance * weights / weights.sum(axis=0)
+
+
+@pytest.mark.parametrize("form", ["dense", "bundled", "sparse"])
+def test_posterior_and_likelihood_are_exact(model, form):
+    params, L, joint = model
+    if form == "bundled":  # enough rows for several LFs to share a code
+        L, joint = np.tile(L, (20, 1)), np.tile(joint, (20, 1))
+    result = posterior(Evidence.of(params), as_votes(sparse.csr_array(L + 1) if form == "sparse" else L))
+    np.testing.assert_allclose(result.by_class.T, joint / joint.sum(axis=1, keepdims=True), atol=1e-10)
+    np.testing.assert_allclose(result.log_evidence, np.log(joint.sum(axis=1)), atol=1e-10)
+
+
+def test_sampler_draws_from_the_joint(model):
+    params, _, joint = model
+    n = 100_000
+    votes, y = sample(params, n, np.random.default_rng(1))
+    cells = np.ravel_multi_index((*(votes.matrix.T + 1), y), (params.tree.n_states,) * M + joint.shape[1:])
+    expected = n * joint.ravel()
+    assert (np.abs(np.bincount(cells, minlength=joint.size) - expected) < 5 * np.sqrt(expected) + 4).all()
+
+
+def test_accuracies_are_the_chance_of_being_right_when_voting(model):
+    params, L, joint = model
+    right = [
+        joint[L[:, [j]] == np.arange(joint.shape[1])].sum() / joint[L[:, j] >= 0].sum() for j in range(M)
+    ]
+    np.testing.assert_allclose(params.accuracies, right)
+
+
+def test_the_truth_is_a_fixed_point_of_the_e_step(model):
+    params = model[0]
+    counts = InMemory(population(params, 1.0)).sum(lambda chunk: expected_counts(chunk, Evidence.of(params)))
+    np.testing.assert_allclose(counts.patterns, params.tables * params.class_balance, atol=1e-12)
+
+
+@pytest.mark.parametrize("k", [2, 3, 12])
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_gram_matrix_counts_pairs_of_votes(k, is_sparse):
+    rng = np.random.default_rng(0)
+    L, weights = rng.integers(-1, k, (200, 4)), rng.random(200)
+    X = (L[:, :, None] == np.arange(k)).reshape(200, -1).astype(float)
+    votes = as_votes(sparse.csr_array(L + 1) if is_sparse else L, k)
+    np.testing.assert_array_equal(moments(votes).gram, X.T @ X)
+    np.testing.assert_allclose(moments(Votes(votes.matrix, votes.schema, weights)).gram, X.T * weights @ X)
+
+
+def test_a_clique_tree_has_running_intersection_on_random_graphs():
+    for seed in range(50):
+        graph = nx.gnm_random_graph(12, 18, seed=seed)
+        tree = CliqueTree.from_graph(graph, Schema(tuple(range(12)), (0, 1)))
+        assert all(any({a, b} <= set(clique) for clique in tree.cliques) for a, b in graph.edges)
+        for c, parent in tree.parents.items():
+            assert parent < c
+            assert set(tree.cliques[c]) & set().union(*tree.cliques[:c]) <= set(tree.cliques[parent])
+
+
+def test_a_graph_too_wide_is_refused_by_its_clique():
+    names = tuple(f"lf{j}" for j in range(40))
+    with pytest.raises(ValueError, match=r"too wide.*'lf0', 'lf1'.*3\^30"):
+        CliqueTree.from_graph(nx.complete_graph(names[:30]), Schema(names, (0, 1)))
