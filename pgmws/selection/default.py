@@ -1,34 +1,97 @@
-"""Choosing the default model from the votes."""
+"""Choosing the default model from the votes, and saying what was chosen."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator
+from dataclasses import replace
 
+import networkx as nx
 import numpy as np
 
-from pgmws.estimators.em import EM
-from pgmws.model.fit import Fit, Problem
-
-
-@dataclass(frozen=True, eq=False)
-class Hints:
-    """What the user said beyond the `Problem`.
-
-    Attributes
-    ----------
-    learn_edges : bool
-        Whether dependencies may be added to those in ``problem.graph``.
-    abstention : {"auto", "evidence", "missing"}
-    prior_accuracy : ndarray of shape (m,)
-        NaN where nothing was said.
-    """
-
-    learn_edges: bool
-    abstention: Literal["auto", "evidence", "missing"]
-    prior_accuracy: np.ndarray
+from pgmws.model.fit import Fit, Problem, require_votes
+from pgmws.selection.census import Census
+from pgmws.selection.dependence import exponents
+from pgmws.selection.hedge import Hedge, hedge
+from pgmws.selection.hints import Hints
+from pgmws.selection.trial import MAX_CLUSTERING, MIN_SOURCES, RULE_SET_SHARE, Study, Trial
 
 
 def select_model(problem: Problem, hints: Hints) -> Fit:
-    """Return the default model for these votes."""
-    return EM(abstention=hints.abstention, prior_accuracy=hints.prior_accuracy).estimate(problem)
+    """Return the default model for these votes.
+
+    A latent class model is fitted, with dependent LFs sharing their weight, and tested against the
+    votes. If it passes, it predicts. If not, a more cautious fit is blended with a weighted vote.
+
+    Parameters
+    ----------
+    problem : Problem
+    hints : Hints
+
+    Returns
+    -------
+    Fit
+        Its details are "fits_votes" (whether the model passed), "trust" (the fitted model's share of
+        the prediction), "temperature" (what its log odds are divided by), and for each LF "exponents"
+        (below 1 where it shares its weight) and "informative_silence".
+    """
+    problem = replace(problem, source=problem.source.compact())
+    census = Census.take(problem.source, problem.tree)
+    require_votes(census.counts)
+    study = Study(problem, hints, census)
+    trial = study.best_trial()
+    if trial.passed:
+        chosen, dependence = Hedge(trial.solution.params, trial.solution.evidence, 1.0, 1.0), trial.dependence
+    else:
+        chosen, dependence = hedge(study, trial), study.copies
+    details = {
+        "fits_votes": trial.passed,
+        "trust": chosen.trust,
+        "temperature": chosen.temperature,
+        "exponents": exponents(study.pairs, dependence),
+        "informative_silence": trial.model.selective & (chosen.trust > 0),
+    }
+    notes = tuple(_notes(study, trial, chosen, dependence))
+    return Fit(chosen.params, chosen.evidence, _graph(study, dependence), census.counts, notes, details)
+
+
+def _graph(study: Study, dependence: np.ndarray) -> nx.Graph:
+    graph, names = study.problem.graph.copy(), [study.problem.schema.names[j] for j in study.pairs.lfs]
+    edges = zip(*np.nonzero(np.triu(dependence)), strict=True)
+    graph.add_weighted_edges_from(
+        (names[a], names[b], float(dependence[a, b] + dependence[b, a]) / 2) for a, b in edges
+    )
+    return graph
+
+
+def _notes(study: Study, trial: Trial, chosen: Hedge, dependence: np.ndarray) -> Iterator[str]:
+    census = study.census
+    if trial.passed:
+        yield "The fitted model is consistent with how the LFs agree, so it predicts as it is."
+    elif not chosen.trust:
+        yield (
+            f"{_objection(study, trial)}, so a weighted vote predicts. Accuracies and the class balance "
+            "are counted against that vote, and are rough."
+        )
+    else:
+        yield (
+            f"{_objection(study, trial)}, so the fitted model has {chosen.trust:.0%} of the say beside a "
+            f"weighted vote, and its log odds are divided by {chosen.temperature:.1f}."
+        )
+    if chosen.trust:
+        yield f"Abstentions are evidence for {trial.model.selective.sum()} of {census.schema.n_lfs} LFs."
+    if n_dependent := dependence.any(axis=1).sum():
+        yield f"{n_dependent} LFs repeat others and share their weight with them; graph_ has the pairs."
+    if n_inert := census.inert.sum():
+        yield f"{n_inert} LF(s) do the same on every row and have no effect."
+    if n_unchecked := np.count_nonzero(~census.inert) - len(study.pairs.lfs):
+        yield f"The {n_unchecked} least active LF(s) were not checked for dependence."
+
+
+def _objection(study: Study, trial: Trial) -> str:
+    if trial.model.exponents.sum() <= MIN_SOURCES:
+        return "Fewer than three LFs are independent of each other"
+    if study.rule_share >= RULE_SET_SHARE:
+        return "The votes do not show that the label alone decides which rules fire together"
+    if trial.clustering >= MAX_CLUSTERING:
+        return "Errors cluster on some rows more than independent LFs would allow"
+    return "The LFs agree in ways that the label does not explain"

@@ -1,0 +1,125 @@
+"""Tests of a fitted model against the votes, without gold labels."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmws.data.sources import Source
+from pgmws.data.votes import Votes
+from pgmws.model.indicators import indicators
+from pgmws.model.inference import Evidence, posterior
+from pgmws.model.params import Params
+from pgmws.model.statistics import Counts
+from pgmws.selection.dependence import SIGNIFICANCE
+from pgmws.selection.latent import LatentModel, Solution
+from pgmws.selection.pairs import Pairs
+
+# Unexplained correlation as a share of all correlation, if the model is right and if it is wrong.
+RIGHT_MISFIT, WRONG_MISFIT = 0.03, 0.5
+CLUSTERING_SIGNIFICANCE = 3.0  # standard errors; there is one such test, against one for each pair
+MIN_MEETINGS = 3.0  # rows on which two rules fire together, seen or expected, to make a test of the pair
+
+
+class Misfit(NamedTuple):
+    """How far the correlations between LFs are from those that a model implies."""
+
+    log_odds: float  # the log Bayes factor for "the model is right"
+    share: float  # the residual correlation beyond sampling error, over the observed one (root mean squares)
+    mean_square: float  # the chi-square beyond sampling error, for each row that a pair shares
+
+
+def vote_misfit(pairs: Pairs, params: Params, skipped: np.ndarray, exponents: np.ndarray) -> Misfit:
+    """Compare the correlations of the votes, over the pairs that the model takes as independent."""
+    seen, implied = pairs.observed, pairs.implied(params, pairs.census.n_rows)
+    precision = pairs.precision / np.maximum(1 - implied.votes**2, 0.1) ** 2  # strong correlations vary less
+    # Two rules meet a Poisson number of times, whose variance is its mean and not the mean under independence.
+    meetings = (seen.together + implied.together) / 2
+    by_chance = np.outer(*[seen.together.diagonal()] * 2) / pairs.census.n_rows
+    precision /= np.where(pairs.both_rules, np.maximum(meetings / by_chance, 1), 1)
+    testable = (precision > 0) & ~skipped & (~pairs.both_rules | (meetings >= MIN_MEETINGS))
+    return _compare(seen.votes, implied.votes, precision, seen.overlap, testable, exponents[pairs.lfs])
+
+
+def coverage_misfit(pairs: Pairs, params: Params, skipped: np.ndarray, exponents: np.ndarray) -> Misfit:
+    """Compare the correlations of voting at all, over the pairs with a voter that sometimes abstains."""
+    n_rows, seen = pairs.census.n_rows, pairs.observed.together
+    coverage = seen.diagonal() / n_rows
+    spread = np.sqrt(np.maximum(coverage * (1 - coverage), 0))
+    scale = np.maximum(np.outer(spread, spread), 1e-12)
+    given_class = 1 - params.marginals[pairs.lfs, 0]
+    given_class -= (given_class @ params.class_balance)[:, None]
+    implied = (given_class * params.class_balance) @ given_class.T / scale
+    testable = (scale > 1e-6) & ~pairs.both_rules & ~skipped & ~np.eye(len(seen), dtype=bool)
+    observed = (seen / n_rows - np.outer(coverage, coverage)) / scale
+    every_row = np.full(seen.shape, n_rows)
+    return _compare(observed, implied, every_row, every_row, testable, exponents[pairs.lfs])
+
+
+def coverage_follows_class(model: LatentModel, counts: Counts) -> bool:
+    """Whether the voters' coverage differs between the fitted classes by more than chance."""
+    census, by_lf = model.census, model.tree.marginalize(counts.patterns)
+    sometimes = census.voters & (census.counts[:, 0] > 0)
+    coverage = (census.n_votes[sometimes] / census.n_rows)[:, None]
+    expected = coverage * counts.classes
+    gaps = by_lf[sometimes, 1:].sum(axis=1) - expected
+    chi_square = (gaps**2 / (expected * (1 - coverage) + 1)).sum()
+    freedom = sometimes.sum() * (census.schema.n_classes - 1)
+    return bool(chi_square > freedom + SIGNIFICANCE * np.sqrt(2 * freedom))
+
+
+def error_clustering(source: Source, model: LatentModel, fit: Solution) -> float:
+    """Return the variance of a row's number of right votes, over what independent voters would give.
+
+    Rows that are hard for everyone raise it above 1. Pairs of LFs hardly show such rows, and in a sparse
+    crowd few pairs can be tested at all. The result is exactly 1 unless the excess is significant.
+    """
+    census, tree, right = model.census, model.tree, model.census.schema.support[1:]
+    # The members of a clique are modelled as dependent already.
+    alone = np.bincount(tree.component_of_lf)[tree.component_of_lf] == 1
+    weights = (model.exponents * census.voters * alone)[:, None, None]
+    if np.count_nonzero(weights) < 3:
+        return 1.0
+    votes = fit.params.marginals[:, 1:]
+    accuracy = (np.einsum("jvy,vy->jy", votes, right.astype(float)) / votes.sum(axis=1))[:, None]
+    surprise, variance = np.zeros((2, *fit.params.marginals.shape))
+    surprise[:, 1:], variance[:, 1:] = weights * (right - accuracy), weights * accuracy * (1 - accuracy)
+    statistic = partial(
+        _clustering, evidence=fit.evidence, surprise=tree.spread(surprise), variance=tree.spread(variance)
+    )
+    excess, squares, expected = source.sum(statistic)
+    return float(1 + excess / expected) if excess > CLUSTERING_SIGNIFICANCE * np.sqrt(squares) else 1.0
+
+
+def _clustering(chunk: Votes, evidence: Evidence, surprise: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    X, shares = indicators(chunk, evidence.tree), posterior(evidence, chunk).by_class
+    expected = np.einsum("yi,yi->i", shares, X.scores(variance))
+    excess = np.einsum("yi,yi->i", shares, X.scores(surprise) ** 2) - expected
+    return np.average([excess, excess**2, expected], axis=1, weights=chunk.weights) * chunk.total_weight
+
+
+def _compare(
+    observed: np.ndarray,
+    implied: np.ndarray,
+    precision: np.ndarray,
+    overlap: np.ndarray,
+    testable: np.ndarray,
+    exponents: np.ndarray,
+) -> Misfit:
+    """Weigh two accounts of the residuals: small beside the correlations themselves, or comparable."""
+    weight = np.outer(exponents, exponents)[testable] / 2
+    n_pairs = weight.sum()
+    if n_pairs == 0:
+        return Misfit(0.0, 0.0, 0.0)
+    precision = precision[testable]
+    chi_square = weight @ (precision * (observed - implied)[testable] ** 2)
+    signal = max(weight @ (precision * observed[testable] ** 2) / n_pairs - 1, 1e-9)
+    excess = max(chi_square / n_pairs - 1, 0)
+    # Each LF's accuracy uses up one pair, so three LFs fit any votes and prove nothing.
+    freedom = max(n_pairs - exponents[testable.any(axis=1)].sum(), 0)
+    right, wrong = 1 + RIGHT_MISFIT**2 * signal, 1 + WRONG_MISFIT**2 * signal
+    log_odds = (freedom * np.log(wrong / right) - max(chi_square, freedom) * (1 / right - 1 / wrong)) / 2
+    mean_square = excess * n_pairs / (weight @ overlap[testable])
+    return Misfit(float(log_odds) if freedom else 0.0, float(np.sqrt(excess / signal)), float(mean_square))

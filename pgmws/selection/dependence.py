@@ -1,0 +1,67 @@
+"""Which LFs repeat each other beyond what the label explains, and how much each should then count."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pgmws.selection.pairs import Pairs
+
+COPY_KAPPA = 0.9  # two LFs this alike are one source, whether the label explains it or not
+MIN_DEPENDENCE = 0.2  # a correlation given the label below this moves too little weight to repair
+SIGNIFICANCE = 4.0  # standard errors: about one false edge in 30,000 pairs
+_LEVELS = np.arange(0.9, 0.1, -0.1)  # of correlation, at which pairs come under suspicion
+_FIT_STEPS = 25  # each halves the distance to the solution, or better
+_MAX_LOADING = 0.99  # leaves every LF some noise to be correlated in
+
+
+def exponents(pairs: Pairs, dependence: np.ndarray) -> np.ndarray:
+    """Return the power of each LF's likelihood: one over the number of times that its vote is heard."""
+    powers = np.where(pairs.census.inert, 0.0, 1.0)
+    powers[pairs.lfs] = 1 / (1 + dependence.sum(axis=1))
+    return powers
+
+
+def find_copies(pairs: Pairs) -> np.ndarray:
+    """Return how alike the pairs are that are nearly the same column, and zero for the others."""
+    return np.where((pairs.kappa > COPY_KAPPA) & ~np.eye(len(pairs.lfs), dtype=bool), pairs.kappa, 0.0)
+
+
+def find_dependence(pairs: Pairs, known: np.ndarray) -> np.ndarray:
+    """Return the correlation given the label of the pairs, beside the `known` ones, that have one.
+
+    LFs that are independent given the label have correlations ``r_ij = a_i a_j affinity_ij``. Five
+    copies of a poor LF beside four good ones fit that equally well if the copies are taken for the
+    label and the good LFs for a dependent group. So suspicion falls on the most alike pairs first:
+    they are left out of the fit, and stay out if the other pairs do not account for them.
+    """
+    r, overlap, together = pairs.observed
+    precision = pairs.precision
+    # Two rare rules that meet once or twice are strongly correlated, but on no evidence.
+    evidence = np.sqrt(
+        np.where(pairs.both_rules, np.minimum(precision, together / np.maximum(r**2, 1e-12)), precision)
+    )
+
+    def refit(left_out: np.ndarray, start: np.ndarray) -> np.ndarray:
+        weight = precision * ~left_out * pairs.affinity
+        target, scale, a = weight * r, weight * pairs.affinity, start
+        for _ in range(_FIT_STEPS):  # the start counts as one row, and so holds what the pairs leave open
+            a = (a + (target @ a + start) / (scale @ a**2 + 1)) / 2
+        return np.clip(a, -_MAX_LOADING, _MAX_LOADING)
+
+    def unexplained(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        excess, noise = r - pairs.affinity * np.outer(a, a), np.sqrt(1 - a**2)
+        strength = np.clip(excess / np.outer(noise, noise), 0, 1)
+        return (strength > MIN_DEPENDENCE) & (excess * evidence > SIGNIFICANCE), strength
+
+    edges = known
+    a = refit(edges, np.full(len(r), 0.5))
+    for level in _LEVELS:
+        suspects = (precision > 0) & (r > level) & ~edges
+        if suspects.any():
+            a = refit(edges | suspects, a)
+            edges = edges | (suspects & unexplained(a)[0])
+            a = refit(edges, a)
+    a = refit(known | unexplained(a)[0], a)
+    edges, strength = unexplained(a)
+    observed = np.where(pairs.selective[pairs.lfs], pairs.census.n_rows, pairs.n_votes)
+    return (edges & ~known) * strength * overlap / observed[:, None]

@@ -1,0 +1,56 @@
+"""What to predict when the latent class model fails its tests: a blend of a cautious fit and a vote."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import NamedTuple
+
+from pgmws.model.inference import Evidence
+from pgmws.model.params import Params
+from pgmws.model.statistics import expected_counts
+from pgmws.selection.checks import vote_misfit
+from pgmws.selection.correction import fit_to_balance, fit_to_gold
+from pgmws.selection.trial import MIN_SOURCES, RULE_SET_SHARE, Study, Trial
+from pgmws.selection.vote import vote_share_counts, votes_per_row, weighted_vote
+
+MAX_TETHER = 0.25  # the most of each E-step that stays with the vote shares
+HALF_TRUST_REDUNDANCY = 0.7  # where the fit and the vote count equally
+HEAT = 3.0  # the dependence that the fit absorbs unseen, for each unit that the tests can see
+
+
+class Hedge(NamedTuple):
+    params: Params
+    evidence: Evidence
+    trust: float  # the fitted model's share of the blend
+    temperature: float  # by which its log odds are divided
+
+
+def hedge(study: Study, failed: Trial) -> Hedge:
+    """Trust a refit as far as the misfit of the `failed` trial allows, and the weighted vote for the rest.
+
+    Of the learned dependencies only copies are kept: the rest were found by a model that is wrong.
+    """
+    census, problem, weights = study.census, study.problem, study.vote_weights
+    source, tree = problem.source, problem.tree
+    model = study.model(study.copies, failed.model.selective)
+    misfit = vote_misfit(study.pairs, failed.solution.params, study.declared | (study.copies > 0), weights)
+    doubt = min(misfit.share, 1) + failed.clustering - 1
+    n_votes = votes_per_row(census, weights)
+    redundancy = misfit.mean_square * (n_votes - 1)  # how many other votes on its row a vote repeats
+    trust = max(1 - study.rule_share / RULE_SET_SHARE, 0) / (1 + (redundancy / HALF_TRUST_REDUNDANCY) ** 4)
+    trust *= bool(model.exponents.sum() > MIN_SOURCES)
+    temperature = 1 + HEAT * (doubt + redundancy)
+
+    vote = weighted_vote(census, tree, weights, study.hints.prior_accuracy)
+    parts = [((1 - trust) / (1 + redundancy), vote)]
+    if trust:
+        tethered = model.fit(source, vote_share_counts(source, census, tree, weights), min(doubt, MAX_TETHER))
+        parts.append((trust / temperature, tethered.evidence))
+    prior, terms = sum(w * part.prior for w, part in parts), sum(w * part.terms for w, part in parts)
+    evidence = Evidence(tree, prior, terms)  # type: ignore[arg-type]
+    if problem.balance is not None:
+        evidence = fit_to_balance(source, evidence, problem.balance)
+    if source.has_gold:
+        evidence = fit_to_gold(source, evidence, n_votes)
+    params = model.estimate(source.sum(partial(expected_counts, evidence=evidence)))
+    return Hedge(params, evidence, trust, temperature)

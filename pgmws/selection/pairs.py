@@ -1,0 +1,197 @@
+"""One correlation for each pair of LFs, as observed and as a model implies it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from pgmws.data.sources import Source
+from pgmws.data.votes import Votes
+from pgmws.model.params import Params
+from pgmws.selection.census import Census
+
+MIN_OVERLAP = 10  # rows in common, below which a correlation is far from normal
+MIN_COLUMNS, MAX_COLUMNS = 256, 2_048  # of the Gram matrix, which then takes 32 MB at most
+_UNSEEN_DISSENT = 3  # rows; what the rule of three allows after seeing no disagreement
+_MIN_LFS = 16  # compared whatever that costs, within MAX_COLUMNS
+_BLAS_ADVANTAGE = 100  # multiply-adds in a dense product for the price of one in a sparse product
+
+
+class Correlations(NamedTuple):
+    """Square arrays over the compared LFs."""
+
+    votes: np.ndarray  # the correlation of the votes, over the rows where both LFs are observed
+    overlap: np.ndarray  # how many rows those are; zero where the correlation is undefined
+    together: np.ndarray  # the rows on which both vote
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """The Gram matrix of the most active LFs' votes.
+
+    A vote is the unit vector from the centre of the simplex toward the classes it names, silence is
+    zero, and the covariance of two LFs is the trace of the covariance of their vectors.
+
+    Attributes
+    ----------
+    census : Census
+    lfs : ndarray
+        The LFs compared.
+    owner, state : ndarray
+        For each column of `gram`, its LF's position in `lfs` and the vote that it indicates.
+    gram : ndarray
+    selective : ndarray of shape (m,)
+        Whether each LF's silence is an observation. The others are observed only where they vote.
+    """
+
+    census: Census
+    lfs: np.ndarray
+    owner: np.ndarray
+    state: np.ndarray
+    gram: np.ndarray
+    selective: np.ndarray
+
+    @classmethod
+    def observe(cls, source: Source, census: Census) -> Pairs:
+        """Count the votes that occur together, in one pass."""
+        lfs = _most_active(census)
+        owner, code = np.nonzero(census.counts[lfs, 1:])
+        if len(lfs) < 2:
+            return cls(
+                census, lfs, owner, code + 1, np.diag(census.counts[lfs[owner], code + 1]), census.rules
+            )
+        column = np.full(census.counts.shape, -1, np.int32)
+        column[lfs[owner], code + 1] = np.arange(len(owner))
+        per_row = census.n_votes[lfs].sum() / census.n_rows
+        dense = len(owner) ** 2 < _BLAS_ADVANTAGE * (per_row + 2) ** 2
+        gram = source.sum(partial(_gram, column=column, dense=dense))
+        gram = gram.toarray() if sparse.issparse(gram) else gram
+        return cls(census, lfs, owner, code + 1, gram, census.rules)
+
+    @cached_property
+    def observed(self) -> Correlations:
+        return self.correlate(self.gram, self.census.n_rows)
+
+    def implied(self, params: Params, n_rows: float) -> Correlations:
+        """Return the correlations of `n_rows` rows from LFs with these tables, independent given the label."""
+        given_class = params.marginals[self.lfs[self.owner], self.state]
+        joint = given_class * (n_rows * params.class_balance)
+        gram = np.where(self._same_lf, 0, joint @ given_class.T)
+        np.fill_diagonal(gram, joint.sum(axis=1))
+        return self.correlate(gram, n_rows)
+
+    def correlate(self, gram: np.ndarray, n_rows: float) -> Correlations:
+        """Reduce a Gram matrix of these columns to one correlation for each pair."""
+        always, owner, products = self.selective[self.lfs], self.owner, self._products
+        with_vote = self._by_lf(gram).T
+        seen = np.where(always, gram.diagonal()[:, None], with_vote)  # this vote, while that LF is observed
+        together = self._by_lf(with_vote)
+        overlap = np.where(always[:, None], np.where(always, n_rows, together.diagonal()), self._by_lf(seen))
+        rows = np.maximum(overlap, 1e-300)
+        mean = seen / rows[owner]
+        variance = self._by_lf(mean * (products.diagonal()[:, None] - self._own_products @ mean))
+        mean = mean[:, owner]
+        covariance = self._by_pair(gram * products) / rows - self._by_pair(mean * mean.T * products)
+        scale = variance * variance.T
+        defined = (np.minimum(variance, variance.T) > 1e-12) & ~np.eye(len(always), dtype=bool)
+        scale = np.sqrt(np.where(defined, scale, np.inf))
+        return Correlations(np.clip(covariance / scale, -1, 1), overlap * defined, together)
+
+    @cached_property
+    def n_votes(self) -> np.ndarray:
+        return self.census.n_votes[self.lfs]
+
+    @cached_property
+    def both_rules(self) -> np.ndarray:
+        return np.outer(*[self.census.rules[self.lfs]] * 2)
+
+    @cached_property
+    def affinity(self) -> np.ndarray:
+        """The correlation of two flawless LFs that cast these kinds of vote: low for rules of different classes."""
+        size = np.sqrt(self._shared_directions.diagonal())
+        return self._shared_directions / np.outer(size, size)
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        """One over the variance of each observed correlation, were the pair unrelated."""
+        overlap = self.observed.overlap
+        return np.where(overlap >= MIN_OVERLAP, (overlap - 2) / self._shared_directions, 0.0)
+
+    @cached_property
+    def kappa(self) -> np.ndarray:
+        """Cohen's kappa between whole columns, abstention being one more answer."""
+        n_rows, counts, n_votes = self.census.n_rows, self.census.counts[self.lfs], self.n_votes
+        agree = self._by_pair(self.gram * (self.state[:, None] == self.state))
+        differ = n_votes[:, None] + n_votes - self.observed.together - agree
+        # Two workers may agree on a few rows by luck. Rules that fire on the same few rows cannot.
+        differ += _UNSEEN_DISSENT * ~self.both_rules
+        return 1 - differ / np.maximum(n_rows - counts @ counts.T / n_rows, 1e-12)
+
+    @cached_property
+    def _cosines(self) -> np.ndarray:
+        """Between the directions of any two states."""
+        directions = self.census.ballots - 1 / self.census.schema.n_classes
+        directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-12)
+        return directions @ directions.T
+
+    @cached_property
+    def _shared_directions(self) -> np.ndarray:
+        """The mean squared cosine between a vote of one LF and a vote of the other."""
+        shares = self.census.counts[self.lfs, 1:] / self.n_votes[:, None]
+        return np.maximum(shares @ self._cosines[1:, 1:] ** 2 @ shares.T, 1e-12)
+
+    @cached_property
+    def _products(self) -> np.ndarray:
+        return self._cosines[self.state][:, self.state]
+
+    @cached_property
+    def _same_lf(self) -> np.ndarray:
+        return self.owner[:, None] == self.owner
+
+    @cached_property
+    def _own_products(self) -> sparse.csr_array:
+        return sparse.csr_array((self._products[self._same_lf], np.nonzero(self._same_lf)), self.gram.shape)
+
+    @cached_property
+    def _summer(self) -> sparse.csr_array:
+        columns = np.arange(len(self.owner))
+        starts = np.searchsorted(self.owner, np.arange(len(self.lfs) + 1))
+        return sparse.csr_array((np.ones(len(columns)), columns, starts), (len(self.lfs), len(columns)))
+
+    def _by_lf(self, by_column: np.ndarray) -> np.ndarray:
+        return self._summer @ by_column
+
+    def _by_pair(self, symmetric: np.ndarray) -> np.ndarray:
+        return self._by_lf(self._by_lf(symmetric).T)
+
+
+def _most_active(census: Census) -> np.ndarray:
+    """Choose LFs to compare, so that the Gram matrix has about as many cells as a pass has work."""
+    counts = census.counts[:, 1:]
+    eligible = census.rules | (census.voters & (census.n_votes >= MIN_OVERLAP))
+    # The second key keeps the choice among equally active LFs independent of their order.
+    order = np.lexsort((-(counts**2).sum(axis=1), -census.n_votes))
+    order = order[eligible[order]]
+    columns = np.count_nonzero(counts[order], axis=1).cumsum()
+    budget = max(2 * np.sqrt(census.n_votes.sum()), MIN_COLUMNS, columns[:_MIN_LFS].max(initial=0))
+    return np.sort(order[columns <= min(budget, MAX_COLUMNS)])
+
+
+def _gram(chunk: Votes, column: np.ndarray, dense: bool) -> Any:
+    """Return the Gram matrix of the indicators that `column` numbers, by LF and state."""
+    if dense and not chunk.is_sparse:
+        lf, state = np.nonzero(column >= 0)
+        X = (np.ascontiguousarray(chunk.matrix.T)[lf] == (state - 1).astype(chunk.matrix.dtype)[:, None]).T
+    else:
+        row, lf, code = chunk.entries()
+        kept = (at := column[lf, code + 1]) >= 0
+        X = sparse.csr_array((np.ones(kept.sum()), (row[kept], at[kept])), (len(chunk), column.max() + 1))
+        X = X.toarray() if dense else X
+    if chunk.weights is not None:
+        return X.T @ (X * chunk.weights[:, None])
+    X = X.astype(np.float32)  # exact: a chunk has fewer than 2^24 rows
+    return (X.T @ X).astype(float)

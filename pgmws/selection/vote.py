@@ -1,0 +1,67 @@
+"""The weighted vote: what to believe when the votes cannot vouch for a fitted model."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from pgmws.data.sources import Source
+from pgmws.data.votes import Votes
+from pgmws.graph import CliqueTree
+from pgmws.model.indicators import indicators
+from pgmws.model.inference import Evidence
+from pgmws.model.statistics import Counts, count_shares
+from pgmws.selection.census import Census
+from pgmws.selection.shrinkage import PRIOR_ACCURACY, prior_odds
+
+WIDEST_CLASS = 2.0  # no class is presumed to hold more than this many even shares of the rows
+BALANCE_HINT = 0.1  # how much the rules' output says about the class balance, as an exponent
+VOTE_CORRELATION = 0.3  # assumed between the errors of any two votes on a row
+
+
+def votes_per_row(census: Census, exponents: np.ndarray) -> float:
+    """Return the mean number of other votes that a vote meets on its row, plus one; copies count once."""
+    coverage = census.n_votes / census.n_rows
+    total = exponents @ coverage
+    return float(1 + max(total - exponents @ coverage**2 / total, 0))
+
+
+def weighted_vote(
+    census: Census, tree: CliqueTree, exponents: np.ndarray, accuracies: np.ndarray
+) -> Evidence:
+    """Return the evidence of votes that are all right equally often, unless `accuracies` says otherwise.
+
+    A class for which rules fire more is presumed a little more common. A vote that is right as often
+    about a rarer class says more, so a tie goes to the class with fewer votes overall, and a row without
+    votes to the class with more.
+    """
+    k, support = census.schema.n_classes, census.schema.support
+    cast = (exponents[:, None] * census.counts).T
+    # A voter's choices are its opinion of each row, and not of the balance.
+    output = cast[:, census.rules].sum(axis=1) @ census.ballots + cast[1:, census.voters].sum() / k
+    # Silence is the only sign of a class that nothing votes for.
+    output = np.where(cast.sum(axis=1) @ support > 0, output, 2 * output.max())
+    prior = BALANCE_HINT * np.log(output)
+    prior -= prior.mean()
+    # A rule cannot be right on more rows than its class has.
+    room = WIDEST_CLASS * support[census.usual_state].mean(axis=1) * census.n_rows / (census.n_votes + 1e-12)
+    presumed = np.where(census.rules, np.minimum(PRIOR_ACCURACY, room), PRIOR_ACCURACY)
+    weights = np.log(prior_odds(np.where(np.isnan(accuracies), presumed, accuracies), k))
+    terms = exponents[:, None, None] * support * (weights[:, None, None] - prior * (k / (k - 1)))
+    temperature = 1 + VOTE_CORRELATION * (votes_per_row(census, exponents) - 1)
+    return Evidence(tree, prior / temperature, tree.spread(terms / temperature))
+
+
+def vote_share_counts(source: Source, census: Census, tree: CliqueTree, exponents: np.ndarray) -> Counts:
+    """Count the patterns, sharing each row among the classes as its votes do, or giving it to its gold class."""
+    ballots = tree.spread(exponents[:, None, None] * census.ballots)
+    return source.sum(partial(_share_counts, tree=tree, ballots=ballots))
+
+
+def _share_counts(chunk: Votes, tree: CliqueTree, ballots: np.ndarray) -> Counts:
+    shares = indicators(chunk, tree).scores(ballots) + 1e-12
+    shares /= shares.sum(axis=0)
+    if chunk.gold is not None:
+        shares = np.where(chunk.gold >= 0, chunk.gold == np.arange(len(shares))[:, None], shares)
+    return count_shares(chunk, tree, shares)
