@@ -1,0 +1,44 @@
+"""What ``graph="auto"`` means."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import networkx as nx
+
+from pgmws.data.sources import as_source
+from pgmws.structure.score_test import ScoreTest
+from pgmws.structure.survey import CannotLearnError
+
+
+def learn_graph(L: Any) -> nx.Graph:
+    """Return the dependencies that `ScoreTest` finds, or no edges where nothing can be learned.
+
+    Parameters
+    ----------
+    L : votes of shape (n, m)
+        Anything that `pgmws.as_votes` takes, a `pgmws.Stream`, or a Dask array or frame.
+
+    Returns
+    -------
+    nx.Graph
+        Every LF as a node, and each edge's strength as its "weight". If the votes are too few or too
+        many to learn from, or can be read only once, ``graph.graph["note"]`` says so.
+
+    Examples
+    --------
+    >>> graph = learn_graph([[0, 0], [1, 1]])
+    >>> graph.number_of_edges(), graph.graph["note"][:22]
+    (0, 'No graph was learned. ')
+    """
+    source = as_source(L)
+    if getattr(getattr(source, "source", source), "_reopen", True) is None:
+        reason = "An iterator can be read once, and the fit needs that pass. Pass Stream(function)."
+    else:
+        try:
+            return ScoreTest().fit(source).graph_
+        except CannotLearnError as error:
+            reason = str(error)
+    graph = nx.empty_graph(source.schema.names)
+    graph.graph["note"] = f"No graph was learned. {reason}"
+    return graph

@@ -1,0 +1,157 @@
+"""The base class of the learners: it validates, handles copies and thresholds. Subclasses score pairs."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from numbers import Real
+from typing import Any, Literal, Self
+
+import networkx as nx
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from pgmws.data.sources import as_source
+from pgmws.structure.survey import MIN_LFS, Survey, take_survey
+from pgmws.structure.thresholds import elbow, noise_level
+
+Threshold = float | Literal["elbow"] | None
+_COPY_SCORE = 1.0  # a perfect correlation
+
+
+class StructureLearner(BaseEstimator):
+    """Find the LFs that depend on each other given the label. A subclass implements `pair_scores`.
+
+    Exact copies are joined to each other and share their other edges. An LF that is constant or
+    silent, or nearly so, gets no edge. Neither reaches `pair_scores`.
+
+    Parameters
+    ----------
+    n_classes : int, optional
+        By default, one more than the largest vote.
+    threshold : float or "elbow", optional
+        Pairs that score above it are edges. By default it comes from the data.
+
+    Attributes
+    ----------
+    graph_ : nx.Graph
+        Every LF as a node, and each edge's score as its "weight".
+    scores_ : ndarray of shape (m, m)
+        Symmetric and non-negative, with a zero diagonal.
+    threshold_ : float
+    lf_names_ : tuple
+
+    Examples
+    --------
+    >>> class Agreement(StructureLearner):
+    ...     def pair_scores(self, survey):
+    ...         return survey.agreement / survey.n_rows
+    >>> L = np.random.default_rng(0).integers(-1, 2, (500, 5))
+    >>> L[:450, 1] = L[:450, 0]
+    >>> list(Agreement(threshold=0.8).fit(L).graph_.edges)
+    [(0, 1)]
+    """
+
+    def __init__(self, n_classes: int | None = None, *, threshold: Threshold = None) -> None:
+        self.n_classes = n_classes
+        self.threshold = threshold
+
+    def pair_scores(self, survey: Survey) -> np.ndarray:
+        """Return a square matrix, larger in magnitude where two of the survey's LFs depend more."""
+        raise NotImplementedError
+
+    def default_threshold(self, scores: np.ndarray, n_rows: float) -> float:
+        """Return the threshold to use when none is given: the elbow, unless the scores' noise is known."""
+        return elbow(scores)
+
+    def fit(self, L: Any, y: Any = None) -> Self:
+        """Learn the graph.
+
+        Parameters
+        ----------
+        L : votes of shape (n, m)
+            Anything that `pgmws.as_votes` takes, a `pgmws.Stream`, or a Dask array or frame.
+        y : ignored
+
+        Raises
+        ------
+        CannotLearnError
+            A ValueError, for fewer than 10 rows or 3 LFs that vary, or for votes past the limits.
+        """
+        self._check_settings()
+        survey = take_survey(as_source(L, self.n_classes))
+        originals = survey.originals()
+        for stale in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, stale)
+        varying = np.flatnonzero(originals >= 0)
+        distinct, place = np.unique(originals[varying], return_inverse=True)
+        scores = self._distinct_scores(survey.select(distinct))
+        default = self.default_threshold(scores, survey.n_rows)
+        chosen = elbow(scores) if self.threshold == "elbow" else self.threshold
+        self.threshold_ = float(default if chosen is None else chosen)
+        np.fill_diagonal(scores, max(_COPY_SCORE, scores.max(), 2 * default))
+        self.scores_ = np.zeros_like(survey.agreement)
+        self.scores_[np.ix_(varying, varying)] = scores[np.ix_(place, place)]
+        np.fill_diagonal(self.scores_, 0)
+        self.lf_names_, self.n_features_in_ = survey.schema.names, survey.schema.n_lfs
+        self._place = dict(zip(varying.tolist(), place.tolist(), strict=True))
+        self.graph_ = self.graph_at(self.threshold_)
+        return self
+
+    def graph_at(self, threshold: float) -> nx.Graph:
+        """Return the graph of the pairs that score above another threshold, without a new fit."""
+        if not hasattr(self, "scores_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(L) first.")
+        graph, names = nx.empty_graph(self.lf_names_), self.lf_names_
+        for a, b in np.argwhere(np.triu(self.scores_ > max(threshold, 0))).tolist():
+            described = self._describe(self._place[a], self._place[b], (names[a], names[b]))
+            graph.add_edge(names[a], names[b], weight=float(self.scores_[a, b]), **described)
+        return graph
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.categorical = True
+        return tags
+
+    def _describe(self, a: int, b: int, names: tuple[Hashable, Hashable]) -> dict[str, Any]:
+        """Return further attributes of the edge between the LFs that `pair_scores` saw at `a` and `b`."""
+        return {}
+
+    def _check_settings(self) -> None:
+        threshold: Any = self.threshold
+        if not (threshold >= 0.0 if isinstance(threshold, float | Real) else threshold in (None, "elbow")):
+            raise ValueError(f"threshold must be None, 'elbow' or a number from 0 up, not {threshold!r}.")
+
+    def _distinct_scores(self, survey: Survey) -> np.ndarray:
+        m = survey.schema.n_lfs
+        if m < MIN_LFS:  # copies of one or two LFs: nothing else can be told
+            return np.zeros((m, m))
+        scores = np.abs(np.asarray(self.pair_scores(survey), float))
+        if scores.shape == (m, m):
+            np.fill_diagonal(scores, 0)
+        if scores.shape != (m, m) or not np.isfinite(scores).all():
+            raise ValueError(
+                f"{type(self).__name__}.pair_scores must return finite numbers of shape {(m, m)}, one for "
+                f"each pair of the survey's LFs, but it returned shape {scores.shape} with "
+                f"{np.size(scores) - np.isfinite(scores).sum()} that are not finite."
+            )
+        return np.maximum(scores, scores.T)
+
+
+class CalibratedLearner(StructureLearner):
+    """A learner whose scores are z / sqrt(n), z being about standard normal for independent LFs."""
+
+    def __init__(
+        self, n_classes: int | None = None, *, threshold: Threshold = None, false_edge_rate: float = 0.01
+    ) -> None:
+        super().__init__(n_classes, threshold=threshold)
+        self.false_edge_rate = false_edge_rate
+
+    def default_threshold(self, scores: np.ndarray, n_rows: float) -> float:
+        return noise_level(self.false_edge_rate, len(scores), n_rows)
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        rate: Any = self.false_edge_rate
+        if not (isinstance(rate, float | Real) and 0.0 < float(rate) < 1):
+            raise ValueError(f"false_edge_rate is a chance between 0 and 1, so it cannot be {rate!r}.")

@@ -1,0 +1,103 @@
+"""The score test: fit the label model by EM, and ask which pairs agree more, or less, than it explains."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import combinations
+
+import networkx as nx
+import numpy as np
+
+from pgmws.graph import CliqueTree
+from pgmws.pruning import LEARNED_CLIQUE_CELLS
+from pgmws.structure.base import CalibratedLearner
+from pgmws.structure.residuals import Residuals
+from pgmws.structure.survey import MIN_LFS, CannotLearnError, Survey
+from pgmws.structure.table_fit import fit_tables
+from pgmws.structure.thresholds import noise_level
+
+MAX_TABLE_CELLS = 2**24  # LFs times states times classes: EM holds about ten such arrays, 1.3 GB
+_MAX_FITS = 4  # planted graphs settle in two or three; real votes may never
+_NEAR_COPY = 0.85  # Cohen's kappa, which independent LFs reach only if both are right 96% of the time
+_MAX_GROUP = 24  # a larger group is modelled in parts, as triangulating takes quadratic time
+
+
+class ScoreTest(CalibratedLearner):
+    """Test every pair for dependence given the label, after EM, at a stated rate of false edges.
+
+    Parameters
+    ----------
+    n_classes, threshold
+        See `StructureLearner`, which also lists the fitted attributes.
+    false_edge_rate : float
+        The chance of any edge at all between LFs that are independent given the label. It sets the
+        default threshold, by Bonferroni's bound.
+
+    Notes
+    -----
+    With q the posterior and r_iay = onehot(vote of a on row i) - P(vote of a | y), the score for adding
+    the factor 1[a and b vote alike] is T = sum_i sum_y q_iy <r_iay, r_iby>. Its variance V follows from
+    the tables. A pair scores z / sqrt(n), where z = |T| / sqrt(V + 2 |T| / 3); the second term guards
+    rare LFs. Dependent LFs bias the fit, so the groups found are modelled and the test is repeated.
+
+    The test is of dependence given the label alone, so it also joins the ends of a strong chain.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> L = rng.integers(0, 2, (2_000, 1)) ^ (rng.random((2_000, 8)) < 0.25)
+    >>> L[:1_000, 1] = L[:1_000, 0]
+    >>> list(ScoreTest().fit(L).graph_.edges)
+    [(0, 1)]
+    """
+
+    def pair_scores(self, survey: Survey) -> np.ndarray:
+        return settled_residuals(replace(survey, source=survey.source.compact()), self.false_edge_rate).scores
+
+
+def settled_residuals(survey: Survey, false_edge_rate: float) -> Residuals:
+    """Fit, test, model the dependent groups and fit again, until the test finds no new group."""
+    schema = survey.schema
+    if (cells := schema.n_lfs * schema.n_states * schema.n_classes) > MAX_TABLE_CELLS:
+        raise CannotLearnError(
+            f"{schema.n_lfs:,} LFs with {schema.n_classes} classes need {cells:,} table cells, and a graph is "
+            f"learned with at most {MAX_TABLE_CELLS:,}. Merge classes, or give the graph yourself."
+        )
+    level = noise_level(false_edge_rate, schema.n_lfs, survey.n_rows)
+    # Near copies could pass for the label itself, so they count as one until the other LFs vouch for them.
+    tree = _group_tree(_kappa(survey), _NEAR_COPY, survey)
+    tried: list[CliqueTree] = []
+    while tree not in tried and len(tried) < _MAX_FITS:
+        tried.append(tree)
+        residuals = Residuals(fit_tables(survey.source, tree, survey.state_counts), survey.agreement)
+        tree = _group_tree(residuals.scores, level, survey)
+    return residuals
+
+
+def _kappa(survey: Survey) -> np.ndarray:
+    shares = survey.state_counts / survey.n_rows
+    by_chance = shares @ shares.T
+    return (survey.agreement / survey.n_rows - by_chance) / (1 - by_chance)
+
+
+def _group_tree(scores: np.ndarray, level: float, survey: Survey) -> CliqueTree:
+    """Join LFs from the strongest pair down. A small group becomes a clique, and a large one a tree."""
+    schema = survey.schema
+    cells = min(survey.n_rows, LEARNED_CLIQUE_CELLS)  # more cells than rows would only fit noise
+    widest = int(np.emath.logn(schema.n_states, cells / schema.n_classes))
+    pairs = np.argwhere(np.triu(scores > level, 1) & (widest > 1))
+    group_of = [[j] for j in range(schema.n_lfs)]
+    forest = nx.Graph()
+    for a, b in pairs[np.argsort(-scores[tuple(pairs.T)], kind="stable")].tolist():
+        if group_of[a] is group_of[b] or len(group_of[a]) + len(group_of[b]) > _MAX_GROUP:
+            continue
+        if schema.n_lfs - forest.number_of_edges() <= MIN_LFS:
+            break
+        forest.add_edge(schema.names[a], schema.names[b])
+        merged = group_of[a] + group_of[b]
+        for j in merged:
+            group_of[j] = merged
+    for group in list(nx.connected_components(forest)):
+        if len(group) <= widest:
+            forest.add_edges_from(combinations(group, 2))
+    return CliqueTree.from_graph(forest, schema)

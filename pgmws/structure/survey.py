@@ -1,0 +1,162 @@
+"""The first pass of every learner: which LFs vary, which are copies, and how often each pair agrees."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import methodcaller
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from pgmws.data.schema import Schema
+from pgmws.data.sources import InMemory, Source
+from pgmws.data.votes import Votes
+
+T = TypeVar("T")
+
+MAX_LFS = 3_000  # a learner holds about ten m-by-m matrices: 700 MB here
+MIN_LFS = 3  # two LFs that agree may as well both be right
+MIN_ROWS = 10  # on fewer, independent LFs often cast the very same votes
+_MIN_DEPARTURES = 3  # rows on which an LF leaves its commonest state; with fewer, a match is luck
+_BLOCK_CELLS = 2**17  # float32 numbers in one work array, so that several stay in the second-level cache
+_MIN_BLOCK_ROWS = 256  # a matrix product over fewer rows spends its time writing the result
+_ROUNDING = 1e-12  # of a sum of row weights
+
+
+class CannotLearnError(ValueError):
+    """Valid votes that are too few, or too many, to learn a graph from."""
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What a learner is given: the votes of the LFs that vary, with one LF standing for its exact copies.
+
+    Attributes
+    ----------
+    source : Source
+        The votes. ``source.sum(f)`` adds ``f(chunk)`` over chunks of `Votes`, and
+        ``source.map(np.asarray)`` is the whole matrix.
+    state_counts : ndarray of shape (m, n_states)
+        How often each LF abstains (state 0) and casts each vote.
+    agreement : ndarray of shape (m, m)
+        The rows on which two LFs are in the same state; two abstentions agree.
+    """
+
+    source: Source
+    state_counts: np.ndarray
+    agreement: np.ndarray
+
+    @property
+    def schema(self) -> Schema:
+        return self.source.schema
+
+    @property
+    def n_rows(self) -> float:
+        return float(self.state_counts[0].sum())
+
+    def select(self, lfs: np.ndarray) -> Survey:
+        """Return the survey of the LFs at these positions, given in rising order."""
+        if len(lfs) == self.schema.n_lfs:
+            return self
+        schema = replace(self.schema, names=tuple(self.schema.names[j] for j in lfs))
+        source = changed(self.source, methodcaller("select", lfs), schema)
+        return Survey(source, self.state_counts[lfs], self.agreement[np.ix_(lfs, lfs)])
+
+    def originals(self) -> np.ndarray:
+        """Return for each LF the first one with the very same votes, or -1 if it hardly ever varies."""
+        varies = self.n_rows - self.state_counts.max(axis=1) >= _MIN_DEPARTURES
+        if varies.sum() < MIN_LFS:
+            raise CannotLearnError(
+                f"Learning a graph takes at least {MIN_LFS} LFs whose votes vary, but only {varies.sum()} of "
+                f"{len(varies)} do. Add LFs or rows, or give the graph yourself."
+            )
+        return np.where(varies, (self.agreement >= self.n_rows * (1 - _ROUNDING)).argmax(axis=1), -1)
+
+
+def take_survey(source: Source) -> Survey:
+    """Count states and agreements in one pass, or raise `CannotLearnError`."""
+    if source.schema.n_lfs > MAX_LFS:
+        raise CannotLearnError(
+            f"There are {source.schema.n_lfs:,} LFs, and a graph is learned for at most {MAX_LFS:,}. "
+            "Keep the LFs that vote most, or give the graph yourself."
+        )
+    survey = Survey(source, *source.sum(_count))
+    if round(survey.n_rows) < MIN_ROWS:
+        raise CannotLearnError(
+            f"Learning a graph takes at least {MIN_ROWS} rows, and hundreds to find much, but there are "
+            f"{survey.n_rows:.0f}. Add rows, or give the graph yourself."
+        )
+    return survey
+
+
+def state_blocks(
+    chunk: Votes, cells_per_row: int, lfs: np.ndarray | None = None
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield a few rows at a time with their states, shape (n_lfs, rows); only that much is ever dense."""
+    matrix = chunk.matrix if lfs is None else chunk.matrix[:, lfs]
+    step = max(_BLOCK_CELLS // cells_per_row, _MIN_BLOCK_ROWS)
+    for start in range(0, len(chunk), step):
+        rows = slice(start, start + step)
+        yield rows, np.ascontiguousarray((matrix[rows].toarray() if chunk.is_sparse else matrix[rows] + 1).T)
+
+
+def state_indicators(states: np.ndarray, n_states: int) -> np.ndarray:
+    """Return whether each LF is in each state, as float32 of shape (n_lfs, n_states, rows)."""
+    return (states[:, None, :] == np.arange(n_states, dtype=states.dtype)[:, None]).astype(np.float32)
+
+
+def changed(source: Source, change: Callable[[Votes], Votes], schema: Schema) -> Source:
+    """Return `source` with `change` applied to its votes: once if they are in memory, else on each pass."""
+    return (
+        InMemory(change(source.votes)) if isinstance(source, InMemory) else _Changed(source, change, schema)
+    )
+
+
+class _Changed(Source):
+    def __init__(self, source: Source, change: Callable[[Votes], Votes], schema: Schema) -> None:
+        self.source, self.change, self.schema = source, change, schema
+
+    def sum(self, statistic: Callable[[Votes], T]) -> T:
+        return self.source.sum(partial(_after, self.change, statistic))
+
+    def map(self, function: Callable[[Votes], np.ndarray]) -> Any:
+        return self.source.map(partial(_after, self.change, function))
+
+
+def _after(change: Callable[[Votes], Votes], function: Callable[[Votes], T], chunk: Votes) -> T:
+    return function(change(chunk))
+
+
+def _count(chunk: Votes) -> tuple[np.ndarray, np.ndarray]:
+    return _count_sparse(chunk) if chunk.is_sparse else _count_dense(chunk)
+
+
+def _count_dense(chunk: Votes) -> tuple[np.ndarray, np.ndarray]:
+    m, n_states = chunk.shape[1], chunk.schema.n_states
+    counts, agreement = np.zeros((m, n_states)), np.zeros((m, m))
+    for rows, states in state_blocks(chunk, m * n_states):
+        X = state_indicators(states, n_states)
+        weighted = X if chunk.weights is None else X * chunk.weights[rows]
+        counts += weighted.sum(axis=2)
+        agreement += weighted.reshape(m, -1) @ X.reshape(m, -1).T
+    return counts, agreement
+
+
+def _count_sparse(chunk: Votes) -> tuple[np.ndarray, np.ndarray]:
+    (n, m), n_states = chunk.shape, chunk.schema.n_states
+    row, lf, code = chunk.entries()
+    weights = np.ones(len(row)) if chunk.weights is None else chunk.weights[row]
+
+    def together(place: np.ndarray) -> np.ndarray:
+        X = sparse.csr_array((np.sqrt(weights), (place, lf)), shape=(place.max(initial=0) + 1, m))
+        return (X.T @ X).toarray()
+
+    counts = np.bincount(lf * n_states + code + 1, weights, m * n_states).reshape(m, n_states).astype(float)
+    votes = counts.sum(axis=1)
+    counts[:, 0] = chunk.total_weight - votes
+    same_vote = together(np.unique(code.astype(np.int64) * n + row, return_inverse=True)[1])
+    both_abstain = together(row) + counts[:, :1] - votes
+    return counts, same_vote + both_abstain

@@ -1,0 +1,36 @@
+"""The label model that a graph is judged by: free tables, fitted by EM, with abstention as a state."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from pgmws.data.sources import Source
+from pgmws.graph import CliqueTree
+from pgmws.model.em import Climb, Family, climb, prior_counts
+from pgmws.model.inference import Evidence
+from pgmws.model.params import Params
+from pgmws.model.statistics import expected_counts, vote_counts
+
+_PRIOR_ACCURACY = 0.7  # the customary guess
+_PRIOR_VOTES = 1.0  # just enough to keep every cell positive
+_SETTLED_NATS = 0.1  # a step that gains less, over all rows, moves no test statistic
+_SETTLED_NATS_PER_ROW = 1e-12  # the rounding of a log likelihood
+_MAX_PASSES = 40  # what EM has not settled by then is a direction that the votes hardly constrain
+
+
+def fit_tables(
+    source: Source, tree: CliqueTree, state_counts: np.ndarray, start: Params | None = None
+) -> Climb:
+    """Run EM on `tree`, from the posterior under `start` or else from the vote shares."""
+    schema = source.schema
+    if start is None:
+        counts = source.sum(partial(vote_counts, tree=tree))
+    else:
+        counts = source.sum(partial(expected_counts, evidence=Evidence.of(start.carried_over(schema, tree))))
+    balance = (counts.classes + 1) / (counts.classes + 1).sum()
+    missing = np.zeros(schema.n_lfs, bool)
+    prior = prior_counts(schema, tree, state_counts, balance, _PRIOR_ACCURACY, _PRIOR_VOTES, missing)
+    tol = max(_SETTLED_NATS / counts.n_rows, _SETTLED_NATS_PER_ROW)
+    return climb(source, Family(schema, tree, prior, missing), counts, tol=tol, max_passes=_MAX_PASSES)
