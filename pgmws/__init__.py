@@ -19,7 +19,7 @@ _HOMES = {
     "NoneOf": "data.schema",
     "Params": "model.params",
 }
-_SUBMODULES = ("comparison", "estimators", "plots", "structure")
+_SUBMODULES = ("synthetic", "comparison", "estimators", "plots", "structure")
 __all__ = [*_HOMES, *_SUBMODULES]
 
 

@@ -13,6 +13,8 @@ from pgmws.graph import CliqueTree
 from pgmws.model.indicators import indicators
 from pgmws.model.inference import Evidence, posterior
 
+_MAX_DENSE_CODES = 12  # with more kinds of vote, a sparse product of the indicators beats BLAS
+
 
 class Counts(NamedTuple):
     """Rows by class, and by pattern and class, where each row is shared out among the classes."""
@@ -77,13 +79,12 @@ def vote_counts(chunk: Votes, tree: CliqueTree) -> Counts:
 
 
 def one_hot(chunk: Votes) -> np.ndarray | sparse.csr_array:
-    """Return the float32 vote indicators, shape (n_rows, m * (n_states - 1)), sparse if the votes are."""
+    """Return the float32 vote indicators, shape (n_rows, m * (n_states - 1)); sparse if they are mostly zero."""
     (n, m), n_codes = chunk.shape, chunk.schema.n_states - 1
-    if chunk.is_sparse:
-        columns = chunk.matrix.indices * n_codes + (chunk.matrix.data - 1)
-        return sparse.csr_array(
-            (np.ones(len(columns), np.float32), columns, chunk.matrix.indptr), (n, m * n_codes)
-        )
+    if chunk.is_sparse or n_codes > _MAX_DENSE_CODES:
+        states = sparse.csr_array(chunk.states())
+        columns = states.indices * n_codes + (states.data - 1)
+        return sparse.csr_array((np.ones(len(columns), np.float32), columns, states.indptr), (n, m * n_codes))
     return np.eye(n_codes + 1, n_codes, dtype=np.float32).take(chunk.matrix, axis=0).reshape(n, m * n_codes)
 
 

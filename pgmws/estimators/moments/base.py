@@ -1,0 +1,73 @@
+"""What the moment estimators share: one pass, `partial_fit`, and the identifiability check."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from pgmws.data.sources import add
+from pgmws.estimators.base import VoteEstimator
+from pgmws.estimators.moments.central import CentralMoments
+from pgmws.estimators.moments.gather import MomentSums, moment_sums
+from pgmws.model.fit import Fit, FitWarning, Problem
+from pgmws.model.inference import Evidence
+from pgmws.model.params import Params
+
+
+class MomentEstimator(VoteEstimator):
+    """An estimator that is a function of `CentralMoments`."""
+
+    def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> Params:
+        raise NotImplementedError
+
+    def estimate(self, problem: Problem) -> Fit:
+        return self._estimate(problem, None)
+
+    def partial_fit(self, L: Any, y: Any = None) -> Self:
+        """Add a batch of rows. The result is that of one fit on all batches so far.
+
+        The first batch fixes the LFs, the classes and a learned graph, so set `n_classes` if it may lack a class.
+        """
+        if not hasattr(self, "fit_"):
+            return self.fit(L, y)
+        balance = self.class_balance_ if self.fit_.details["balance_is_given"] else None
+        problem = Problem(self._source(L), self.graph_, self.params_.tree, balance, np.random.default_rng(0))
+        fit = self._estimate(problem, MomentSums.from_arrays(self.fit_.details))
+        return self.adopt(replace(fit, notes=self.notes_))
+
+    def _estimate(self, problem: Problem, earlier: MomentSums | None) -> Fit:
+        sums = problem.source.sum(partial(moment_sums, tree=problem.tree))
+        sums = sums if earlier is None else add(earlier, sums)
+        moments = CentralMoments(problem.schema, problem.tree, sums)
+        check_identifiable(moments)
+        params = self.solve(moments, problem.balance)
+        details = sums.to_arrays() | {"balance_is_given": problem.balance is not None}
+        return Fit(params, Evidence.of(params), problem.graph, moments.state_counts, details=details)
+
+
+def check_identifiable(moments: CentralMoments) -> None:
+    """Refuse votes with fewer than three independent groups, and warn of classes that have fewer.
+
+    Covariances across groups are products of two unknown factors. They determine the factors exactly when
+    the graph of such pairs has an odd cycle, which takes three groups.
+    """
+    varying = moments.covariance.diagonal() > 1e-12
+    if (n_groups := len(np.unique(moments.group[varying]))) < 3:
+        raise ValueError(
+            f"The model is not identifiable: the LFs whose votes vary form {n_groups} independent group(s), and "
+            "moments need three. Add LFs, remove edges from the graph, or use LabelModel or EM."
+        )
+    weak = [moments.schema.classes[c] for c in np.flatnonzero(moments.voting_groups < 3)]
+    if len(weak) > 1 or (
+        weak and moments.voting_groups.min() > 0
+    ):  # one class without LFs is what is left over
+        warnings.warn(
+            f"Fewer than three independent groups of LFs vote for the classes {weak[:10]}, so their shares and "
+            "accuracies are not identifiable and are partly guessed. Add LFs for them, or use LabelModel.",
+            FitWarning,
+            stacklevel=5,
+        )

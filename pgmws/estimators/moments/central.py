@@ -1,0 +1,154 @@
+"""Central moments of the votes, on the columns that occur."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pgmws.data.schema import Schema
+from pgmws.estimators.moments.gather import MomentSums, contrasts
+from pgmws.graph import CliqueTree, group_sums
+from pgmws.model.fit import require_votes
+
+MAX_COLUMNS = 5_000  # their covariance takes 200 MB, and inverting it a few seconds
+
+
+@dataclass(frozen=True, eq=False)
+class CentralMoments:
+    """What the moment estimators read. *Groups* are the graph's components, independent given the label."""
+
+    schema: Schema
+    tree: CliqueTree
+    sums: MomentSums
+
+    def __post_init__(self) -> None:
+        require_votes(self.state_counts)
+        if len(self.columns) > MAX_COLUMNS:
+            raise ValueError(
+                f"The LFs cast {len(self.columns):,} different (LF, class) votes, and the moment estimators take "
+                f"up to {MAX_COLUMNS:,}. Use LabelModel or EM, which need no covariance matrix."
+            )
+
+    @property
+    def n_rows(self) -> float:
+        return self.sums.n_rows
+
+    @cached_property
+    def state_counts(self) -> np.ndarray:
+        votes = self.sums.gram.diagonal().reshape(self.schema.n_lfs, -1)
+        return np.column_stack([np.maximum(self.n_rows - votes.sum(axis=1), 0), votes])
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """The votes that occur, as indices into (LF, vote); the arrays below have one entry for each."""
+        return np.flatnonzero(self.state_counts[:, 1:])
+
+    @cached_property
+    def lf(self) -> np.ndarray:
+        return self.columns // (self.schema.n_states - 1)
+
+    @cached_property
+    def group(self) -> np.ndarray:
+        return self.tree.component_of_lf[self.lf]
+
+    @cached_property
+    def contrast(self) -> np.ndarray:
+        """Each column's value in each contrast, shape (d, n_contrasts)."""
+        return contrasts(self.schema)[self.columns % (self.schema.n_states - 1)]
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return self.state_counts[:, 1:].ravel()[self.columns] / self.n_rows
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        return _dense(self.sums.gram[self.columns][:, self.columns]) / self.n_rows - np.outer(
+            self.mean, self.mean
+        )
+
+    @cached_property
+    def across(self) -> np.ndarray:
+        """Whether two columns are in different groups, so that only the label links them."""
+        return self.group[:, None] != self.group
+
+    def by_group(self, values: np.ndarray) -> np.ndarray:
+        """Add up an array whose first axis is the columns; every group up to the last that votes gets a row."""
+        return (group_sums(self.group) @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+
+    def group_contrasts(self, values: np.ndarray) -> np.ndarray:
+        """Turn a linear function of the columns, (d, r), into that of each group's contrasts, (groups, c, r)."""
+        return self.by_group(self.contrast[:, :, None] * values[:, None, :])
+
+    @cached_property
+    def voting_groups(self) -> np.ndarray:
+        """For each contrast, how many groups have it vary."""
+        spread = self.by_group(self.contrast * (~self.across * self.covariance @ self.contrast))
+        return (spread > 1e-12).sum(axis=0)
+
+    @cached_property
+    def third(self) -> np.ndarray:
+        """E[x_a sum g_B g_C] for centred columns x and centred group contrasts g, shape (d, n_contrasts).
+
+        The sum is over pairs of groups other than the column's own.
+        """
+        between = self.across * self.covariance
+        group_mean = self.by_group(self.contrast * self.mean[:, None])
+        own_mean = group_mean[self.group]
+        other_mean = group_mean.sum(axis=0) - own_mean
+        with_others = between @ self.contrast
+        # E[sum g_B g_C] for uncentred g, from its covariances and its means
+        linked = self.by_group(self.contrast * with_others)
+        pair_mean = linked.sum(axis=0) / 2 - linked + pair_sums(group_mean)
+        raw = self.sums.triples[self.columns] / self.n_rows - self.mean[:, None] * pair_mean[self.group]
+        return raw - other_mean * with_others + between @ (self.contrast * own_mean)
+
+    @cached_property
+    def pattern_shares(self) -> np.ndarray:
+        """P(pattern), for every pattern of the tree."""
+        lone = self.state_counts[self._lone_lfs].ravel()
+        shares = np.concatenate([lone, self.sums.pattern_counts]) / self.n_rows
+        silent = self.tree.offsets[:-1]
+        shares[silent] = 0
+        shares[silent] = np.maximum(1 - np.add.reduceat(shares, silent), 0)
+        return shares
+
+    def pattern_covariance(self, weights: np.ndarray) -> np.ndarray:
+        """Return Cov(pattern, sum_a weights[a] x_a), over the columns outside the pattern's group."""
+        tree, n_codes = self.tree, self.schema.n_states - 1
+        result = np.zeros((tree.n_patterns, weights.shape[1]))
+        lone = tree.home_of_lf[self.lf] < tree.n_lone
+        lone_patterns = tree.offsets[tree.home_of_lf[self.lf]] + 1 + self.columns % n_codes
+        result[lone_patterns[lone]] = (self.across * self.covariance @ weights)[lone]
+        if tree.n_lone < len(tree.cliques):
+            first = tree.offsets[tree.n_lone]
+            group = tree.component_of_lf[[clique[0] for clique in tree.cliques]][
+                tree.clique_of_pattern[first:]
+            ]
+            products = sparse.coo_array(self.sums.pattern_gram[:, self.columns])
+            products.data = products.data * (group[products.row] != self.group[products.col])
+            own_mean = np.zeros((tree.n_lfs, weights.shape[1]))
+            np.add.at(own_mean, self.group, self.mean[:, None] * weights)
+            other_mean = (own_mean.sum(axis=0) - own_mean)[group]
+            result[first:] = products @ weights / self.n_rows - self.pattern_shares[first:, None] * other_mean
+        silent = tree.offsets[:-1]
+        result[silent] = 0
+        result[silent] = -np.add.reduceat(result, silent)  # a clique's indicators add up to one
+        return result
+
+    @cached_property
+    def _lone_lfs(self) -> list[int]:
+        return [clique[0] for clique in self.tree.cliques[: self.tree.n_lone]]
+
+
+def pair_sums(values: np.ndarray) -> np.ndarray:
+    """Return for each row A the sum of ``values[B] * values[C]`` over the pairs of other rows."""
+    others = values.sum(axis=0) - values
+    return (others**2 - (values**2).sum(axis=0) + values**2) / 2
+
+
+def _dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

@@ -1,0 +1,99 @@
+"""The label model as a low-rank completion of the inverse covariance."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+from scipy.optimize import minimize
+from sklearn.exceptions import ConvergenceWarning
+
+from pgmws.estimators.moments.base import MomentEstimator
+from pgmws.estimators.moments.central import CentralMoments
+from pgmws.estimators.moments.orientation import orient
+from pgmws.estimators.moments.tables import tables_from_shifts, to_params
+from pgmws.model.params import Params
+
+# Added to the correlation's diagonal, it acts as more noise within groups. That biases nothing, and it
+# makes the matrix invertible when an LF never abstains.
+_RIDGE = 0.1
+_MAX_STEPS = 5_000
+
+
+class InverseCovariance(MomentEstimator):
+    """Complete the inverse covariance of the votes and the label, where the graph says it is zero.
+
+    Parameters
+    ----------
+    n_classes, class_balance, graph, random_state
+        See `VoteEstimator`. The graph must leave three independent groups of LFs.
+
+    Notes
+    -----
+    With S the covariance of the vote indicators, ``inv(S) + Z Z'`` is zero between groups for a Z of rank
+    k - 1, which is fitted by least squares. Then ``F = S Z inv(I + Z' S Z)^(1/2)`` has ``F F'`` equal to the
+    covariance that the label causes. The paper masks every non-edge, but with a hidden label only the
+    entries between components are exactly zero. F is known up to a rotation, which third moments settle
+    together with the class balance, so any confusion matrices are recovered.
+
+    References
+    ----------
+    Ratner et al. (2019), Training complex models with multi-task weak supervision.
+
+    Examples
+    --------
+    >>> from pgmws.synthetic import cliques
+    >>> planted = cliques(50_000, 6, sizes=[3], n_classes=3, strength=2.0, random_state=0)
+    >>> model = InverseCovariance(graph=planted.graph).fit(planted.L)
+    >>> bool(abs(model.accuracies_ - planted.accuracies).max() < 0.02)
+    True
+    """
+
+    def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> Params:
+        schema = moments.schema
+        factor = label_factor(moments.covariance, moments.across, schema.n_classes - 1)
+        column_shifts, balance = orient(moments, factor, balance)
+        shifts = np.zeros((schema.n_lfs * (schema.n_states - 1), schema.n_classes))
+        shifts[moments.columns] = column_shifts
+        by_lf = shifts.reshape(schema.n_lfs, -1, schema.n_classes)
+        return to_params(
+            moments, tables_from_shifts(moments, np.eye(schema.n_states - 1), by_lf, balance), balance
+        )
+
+
+def estimate_balance(L: Any, n_classes: int | None = None, graph: Any = None) -> np.ndarray:
+    """Return the class balance that the second and third moments of the votes imply, without labels.
+
+    Examples
+    --------
+    >>> from pgmws.synthetic import independent
+    >>> estimate_balance(independent(20_000, 8, class_balance=[0.8, 0.2], random_state=0).L).round(1).tolist()
+    [0.8, 0.2]
+    """
+    return InverseCovariance(n_classes, graph=graph).fit(L).class_balance_
+
+
+def label_factor(covariance: np.ndarray, across: np.ndarray, rank: int) -> np.ndarray:
+    """Return F, shape (d, rank), such that ``F F'`` is the covariance that the label causes."""
+    d, spread = len(covariance), np.sqrt(np.maximum(covariance.diagonal(), 0))
+    scale = np.where(spread > 1e-6, spread, np.inf)
+    S = covariance / np.outer(scale, scale) + _RIDGE * np.eye(d)
+    target = -np.linalg.inv(S) * across
+    values, vectors = linalg.eigh(target, subset_by_index=(max(d - rank, 0), d - 1))
+    start = np.pad(vectors * np.sqrt(np.maximum(values, 1e-12)), ((0, 0), (max(rank - d, 0), 0)))
+
+    def misfit(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        Z = flat.reshape(d, rank)
+        residual = Z @ Z.T * across - target
+        return float(np.vdot(residual, residual)), 4 * (residual @ Z).ravel()
+
+    options = {"ftol": 1e-13, "gtol": 1e-10, "maxiter": _MAX_STEPS}
+    result = minimize(misfit, start.ravel(), jac=True, method="L-BFGS-B", options=options)
+    if result.nit >= _MAX_STEPS:
+        message = "The completion did not settle, so the votes barely identify the model. Try LabelModel."
+        warnings.warn(message, ConvergenceWarning, stacklevel=6)
+    Z = result.x.reshape(d, rank)
+    values, vectors = np.linalg.eigh(np.eye(rank) + Z.T @ S @ Z)
+    return spread[:, None] * (S @ Z @ vectors / np.sqrt(values))
