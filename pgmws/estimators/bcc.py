@@ -1,0 +1,249 @@
+"""Bayesian classifier combination: IBCC, and EBCC, which splits each class into hidden subtypes."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from pgmws.data.votes import Votes
+from pgmws.estimators.base import VoteEstimator
+from pgmws.estimators.bcc_updates import Belief, DirichletModel
+from pgmws.estimators.settings import check_choice
+from pgmws.graph import MAX_MODEL_CELLS
+from pgmws.model.em import Family, one_class_lfs, prior_counts
+from pgmws.model.fit import Fit, Problem, states_of
+from pgmws.model.inference import Evidence, posterior
+from pgmws.model.statistics import Counts
+
+_SCREENING_TOL = 1e-4  # nats for each row: restarts differ by far more, so only the best one is finished
+
+
+class IBCC(VoteEstimator):
+    """Independent Bayesian classifier combination: Dawid and Skene's model with Dirichlet priors.
+
+    Parameters
+    ----------
+    n_classes, class_balance, graph, random_state
+        See `VoteEstimator`. Dependent LFs share a table, whose prior weighs as much as one LF's.
+    right_votes, wrong_votes : float
+        The prior of each confusion row, as imaginary votes for the true class and for each other one.
+    abstention : {"auto", "evidence", "missing"}
+        "missing" leaves abstentions out, as the paper does. An LF that votes for a single class would
+        then say nothing, so "auto" takes the silence of such LFs as evidence.
+    tol : float
+        Stop when a step gains less than this in the evidence lower bound for each row.
+    max_iter : int
+        The most passes over the rows.
+
+    Attributes
+    ----------
+    n_iter_ : int
+    lower_bound_ : float
+        The evidence lower bound, as a mean over the rows.
+
+    Notes
+    -----
+    Mean-field variational Bayes is EM with each log probability replaced by its expectation,
+    digamma(count + prior) - digamma(sum of those). Each class has one imaginary row.
+
+    References
+    ----------
+    Li et al. (2019), ICML, where it is the baseline for `EBCC`.
+
+    Examples
+    --------
+    >>> L = [[0, 0, 0], [1, 1, 1], [0, 0, 1], [1, 1, -1]]
+    >>> IBCC().fit(L).predict(L).tolist()
+    [0, 1, 0, 1]
+    """
+
+    uses_gold = True
+
+    def __init__(
+        self,
+        n_classes: int | None = None,
+        class_balance: Any = None,
+        graph: Any = None,
+        random_state: Any = None,
+        *,
+        right_votes: float = 4.0,
+        wrong_votes: float = 1.0,
+        abstention: Literal["auto", "evidence", "missing"] = "auto",
+        tol: float = 1e-7,
+        max_iter: int = 1_000,
+    ) -> None:
+        super().__init__(n_classes, class_balance, graph, random_state)
+        self.right_votes = right_votes
+        self.wrong_votes = wrong_votes
+        self.abstention = abstention
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def estimate(self, problem: Problem) -> Fit:
+        check_choice("abstention", self.abstention, ("auto", "evidence", "missing"))
+        self._check_positive("right_votes", "wrong_votes", "max_iter")
+        problem = replace(problem, source=problem.source.compact())
+        schema, tree, k = problem.schema, problem.tree, problem.schema.n_classes
+        start = problem.first_counts()
+        state_counts = states_of(start.patterns, tree)
+        missing = np.full(schema.n_lfs, self.abstention == "missing")
+        if self.abstention == "auto":
+            missing = ~one_class_lfs(state_counts)
+        model = DirichletModel(
+            schema, tree, missing, self.right_votes, self.wrong_votes, np.ones(k), problem.balance
+        )
+        model, belief = self._infer(problem, model, start)
+        if not belief.converged:
+            message = f"{type(self).__name__} did not settle in {self.max_iter} steps. Raise max_iter or tol."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+        merge = np.eye(k)[belief.classes]
+        counts = Counts(belief.counts.classes @ merge, belief.counts.patterns @ merge)
+        weight = self.right_votes + (k - 1) * self.wrong_votes
+        accuracy = self.right_votes / weight
+        prior = prior_counts(schema, tree, state_counts, np.full(k, 1 / k), accuracy, k * weight, missing)
+        family = Family(schema, tree, prior._replace(classes=np.ones(k)), missing, balance=problem.balance)
+        notes = (f"Abstentions are evidence for {(~missing).sum()} of {len(missing)} LFs.",)
+        details = {"n_iter": belief.n_passes, "lower_bound": belief.bound / counts.n_rows}
+        fit = Fit(
+            family.maximize(counts),
+            model.expectations(belief)[0],
+            problem.graph,
+            state_counts,
+            notes,
+            details,
+        )
+        return self._for_prediction(fit, belief.classes)
+
+    def _infer(self, problem: Problem, model: DirichletModel, start: Counts) -> tuple[DirichletModel, Belief]:
+        belief = Belief(start, np.arange(problem.schema.n_classes))
+        return model, model.ascend(problem.source, belief, tol=self.tol, max_passes=self.max_iter)
+
+    def _for_prediction(self, fit: Fit, classes: np.ndarray) -> Fit:
+        return fit
+
+    def _check_positive(self, *names: str) -> None:
+        for name in names:
+            if not 0 < getattr(self, name) < np.inf:
+                raise ValueError(f"{name} must be a positive number, not {getattr(self, name)!r}.")
+
+
+class EBCC(IBCC):
+    """Enhanced Bayesian classifier combination: hidden subtypes of each class absorb correlated errors.
+
+    Parameters
+    ----------
+    n_classes, class_balance, graph, random_state, right_votes, wrong_votes, abstention, tol
+        See `IBCC`.
+    n_subtypes : int
+        The most subtypes in one class. Each has its own confusion row for every LF.
+    concentration : float
+        The Dirichlet weight that the subtypes of a class share; a small one leaves most of them empty.
+    n_init : int
+        Random starts, of which the one with the highest evidence lower bound is kept.
+    max_iter : int
+        The most passes over the rows for one start.
+
+    Attributes
+    ----------
+    subtype_classes_ : ndarray of shape (s,)
+        The class code of each subtype that kept any rows.
+    subtype_prior_, subtype_terms_ : ndarray of shape (s,) and (n_patterns, s)
+        Their expected log shares and log tables, which predict. `params_` merges the subtypes of a class.
+    n_iter_, lower_bound_
+        As in `IBCC`, for the start that was kept.
+
+    Notes
+    -----
+    The prior of the class balance is the summed vote shares. The paper starts from a random split of
+    each row among the subtypes; here the counts are split, with as much noise, so that the order of the
+    rows does not matter. Empty subtypes leave the sums, and only the best start runs on to `tol`.
+
+    References
+    ----------
+    Li et al. (2019), ICML.
+
+    Examples
+    --------
+    >>> L = [[0, 0, 0], [1, 1, 1], [0, 0, 1], [1, 1, -1]]
+    >>> EBCC(random_state=0).fit(L).predict(L).tolist()
+    [0, 1, 0, 1]
+    """
+
+    def __init__(
+        self,
+        n_classes: int | None = None,
+        class_balance: Any = None,
+        graph: Any = None,
+        random_state: Any = None,
+        *,
+        n_subtypes: int = 10,
+        concentration: float = 0.1,
+        n_init: int = 10,
+        right_votes: float = 4.0,
+        wrong_votes: float = 1.0,
+        abstention: Literal["auto", "evidence", "missing"] = "auto",
+        tol: float = 1e-7,
+        max_iter: int = 1_000,
+    ) -> None:
+        super().__init__(
+            n_classes,
+            class_balance,
+            graph,
+            random_state,
+            right_votes=right_votes,
+            wrong_votes=wrong_votes,
+            abstention=abstention,
+            tol=tol,
+            max_iter=max_iter,
+        )
+        self.n_subtypes = n_subtypes
+        self.concentration = concentration
+        self.n_init = n_init
+
+    def adopt(self, fit: Fit) -> Self:
+        prior, terms, classes = (fit.details[f"subtype_{name}"] for name in ("prior", "terms", "classes"))
+        if terms.shape != (fit.params.tree.n_patterns, len(classes)) or not np.isfinite(terms + prior).all():
+            raise ValueError("the subtypes do not match the LFs")
+        self._subtypes = Evidence(fit.params.tree, prior, terms)
+        self._merge = np.eye(fit.params.schema.n_classes)[classes]
+        return super().adopt(fit)
+
+    def _infer(self, problem: Problem, model: DirichletModel, start: Counts) -> tuple[DirichletModel, Belief]:
+        self._check_positive("n_subtypes", "concentration", "n_init")
+        if (cells := start.patterns.size * self.n_subtypes) > MAX_MODEL_CELLS:
+            raise ValueError(
+                f"{self.n_subtypes} subtypes need {cells:,} table cells, past the limit of "
+                f"{MAX_MODEL_CELLS:,}. Lower n_subtypes, or remove edges."
+            )
+        model = replace(
+            model,
+            class_prior=np.maximum(start.classes, 1),
+            n_subtypes=self.n_subtypes,
+            concentration=self.concentration,
+        )
+        ascend = partial(model.ascend, problem.source, max_passes=self.max_iter)
+        starts = (_split_at_random(start, self.n_subtypes, problem.rng) for _ in range(self.n_init))
+        screened = (ascend(belief, tol=max(self.tol, _SCREENING_TOL)) for belief in starts)
+        return model, ascend(max(screened, key=attrgetter("bound")), tol=self.tol)
+
+    def _for_prediction(self, fit: Fit, classes: np.ndarray) -> Fit:
+        subtypes = {"prior": fit.evidence.prior, "terms": fit.evidence.terms, "classes": classes}
+        details = fit.details | {f"subtype_{name}": value for name, value in subtypes.items()}
+        return replace(fit, evidence=Evidence.of(fit.params), details=details)
+
+    def _proba(self, chunk: Votes) -> np.ndarray:
+        return posterior(self._subtypes, chunk).by_class.T @ self._merge
+
+
+def _split_at_random(counts: Counts, n_subtypes: int, rng: np.random.Generator) -> Belief:
+    """Split each count among its class's subtypes; n rows with Dirichlet(1) shares add up to about Gamma(n)."""
+    classes = np.repeat(np.arange(len(counts.classes)), n_subtypes)
+    rows, patterns = (rng.standard_gamma(values[..., classes]) / n_subtypes for values in counts[:2])
+    return Belief(Counts(rows, patterns), classes)

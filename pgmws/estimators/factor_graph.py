@@ -1,0 +1,185 @@
+"""The factor-graph label model of data programming: one weight for each factor, and typed edges."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Hashable
+from typing import Any, Literal
+
+import networkx as nx
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from pgmws.data.schema import Schema
+from pgmws.data.sources import Source
+from pgmws.estimators.base import VoteEstimator
+from pgmws.estimators.factor_graph_weights import Factors, fit_exactly
+from pgmws.estimators.gibbs_fit import fit_by_sampling
+from pgmws.estimators.settings import check_choice
+from pgmws.graph import CliqueTree, TooWideError
+from pgmws.model.fit import Fit, Problem, states_of
+from pgmws.synthetic.factor_graph import typed_edges
+
+_EXACT_CELLS = 2**18  # in one table (10 LFs with two classes); past it a sweep of the chains costs less
+_WARM_ACCURACY = (0.05, 0.95)  # an earlier model's certainty would be an infinite weight
+
+
+class FactorGraph(VoteEstimator):
+    """Fit propensity, accuracy and edge weights by maximum marginal likelihood.
+
+    Parameters
+    ----------
+    n_classes, class_balance, graph, random_state
+        See `VoteEstimator`. An edge's attribute "kind" is "similar" (the default), "fixing", "reinforcing"
+        or "exclusive". Fixing and reinforcing edges also need "first", the name of their LF a.
+    solver : {"auto", "exact", "gibbs"}
+        "auto" uses the exact likelihood where the cliques are small, and Gibbs sampling beyond.
+    ridge : float
+        The precision of a Gaussian prior on each weight, centred on independent LFs of accuracy 0.7.
+        The default weighs about as much as two votes.
+    tol : float
+        The exact solver stops when a step gains less than this share of the log posterior.
+    max_iter : int
+        The exact solver's most steps, and the sampler's number of steps.
+    n_chains : int
+        The sampler's chains, shared among the classes.
+
+    Attributes
+    ----------
+    propensity_weights_, accuracy_weights_ : ndarray of shape (m,)
+        Of 1[j votes] and 1[j is right]. The signed accuracy weight of Bach et al. is half the latter.
+    edge_weights_ : dict from (LF, LF) to float
+        Also on each edge of `graph_`, as "factor_weight".
+    solver_ : {"exact", "gibbs"}
+    n_iter_ : int
+    log_likelihood_ : float, or None after sampling
+        The mean over the rows.
+
+    Notes
+    -----
+    P(votes, y) = P(y) exp(weights . factors(votes, y)) / Z(y), with these edge factors:
+
+    - similar: 1 if a and b are equal, two abstentions included;
+    - fixing: 1 if a is wrong and b is right, and -1 if b votes while a abstains;
+    - reinforcing: 1 if both are right, and -1 if b votes while a abstains;
+    - exclusive: -1 if both vote.
+
+    Unlike in the papers, the class balance is learned, and an LF cannot cast a vote that it never cast in
+    the fit, so that a one-class LF's silence is evidence. After sampling, `params_` holds each LF's own
+    table and no clique's; predictions use all the factors.
+
+    References
+    ----------
+    Ratner et al. (2016), Data programming, arXiv:1605.07723. Ratner et al. (2018), Snorkel, arXiv:1711.10160.
+
+    Examples
+    --------
+    >>> from pgmws.synthetic import factor_graph
+    >>> planted = factor_graph(20_000, 8, sizes=[2], strength=1.0, random_state=0)
+    >>> model = FactorGraph(graph=planted.graph).fit(planted.L)
+    >>> model.solver_, round(model.edge_weights_[0, 1], 1)
+    ('exact', 1.0)
+    """
+
+    uses_gold = True
+
+    def __init__(
+        self,
+        n_classes: int | None = None,
+        class_balance: Any = None,
+        graph: Any = None,
+        random_state: Any = None,
+        *,
+        solver: Literal["auto", "exact", "gibbs"] = "auto",
+        ridge: float = 0.5,
+        tol: float = 1e-10,
+        max_iter: int = 500,
+        n_chains: int = 512,
+    ) -> None:
+        super().__init__(n_classes, class_balance, graph, random_state)
+        self.solver = solver
+        self.ridge = ridge
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_chains = n_chains
+
+    @property
+    def edge_weights_(self) -> dict[tuple[Hashable, Hashable], float]:
+        return nx.get_edge_attributes(self.fitted().graph, "factor_weight")
+
+    def estimate(self, problem: Problem) -> Fit:
+        check_choice("solver", self.solver, ("auto", "exact", "gibbs"))
+        for name in ("ridge", "max_iter", "n_chains"):
+            if not 0 < getattr(self, name) < np.inf:
+                raise ValueError(f"{name} must be a positive number, not {getattr(self, name)!r}.")
+        schema, source, graph = problem.schema, problem.source.compact(), problem.graph.graph["factors"]
+        edges, tree = typed_edges(graph, schema.names), self._exact_tree(graph, schema)
+        counts = problem.first_counts()
+        factors = Factors(schema, edges, states_of(counts.patterns, problem.tree), self.ridge)
+        start = factors.centre
+        if problem.start is not None:
+            start = factors.independent(problem.start.accuracies.clip(*_WARM_ACCURACY))
+        shares = (counts.classes + 1) / (counts.classes + 1).sum()
+        balance, learn = (shares, True) if problem.balance is None else (problem.balance, False)
+
+        if tree is None:
+            solution = fit_by_sampling(
+                source,
+                factors,
+                start,
+                balance,
+                learn_balance=learn,
+                n_chains=self.n_chains,
+                n_sweeps=self.max_iter,
+                rng=problem.rng,
+            )
+            cause = "as asked" if self.solver == "gibbs" else "because the graph is too wide to tabulate"
+            note = f"The weights come from Gibbs sampling, {cause}."
+        else:
+            solution = fit_exactly(
+                source,
+                factors,
+                tree,
+                start,
+                balance,
+                learn_balance=learn,
+                tol=self.tol,
+                max_iter=self.max_iter,
+            )
+            note = "The weights come from the exact likelihood."
+        if not solution.converged:
+            message = f"FactorGraph did not settle in {self.max_iter} steps. Raise max_iter or tol."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+        propensity, accuracy, edge_weights = factors.split(solution.weights)
+        nx.set_edge_attributes(
+            graph, dict(zip(graph.edges, edge_weights.tolist(), strict=True)), "factor_weight"
+        )
+        details = {
+            "propensity_weights": propensity,
+            "accuracy_weights": accuracy,
+            "solver": "gibbs" if tree is None else "exact",
+            "n_iter": solution.n_iter,
+            "log_likelihood": solution.log_likelihood,
+        }
+        return Fit(solution.params, solution.evidence, graph, factors.state_counts, (note,), details)
+
+    def _settle_graph(self, source: Source) -> tuple[nx.Graph, tuple[str, ...]]:
+        # The base class tabulates the graph that it gets, so it gets none of the edges.
+        graph, notes = super()._settle_graph(source)
+        bare = nx.create_empty_copy(graph)
+        bare.graph["factors"] = graph
+        return bare, notes
+
+    def _exact_tree(self, graph: nx.Graph, schema: Schema) -> CliqueTree | None:
+        """Return the clique tree, or None where the chains take over."""
+        if self.solver != "auto":
+            return CliqueTree.from_graph(graph, schema) if self.solver == "exact" else None
+        widest = max(2, int(np.emath.logn(schema.n_states, _EXACT_CELLS / schema.n_classes)))
+        if max(nx.core_number(graph).values()) >= widest:  # a floor on the width, without triangulating
+            return None
+        try:
+            tree = CliqueTree.from_graph(graph, schema)
+        except TooWideError:
+            return None
+        return tree if tree.sizes.max() <= widest else None

@@ -1,0 +1,143 @@
+"""Stochastic maximum likelihood: a factor graph's weights, with Gibbs chains in place of exact expectations."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logsumexp
+
+from pgmws.data.sources import CHUNK_CELLS, Source
+from pgmws.data.votes import Votes
+from pgmws.estimators.factor_graph_weights import Factors, Solution
+from pgmws.estimators.gibbs import Chains, edges_by_kind
+from pgmws.graph import CliqueTree
+from pgmws.model.inference import Evidence
+from pgmws.model.params import TINY, Params
+from pgmws.model.statistics import Counts, expected_counts
+from pgmws.synthetic.factor_graph import DIRECTED, edge_design, edge_table, edge_values
+
+_FIRST_STEP = 0.1  # in weight; it falls to zero, and 400 steps can then travel far enough for exact copies
+_MEMORY = 0.9  # of the running mean square that scales each weight's steps
+_SWEEPS_PER_PASS = 5  # the posterior moves slowly, so the rows are read less often than the chains
+_SETTLING_SWEEPS = 40  # at the final weights, to measure the normalisers
+_FEWEST_CHAINS = 16  # for each class
+
+
+def fit_by_sampling(
+    source: Source,
+    factors: Factors,
+    start: np.ndarray,
+    balance: np.ndarray,
+    *,
+    learn_balance: bool,
+    n_chains: int,
+    n_sweeps: int,
+    rng: np.random.Generator,
+) -> Solution:
+    """Step along each factor's mean over the rows less its mean over the chains; average the last half."""
+    schema, n_rows, k = factors.schema, factors.n_rows, factors.schema.n_classes
+    tree, lone = _scoring_tree(factors), CliqueTree.from_graph(None, schema)
+    design = edge_design(tree, factors.edges, schema)
+    chains = Chains(factors, max(n_chains // k, _FEWEST_CHAINS), rng)
+    label_free = source.sum(partial(_label_free_totals, by_kind=edges_by_kind(factors.edges)))
+
+    def read_rows(weights: np.ndarray, balance: np.ndarray, draws: list[Votes]) -> tuple[Evidence, Counts]:
+        _, accuracy, edge_weights = factors.split(weights)
+        terms = tree.spread(accuracy[:, None, None] * schema.support) + (design @ edge_weights).reshape(-1, k)
+        normalisers = _log_normalisers(factors, Evidence(tree, np.zeros(k), terms), draws)
+        evidence = Evidence(tree, np.log(np.maximum(balance, TINY)) - normalisers, terms)
+        return evidence, source.sum(partial(expected_counts, evidence=evidence))
+
+    def draw(weights: np.ndarray) -> Votes:
+        chains.sweep(weights)
+        return chains.votes()
+
+    weights, average, mean_square = start, np.zeros_like(start), np.zeros_like(start)
+    draws = [draw(weights) for _ in range(_SWEEPS_PER_PASS)]
+    for t in range(n_sweeps):
+        if t % _SWEEPS_PER_PASS == 0:
+            _, counts = read_rows(weights, balance, draws)
+            balance = (counts.classes + 1) / (n_rows + k) if learn_balance else balance
+            by_state = tree.marginalize(counts.patterns)
+            totals = np.concatenate(
+                [factors.lf_totals(by_state), counts.patterns.ravel() @ design + label_free]
+            )
+            overlap = _overlap(factors, by_state)
+        draws = [*draws[1:], draw(weights)]
+        gradient = (totals - factors.ridge * (weights - factors.centre)) / n_rows
+        gradient -= chains.means(counts.classes / n_rows)
+        # An edge moves together with its LFs' own weights, so that it leaves their marginals alone.
+        # Otherwise all the edges of an LF push its marginal at once, and steps must be tiny.
+        n_own = overlap.shape[0]
+        gradient[n_own:] -= gradient[:n_own] @ overlap
+        mean_square += (gradient**2 - mean_square) * max(1 - _MEMORY, 1 / (t + 1))
+        step = _FIRST_STEP * (1 - t / n_sweeps) ** 2 * gradient / np.sqrt(mean_square + TINY)
+        step[:n_own] -= overlap @ step[n_own:]
+        weights = weights + step
+        average += (weights - average) / max(t + 1 - n_sweeps // 2, 1)
+
+    evidence, counts = read_rows(average, balance, [draw(average) for _ in range(_SETTLING_SWEEPS)])
+    params = Params.from_weights(schema, lone, balance, tree.marginalize(counts.patterns).reshape(-1, k))
+    return Solution(average, params, evidence, n_sweeps)
+
+
+def _scoring_tree(factors: Factors) -> CliqueTree:
+    """Return the factors that depend on the label, laid out as cliques: each LF, then each directed edge."""
+    lone = tuple((j,) for j in range(factors.schema.n_lfs))
+    pairs = tuple((first, second) for first, second, kind in factors.edges if kind in DIRECTED)
+    return CliqueTree(lone + pairs, (0,) * len(lone) + (2,) * len(pairs), factors.schema.n_states)
+
+
+def _label_free_totals(chunk: Votes, by_kind: dict[str, np.ndarray]) -> np.ndarray:
+    """Return the sum over the rows of each edge that ignores the label, and zero for the others."""
+    states = chunk.matrix.T.tocsr() if chunk.is_sparse else np.ascontiguousarray(chunk.states().T)
+    weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
+    totals = np.zeros(sum(edges.shape[1] for edges in by_kind.values()))
+    for kind in by_kind.keys() - set(DIRECTED):
+        n_blocks = 1 + by_kind[kind].shape[1] * len(chunk) // CHUNK_CELLS
+        for edges, *ends in np.array_split(by_kind[kind], n_blocks, axis=1):
+            pair = (states[lfs].toarray() if chunk.is_sparse else states[lfs] for lfs in ends)
+            totals[edges] = edge_values(kind, *pair) @ weights
+    return totals
+
+
+def _log_normalisers(factors: Factors, unnormalised: Evidence, draws: list[Votes]) -> np.ndarray:
+    """Return log Z(y) up to a constant, by bridge sampling between the classes' chains.
+
+    With the right normalisers and equal classes, the mean posterior over all the chains is uniform.
+    """
+    k = factors.schema.n_classes
+    by_class = factors.possible[:, 1:]
+    if not factors.schema.sets and (by_class == by_class[:, :1]).all():
+        return np.zeros(k)  # no factor tells one class from another
+    from scipy.optimize import minimize
+
+    scores = np.hstack([unnormalised.scores(votes) for votes in draws])
+
+    def objective(normalisers: np.ndarray) -> tuple[float, np.ndarray]:
+        shifted = scores - normalisers[:, None]
+        total = logsumexp(shifted, axis=0)
+        return total.mean() + normalisers.mean(), 1 / k - np.exp(shifted - total).mean(axis=1)
+
+    # Where the classes' chains never meet, the objective is flat, and this start halfway between them stands.
+    return minimize(objective, scores.mean(axis=1), jac=True, method="L-BFGS-B").x
+
+
+def _overlap(factors: Factors, by_state: np.ndarray) -> sparse.csr_array:
+    """Regress each edge on its LFs' own factors, as if the LFs were independent; shape (2 m, n_edges)."""
+    m, joint = factors.schema.n_lfs, by_state / factors.n_rows
+    given_class = joint / np.maximum(joint.sum(axis=1, keepdims=True), TINY)
+    centred = factors.lf_factors - np.einsum("jsy,fsy->jfy", given_class, factors.lf_factors)[:, :, None]
+    weighted = centred * joint[:, None]
+    covariance = np.einsum("jfsy,gsy->jfg", weighted, factors.lf_factors) + np.eye(2) / factors.n_rows
+    projection = np.einsum("jfg,jgsy->jfsy", np.linalg.inv(covariance), weighted)
+    overlap = sparse.csr_array((2 * m, len(factors.edges)))
+    for kind, (edges, first, second) in edges_by_kind(factors.edges).items():
+        table = edge_table(kind, factors.schema)
+        for own, other, subscripts in ((first, second, "sty,jty->jsy"), (second, first, "tsy,jty->jsy")):
+            effect = np.einsum(subscripts, table, given_class)
+            slopes = np.einsum("efsy,esy->fe", projection[own], effect[other]).ravel()
+            overlap += sparse.csr_array((slopes, (np.r_[own, m + own], np.tile(edges, 2))), overlap.shape)
+    return overlap
