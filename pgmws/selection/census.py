@@ -10,13 +10,15 @@ from scipy.special import expit, gammaln
 
 from pgmws.data.schema import Schema
 from pgmws.data.sources import Source
+from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
 from pgmws.model.statistics import pattern_counts
 
-# Where fewer LFs than this are one-sided by design, the set is a crowd and those few are lazy workers...
-MIN_RULE_SHARE = 0.15
+# From this share of one-sided LFs the set is one of rules. Below it, they are a crowd's lazy workers...
+RULE_SET_SHARE = 0.15
 # ...unless one votes on this share of the rows, enough for its silence to matter.
 BROAD_COVERAGE = 0.1
+MARGIN = 3.0  # standard errors, in every single test of the votes
 _MIXTURE_STEPS = 20  # one parameter, which settles in about five
 
 
@@ -32,18 +34,21 @@ class Census:
     schema : Schema
     counts : ndarray of shape (m, n_states)
         The rows on which each LF is in each state; state 0 abstains.
+    n_silent : float
+        The rows without a vote.
     """
 
     schema: Schema
     counts: np.ndarray
+    n_silent: float
 
     @classmethod
     def take(cls, source: Source, tree: CliqueTree) -> Census:
         """Count the votes, in one pass."""
-        patterns = source.sum(partial(pattern_counts, tree=tree))
+        patterns, n_silent = source.sum(partial(_count, tree=tree))
         counts = tree.marginalize(patterns[:, None])[..., 0]
         # Silence is counted by subtraction, which leaves rounding dust when rows have weights.
-        return cls(source.schema, np.where(counts > 1e-12 * counts[0].sum(), counts, 0.0))
+        return cls(source.schema, np.where(counts > 1e-12 * counts[0].sum(), counts, 0.0), n_silent)
 
     @property
     def n_rows(self) -> float:
@@ -80,7 +85,7 @@ class Census:
             by_design[one_sided] = expit(np.log(share / (1 - share)) - by_chance)
             share = (by_design.sum() + 0.5) / (active.sum() + 1)
         return (by_design > 0.5) & (
-            (share >= MIN_RULE_SHARE) | (self.n_votes >= BROAD_COVERAGE * self.n_rows)
+            (share >= RULE_SET_SHARE) | (self.n_votes >= BROAD_COVERAGE * self.n_rows)
         )
 
     @cached_property
@@ -92,3 +97,10 @@ class Census:
         """How each state divides one vote among the classes, shape (n_states, k)."""
         support = self.schema.support
         return support / np.maximum(support.sum(axis=1, keepdims=True), 1)
+
+
+def _count(chunk: Votes, tree: CliqueTree) -> tuple[np.ndarray, float]:
+    silent = ~chunk.covered
+    return pattern_counts(chunk, tree), float(
+        silent.sum() if chunk.weights is None else silent @ chunk.weights
+    )

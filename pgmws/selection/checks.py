@@ -13,13 +13,12 @@ from pgmws.model.indicators import indicators
 from pgmws.model.inference import Evidence, posterior
 from pgmws.model.params import Params
 from pgmws.model.statistics import Counts
-from pgmws.selection.dependence import SIGNIFICANCE
+from pgmws.selection.census import MARGIN
 from pgmws.selection.latent import LatentModel, Solution
 from pgmws.selection.pairs import Pairs
 
 # Unexplained correlation as a share of all correlation, if the model is right and if it is wrong.
 RIGHT_MISFIT, WRONG_MISFIT = 0.03, 0.5
-CLUSTERING_SIGNIFICANCE = 3.0  # standard errors; there is one such test, against one for each pair
 MIN_MEETINGS = 3.0  # rows on which two rules fire together, seen or expected, to make a test of the pair
 
 
@@ -33,11 +32,11 @@ class Misfit(NamedTuple):
 
 def vote_misfit(pairs: Pairs, params: Params, skipped: np.ndarray, exponents: np.ndarray) -> Misfit:
     """Compare the correlations of the votes, over the pairs that the model takes as independent."""
-    seen, implied = pairs.observed, pairs.implied(params, pairs.census.n_rows)
+    seen, implied = pairs.observed, pairs.implied(params)
     precision = pairs.precision / np.maximum(1 - implied.votes**2, 0.1) ** 2  # strong correlations vary less
     # Two rules meet a Poisson number of times, whose variance is its mean and not the mean under independence.
     meetings = (seen.together + implied.together) / 2
-    by_chance = np.outer(*[seen.together.diagonal()] * 2) / pairs.census.n_rows
+    by_chance = np.outer(*[seen.together.diagonal()] * 2) / pairs.n_rows
     precision /= np.where(pairs.both_rules, np.maximum(meetings / by_chance, 1), 1)
     testable = (precision > 0) & ~skipped & (~pairs.both_rules | (meetings >= MIN_MEETINGS))
     return _compare(seen.votes, implied.votes, precision, seen.overlap, testable, exponents[pairs.lfs])
@@ -67,7 +66,7 @@ def coverage_follows_class(model: LatentModel, counts: Counts) -> bool:
     gaps = by_lf[sometimes, 1:].sum(axis=1) - expected
     chi_square = (gaps**2 / (expected * (1 - coverage) + 1)).sum()
     freedom = sometimes.sum() * (census.schema.n_classes - 1)
-    return bool(chi_square > freedom + SIGNIFICANCE * np.sqrt(2 * freedom))
+    return bool(chi_square > freedom + MARGIN * np.sqrt(2 * freedom))
 
 
 def error_clustering(source: Source, model: LatentModel, fit: Solution) -> float:
@@ -90,7 +89,7 @@ def error_clustering(source: Source, model: LatentModel, fit: Solution) -> float
         _clustering, evidence=fit.evidence, surprise=tree.spread(surprise), variance=tree.spread(variance)
     )
     excess, squares, expected = source.sum(statistic)
-    return float(1 + excess / expected) if excess > CLUSTERING_SIGNIFICANCE * np.sqrt(squares) else 1.0
+    return float(1 + excess / expected) if excess > MARGIN * np.sqrt(squares) else 1.0
 
 
 def _clustering(chunk: Votes, evidence: Evidence, surprise: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -116,7 +115,7 @@ def _compare(
     precision = precision[testable]
     chi_square = weight @ (precision * (observed - implied)[testable] ** 2)
     signal = max(weight @ (precision * observed[testable] ** 2) / n_pairs - 1, 1e-9)
-    excess = max(chi_square / n_pairs - 1, 0)
+    excess = max(chi_square / n_pairs - 1 - MARGIN * np.sqrt(2 / n_pairs), 0)
     # Each LF's accuracy uses up one pair, so three LFs fit any votes and prove nothing.
     freedom = max(n_pairs - exponents[testable.any(axis=1)].sum(), 0)
     right, wrong = 1 + RIGHT_MISFIT**2 * signal, 1 + WRONG_MISFIT**2 * signal

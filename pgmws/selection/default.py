@@ -9,11 +9,11 @@ import networkx as nx
 import numpy as np
 
 from pgmws.model.fit import Fit, Problem, require_votes
-from pgmws.selection.census import Census
+from pgmws.selection.census import RULE_SET_SHARE, Census
 from pgmws.selection.dependence import exponents
 from pgmws.selection.hedge import Hedge, hedge
 from pgmws.selection.hints import Hints
-from pgmws.selection.trial import MAX_CLUSTERING, MIN_SOURCES, RULE_SET_SHARE, Study, Trial
+from pgmws.selection.trial import MAX_CLUSTERING, MIN_SOURCES, Study, Trial
 
 
 def select_model(problem: Problem, hints: Hints) -> Fit:

@@ -63,5 +63,5 @@ def find_dependence(pairs: Pairs, known: np.ndarray) -> np.ndarray:
             a = refit(edges, a)
     a = refit(known | unexplained(a)[0], a)
     edges, strength = unexplained(a)
-    observed = np.where(pairs.selective[pairs.lfs], pairs.census.n_rows, pairs.n_votes)
+    observed = np.where(pairs.selective[pairs.lfs], pairs.n_rows, pairs.n_votes)
     return (edges & ~known) * strength * overlap / observed[:, None]

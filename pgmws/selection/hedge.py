@@ -5,13 +5,16 @@ from __future__ import annotations
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from pgmws.model.inference import Evidence
 from pgmws.model.params import Params
 from pgmws.model.statistics import expected_counts
+from pgmws.selection.census import RULE_SET_SHARE
 from pgmws.selection.checks import vote_misfit
 from pgmws.selection.correction import fit_to_balance, fit_to_gold
-from pgmws.selection.trial import MIN_SOURCES, RULE_SET_SHARE, Study, Trial
-from pgmws.selection.vote import vote_share_counts, votes_per_row, weighted_vote
+from pgmws.selection.trial import MIN_SOURCES, Study, Trial
+from pgmws.selection.vote import vote_balance, vote_share_counts, votes_per_row, weighted_vote
 
 MAX_TETHER = 0.25  # the most of each E-step that stays with the vote shares
 HALF_TRUST_REDUNDANCY = 0.7  # where the fit and the vote count equally
@@ -42,15 +45,21 @@ def hedge(study: Study, failed: Trial) -> Hedge:
     temperature = 1 + HEAT * (doubt + redundancy)
 
     vote = weighted_vote(census, tree, weights, study.hints.prior_accuracy)
-    parts = [((1 - trust) / (1 + redundancy), vote)]
+    prior, terms, balance = (
+        (1 - trust) / (1 + redundancy) * vote.prior,
+        (1 - trust) / (1 + redundancy) * vote.terms,
+        vote_balance(census, weights),
+    )
     if trust:
         tethered = model.fit(source, vote_share_counts(source, census, tree, weights), min(doubt, MAX_TETHER))
-        parts.append((trust / temperature, tethered.evidence))
-    prior, terms = sum(w * part.prior for w, part in parts), sum(w * part.terms for w, part in parts)
-    evidence = Evidence(tree, prior, terms)  # type: ignore[arg-type]
+        prior += trust / temperature * tethered.evidence.prior
+        terms += trust / temperature * tethered.evidence.terms
+        balance += trust * (tethered.params.class_balance - balance)
+    # Tempering flattens the balance, which suits the prediction and would bias the estimates.
+    evidence, counted = Evidence(tree, prior, terms), Evidence(tree, np.log(balance), terms)
     if problem.balance is not None:
-        evidence = fit_to_balance(source, evidence, problem.balance)
+        evidence = counted = fit_to_balance(source, evidence, problem.balance)
     if source.has_gold:
         evidence = fit_to_gold(source, evidence, n_votes)
-    params = model.estimate(source.sum(partial(expected_counts, evidence=evidence)))
+    params = model.estimate(source.sum(partial(expected_counts, evidence=counted)))
     return Hedge(params, evidence, trust, temperature)

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from pgmws.data.sources import Source
 from pgmws.graph import CliqueTree
@@ -47,6 +48,8 @@ class LatentModel:
     accuracies : ndarray of shape (m,)
         The user's prior accuracies, or NaN.
     class_balance : ndarray of shape (k,), optional
+    gated : bool
+        Whether some rows are closed to every LF, whatever their class: empty texts, or another language.
     """
 
     census: Census
@@ -55,6 +58,7 @@ class LatentModel:
     selective: np.ndarray
     accuracies: np.ndarray
     class_balance: np.ndarray | None
+    gated: bool = False
 
     def fit(self, source: Source, counts: Counts, tether: float = 0.0) -> Solution:
         """Run EM from `counts`, which keep the share `tether` of every E-step.
@@ -68,6 +72,8 @@ class LatentModel:
         def step(flat: np.ndarray) -> np.ndarray:
             evidence = self.evidence(self.estimate(_unflat(flat)))
             moved = _flat(source.sum(partial(expected_counts, evidence=evidence)))
+            if self.gated:
+                self._drop_closed_rows(moved, evidence)
             return moved + tether * (start - moved) if tether else moved
 
         now, converged = start, False
@@ -81,7 +87,10 @@ class LatentModel:
             reach = before + 2 * leap * change + leap**2 * bend - now
             now = step(np.maximum(now + reach, now / 4))
         params = self.estimate(_unflat(now))
-        return Solution(params, self.evidence(params), _unflat(now), converged)
+        evidence = self.evidence(params)
+        if self.gated:
+            evidence = self._allow_for_closed_rows(evidence, self.census.n_rows - now[0].sum())
+        return Solution(params, evidence, _unflat(now), converged)
 
     def estimate(self, counts: Counts) -> Params:
         """The M-step."""
@@ -98,7 +107,7 @@ class LatentModel:
         voters = np.flatnonzero(~census.inert & ~(census.rules & self.selective))
         if len(voters):
             votes = by_lf[voters, 1:]
-            coverage = (census.n_votes[voters] / census.n_rows)[:, None]
+            coverage = (census.n_votes[voters] / classes.sum())[:, None]
             if self.selective[voters].any():
                 by_class = (votes.sum(axis=1) + ACCURACY_VOTES) / (classes + ACCURACY_VOTES / coverage)
                 coverage = np.where(self.selective[voters, None], by_class, coverage)
@@ -126,6 +135,24 @@ class LatentModel:
         terms = np.log(conditionals)
         terms *= self._pattern_exponents
         return Evidence(tree, np.log(np.maximum(params.class_balance, TINY)), terms)
+
+    def _drop_closed_rows(self, flat: np.ndarray, evidence: Evidence) -> None:
+        """Keep as many silent rows in the counts as the model expects beside the rows with votes."""
+        census, silence = self.census, self.tree.offsets[:-1]
+        joint = np.exp(evidence.prior + evidence.terms[silence].sum(axis=0)) + TINY
+        expected = (census.n_rows - census.n_silent) * joint.sum() / max(1 - joint.sum(), TINY)
+        rows = np.append(0, 1 + silence)
+        flat[rows] = np.maximum(flat[rows] - max(census.n_silent - expected, 0) * joint / joint.sum(), 0)
+
+    def _allow_for_closed_rows(self, evidence: Evidence, n_closed: float) -> Evidence:
+        """Move a silent row toward the class balance, and let each vote undo its share of that move."""
+        census, silence = self.census, self.tree.offsets[:-1]
+        closed = np.clip(n_closed / census.n_silent, 0, 1)
+        open_row = softmax(evidence.prior + evidence.terms[silence].sum(axis=0)) + TINY
+        shift = np.log(closed * softmax(evidence.prior) / open_row + 1 - closed)
+        per_vote = self.exponents * (census.n_rows - census.n_silent) / (self.exponents @ census.n_votes)
+        undone = per_vote[:, None, None] * (np.arange(self.tree.n_states) > 0)[:, None] * shift
+        return Evidence(self.tree, evidence.prior + shift, evidence.terms - self.tree.spread(undone))
 
     @cached_property
     def _pattern_exponents(self) -> np.ndarray:

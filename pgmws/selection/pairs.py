@@ -46,6 +46,8 @@ class Pairs:
     gram : ndarray
     selective : ndarray of shape (m,)
         Whether each LF's silence is an observation. The others are observed only where they vote.
+    n_rows : float
+        The rows on which a selective LF is observed.
     """
 
     census: Census
@@ -54,6 +56,7 @@ class Pairs:
     state: np.ndarray
     gram: np.ndarray
     selective: np.ndarray
+    n_rows: float
 
     @classmethod
     def observe(cls, source: Source, census: Census) -> Pairs:
@@ -61,36 +64,37 @@ class Pairs:
         lfs = _most_active(census)
         owner, code = np.nonzero(census.counts[lfs, 1:])
         if len(lfs) < 2:
-            return cls(
-                census, lfs, owner, code + 1, np.diag(census.counts[lfs[owner], code + 1]), census.rules
-            )
+            gram = np.diag(census.counts[lfs[owner], code + 1])
+            return cls(census, lfs, owner, code + 1, gram, census.rules, census.n_rows)
         column = np.full(census.counts.shape, -1, np.int32)
         column[lfs[owner], code + 1] = np.arange(len(owner))
         per_row = census.n_votes[lfs].sum() / census.n_rows
         dense = len(owner) ** 2 < _BLAS_ADVANTAGE * (per_row + 2) ** 2
         gram = source.sum(partial(_gram, column=column, dense=dense))
         gram = gram.toarray() if sparse.issparse(gram) else gram
-        return cls(census, lfs, owner, code + 1, gram, census.rules)
+        return cls(census, lfs, owner, code + 1, gram, census.rules, census.n_rows)
 
     @cached_property
     def observed(self) -> Correlations:
-        return self.correlate(self.gram, self.census.n_rows)
+        return self._correlate(self.gram)
 
-    def implied(self, params: Params, n_rows: float) -> Correlations:
-        """Return the correlations of `n_rows` rows from LFs with these tables, independent given the label."""
+    def implied(self, params: Params) -> Correlations:
+        """Return the correlations of LFs with these tables, independent given the label."""
         given_class = params.marginals[self.lfs[self.owner], self.state]
-        joint = given_class * (n_rows * params.class_balance)
+        joint = given_class * (self.n_rows * params.class_balance)
         gram = np.where(self._same_lf, 0, joint @ given_class.T)
         np.fill_diagonal(gram, joint.sum(axis=1))
-        return self.correlate(gram, n_rows)
+        return self._correlate(gram)
 
-    def correlate(self, gram: np.ndarray, n_rows: float) -> Correlations:
+    def _correlate(self, gram: np.ndarray) -> Correlations:
         """Reduce a Gram matrix of these columns to one correlation for each pair."""
         always, owner, products = self.selective[self.lfs], self.owner, self._products
         with_vote = self._by_lf(gram).T
         seen = np.where(always, gram.diagonal()[:, None], with_vote)  # this vote, while that LF is observed
         together = self._by_lf(with_vote)
-        overlap = np.where(always[:, None], np.where(always, n_rows, together.diagonal()), self._by_lf(seen))
+        overlap = np.where(
+            always[:, None], np.where(always, self.n_rows, together.diagonal()), self._by_lf(seen)
+        )
         rows = np.maximum(overlap, 1e-300)
         mean = seen / rows[owner]
         variance = self._by_lf(mean * (products.diagonal()[:, None] - self._own_products @ mean))

@@ -9,7 +9,10 @@ ACCURACY_VOTES = 4.0  # the weight, in votes, of the prior on one LF's accuracy
 STATED_VOTES = 30.0  # the same, when the user states that accuracy
 HABIT_VOTES = 2.0  # of the prior that a voter favours no answer more than the others do
 POOLED_VOTES = 30.0  # for each cell of the pooled confusion matrix, of the prior that errors are uniform
-CONFUSION_VOTES = 8.0, 64.0  # the range of the estimated weight of the prior on one confusion row
+CONFUSION_VOTES = (
+    2.0,
+    32.0,
+)  # for each cell, the range of the estimated weight of the prior on a confusion row
 _FLOOR = 1e-12
 
 
@@ -100,7 +103,7 @@ def _concentration(counts: np.ndarray, prior: np.ndarray, by_class: np.ndarray, 
     freedom = np.einsum("jvy->jy", (1 - prior) * expected / (expected + 1))
     excess = chi_square - weights @ freedom.sum(axis=1)
     scale = weights @ np.einsum("jy,jy->j", freedom, by_class)
-    return float(np.clip(scale / max(excess, _FLOOR), *CONFUSION_VOTES))
+    return float(np.clip(scale / max(excess, _FLOOR), *np.multiply(CONFUSION_VOTES, counts.shape[2])))
 
 
 def _normalised(tables: np.ndarray) -> np.ndarray:

@@ -11,18 +11,18 @@ import numpy as np
 from pgmws.model.fit import Problem
 from pgmws.model.statistics import expected_counts
 from pgmws.selection import checks
-from pgmws.selection.census import Census
+from pgmws.selection.census import BROAD_COVERAGE, MARGIN, RULE_SET_SHARE, Census
 from pgmws.selection.dependence import exponents, find_copies, find_dependence
 from pgmws.selection.hints import Hints
 from pgmws.selection.latent import LatentModel, Solution
 from pgmws.selection.pairs import Pairs
 from pgmws.selection.vote import weighted_vote
 
-# Rules fire together for many reasons besides the label, so where they make up this share of the LFs
-# the model must prove itself. Among voters it stands until it is refuted.
-RULE_SET_SHARE = 0.25
+# Rules fire together for many reasons besides the label, so on a set of rules the model must prove itself
+# by this margin. Among voters it stands until it is refuted by the same.
 BURDEN_OF_PROOF = 5.0  # in log odds: 150 to 1, "very strong" on the scale of Kass and Raftery (1995)
 MAX_CLUSTERING = 1.05  # of the errors on a row; less does not move a probability by a point
+MAX_MISFIT = 0.1  # unexplained correlation, as a share of all, that no margin of proof excuses
 MIN_SOURCES = 2.5  # accuracies are identified by three independent LFs, and not by two
 
 
@@ -33,6 +33,7 @@ class Trial(NamedTuple):
     solution: Solution
     dependence: np.ndarray  # between the compared LFs, as `find_dependence` gives it
     clustering: float
+    log_odds: float
     passed: bool
 
 
@@ -74,37 +75,52 @@ class Study:
         )
 
     def best_trial(self) -> Trial:
-        """Take a voter's silence as missing data, unless a model that reads it as evidence passes."""
-        active, abstention = ~self.census.inert, self.hints.abstention
-        trial = self._try(self.census.rules if abstention == "auto" else active & (abstention == "evidence"))
-        # Selective voters cluster their errors a little, and far less than hard rows do.
-        hopeful = abstention == "auto" and trial.clustering < MAX_CLUSTERING**2
-        if hopeful and checks.coverage_follows_class(trial.model, trial.solution.counts):
+        """Return the simplest account of the abstentions that passes, or else the first one tried."""
+        census, abstention = self.census, self.hints.abstention
+        active = ~census.inert
+        first = self._try(census.rules if abstention == "auto" else active & (abstention == "evidence"))
+        if abstention == "auto" and self._voters_may_select(first):
             other = self._try(active)
             skipped, powers = self.declared | (other.dependence > 0), other.model.exponents
-            if (
-                other.passed
-                and checks.coverage_misfit(self.pairs, other.solution.params, skipped, powers).log_odds > 0
-            ):
+            coverage = checks.coverage_misfit(self.pairs, other.solution.params, skipped, powers)
+            if other.passed and (not first.passed or coverage.log_odds > -BURDEN_OF_PROOF):
                 return other
-        return trial
+        by_chance = census.n_rows * np.prod((census.counts[:, 0] / census.n_rows) ** self.vote_weights)
+        if (
+            not first.passed
+            and first.model.selective.any()
+            and census.n_silent > by_chance + MARGIN * by_chance**0.5
+        ):
+            other = self._try(first.model.selective, gated=True)
+            if other.passed:
+                return other
+        return first
 
-    def _try(self, selective: np.ndarray) -> Trial:
+    def _voters_may_select(self, trial: Trial) -> bool:
+        """Whether reading the voters' silence as evidence is worth a second fit."""
+        census = self.census
+        sometimes = census.voters & (census.counts[:, 0] > 0)
+        if not sometimes.any() or census.n_votes[sometimes].mean() < BROAD_COVERAGE * census.n_rows:
+            return False  # a crowd, whose workers never saw most rows
+        return not trial.passed or checks.coverage_follows_class(trial.model, trial.solution.counts)
+
+    def _try(self, selective: np.ndarray, *, gated: bool = False) -> Trial:
         problem, pairs, dependence = self.problem, self.pairs, self.copies
         if (selective != pairs.selective).any():
             pairs = replace(pairs, selective=selective)
-        if self.hints.learn_edges:
+        if self.hints.learn_edges and not gated:  # a gate makes all pairs look dependent
             dependence = dependence + find_dependence(pairs, self.declared | (self.copies > 0))
-        model = self.model(dependence, selective)
+        model = replace(self.model(dependence, selective), gated=gated)
         if problem.start is None:
             first = weighted_vote(self.census, problem.tree, model.exponents, self.hints.prior_accuracy)
         else:
             first = model.evidence(problem.start)
         solution = model.fit(problem.source, problem.source.sum(partial(expected_counts, evidence=first)))
+        if gated:
+            pairs = replace(pairs, n_rows=solution.counts.n_rows)
         clustering = checks.error_clustering(problem.source, model, solution)
         misfit = checks.vote_misfit(pairs, solution.params, self.declared | (dependence > 0), model.exponents)
-        needed = BURDEN_OF_PROOF if self.rule_share >= RULE_SET_SHARE else -BURDEN_OF_PROOF
-        passed = (
-            misfit.log_odds > needed and clustering < MAX_CLUSTERING and model.exponents.sum() > MIN_SOURCES
-        )
-        return Trial(model, solution, dependence, clustering, bool(passed))
+        needed = BURDEN_OF_PROOF * (self.rule_share if self.rule_share >= RULE_SET_SHARE else -1)
+        fits = misfit.log_odds > needed and misfit.share < MAX_MISFIT and clustering < MAX_CLUSTERING
+        passed = fits and model.exponents.sum() > MIN_SOURCES
+        return Trial(model, solution, dependence, clustering, misfit.log_odds, bool(passed))

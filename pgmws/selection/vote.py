@@ -12,7 +12,7 @@ from pgmws.graph import CliqueTree
 from pgmws.model.indicators import indicators
 from pgmws.model.inference import Evidence
 from pgmws.model.statistics import Counts, count_shares
-from pgmws.selection.census import Census
+from pgmws.selection.census import MARGIN, Census
 from pgmws.selection.shrinkage import PRIOR_ACCURACY, prior_odds
 
 WIDEST_CLASS = 2.0  # no class is presumed to hold more than this many even shares of the rows
@@ -37,13 +37,7 @@ def weighted_vote(
     votes to the class with more.
     """
     k, support = census.schema.n_classes, census.schema.support
-    cast = (exponents[:, None] * census.counts).T
-    # A voter's choices are its opinion of each row, and not of the balance.
-    output = cast[:, census.rules].sum(axis=1) @ census.ballots + cast[1:, census.voters].sum() / k
-    # Silence is the only sign of a class that nothing votes for.
-    output = np.where(cast.sum(axis=1) @ support > 0, output, 2 * output.max())
-    prior = BALANCE_HINT * np.log(output)
-    prior -= prior.mean()
+    prior = _balance_hint(census, exponents)
     # A rule cannot be right on more rows than its class has.
     room = WIDEST_CLASS * support[census.usual_state].mean(axis=1) * census.n_rows / (census.n_votes + 1e-12)
     presumed = np.where(census.rules, np.minimum(PRIOR_ACCURACY, room), PRIOR_ACCURACY)
@@ -57,6 +51,29 @@ def vote_share_counts(source: Source, census: Census, tree: CliqueTree, exponent
     """Count the patterns, sharing each row among the classes as its votes do, or giving it to its gold class."""
     ballots = tree.spread(exponents[:, None, None] * census.ballots)
     return source.sum(partial(_share_counts, tree=tree, ballots=ballots))
+
+
+def vote_balance(census: Census, exponents: np.ndarray) -> np.ndarray:
+    """Return each class's share of all the votes."""
+    return _with_unvoted(census, exponents @ census.counts @ census.ballots)
+
+
+def _with_unvoted(census: Census, output: np.ndarray) -> np.ndarray:
+    """Normalise the votes for each class. One that nothing votes for is the default, and so the commonest."""
+    output = np.where(census.counts.sum(axis=0) @ census.schema.support > 0, output + 1e-12, 2 * output.max())
+    return output / output.sum()
+
+
+def _balance_hint(census: Census, exponents: np.ndarray) -> np.ndarray:
+    """Return centred log odds of the classes, from how often rules fire for each."""
+    k, cast = census.schema.n_classes, exponents[:, None] * census.counts
+    fired = cast[census.rules].sum(axis=0) @ census.ballots
+    chi_square = ((fired - fired.mean()) ** 2).sum() / max(fired.mean(), 1e-12)
+    if np.sqrt(chi_square) < np.sqrt(k - 1) + MARGIN:
+        fired[:] = fired.mean()  # breaking ties on so little would only add noise
+    # A voter's choices are its opinion of each row, and not of the balance.
+    log_shares = np.log(_with_unvoted(census, fired + cast[census.voters, 1:].sum() / k))
+    return BALANCE_HINT * (log_shares - log_shares.mean())
 
 
 def _share_counts(chunk: Votes, tree: CliqueTree, ballots: np.ndarray) -> Counts:
