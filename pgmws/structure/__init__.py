@@ -3,15 +3,24 @@
 from pgmws.structure.auto import learn_graph
 from pgmws.structure.base import StructureLearner
 from pgmws.structure.metrics import EdgeScores, edge_scores
+from pgmws.structure.pseudo_likelihood import PseudoLikelihood
+from pgmws.structure.robust_pca import RobustPCA
 from pgmws.structure.score_test import ScoreTest
+from pgmws.structure.stability import edge_stability
 from pgmws.structure.survey import CannotLearnError, Survey
+from pgmws.structure.sweeps import Sweep, sweep
 
 __all__ = [
     "CannotLearnError",
     "EdgeScores",
+    "PseudoLikelihood",
+    "RobustPCA",
     "ScoreTest",
     "StructureLearner",
     "Survey",
+    "Sweep",
     "edge_scores",
+    "edge_stability",
     "learn_graph",
+    "sweep",
 ]

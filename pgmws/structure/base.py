@@ -155,3 +155,11 @@ class CalibratedLearner(StructureLearner):
         rate: Any = self.false_edge_rate
         if not (isinstance(rate, float | Real) and 0.0 < float(rate) < 1):
             raise ValueError(f"false_edge_rate is a chance between 0 and 1, so it cannot be {rate!r}.")
+
+
+def check_positive(learner: StructureLearner, names: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:
+    """Refuse a setting that is not a positive number; the `optional` ones may be None."""
+    for name in names + optional:
+        value = getattr(learner, name)
+        if not (0 < float(value) < np.inf if isinstance(value, Real) else value is None and name in optional):
+            raise ValueError(f"{name} must be a positive number, not {value!r}.")

@@ -17,7 +17,7 @@ from pgmws.structure.table_fit import fit_tables
 from pgmws.structure.thresholds import noise_level
 
 MAX_TABLE_CELLS = 2**24  # LFs times states times classes: EM holds about ten such arrays, 1.3 GB
-_MAX_FITS = 4  # planted graphs settle in two or three; real votes may never
+_MAX_FITS = 5  # planted graphs settle in two or three; real votes may never
 _NEAR_COPY = 0.85  # Cohen's kappa, which independent LFs reach only if both are right 96% of the time
 _MAX_GROUP = 24  # a larger group is modelled in parts, as triangulating takes quadratic time
 
@@ -65,12 +65,14 @@ def settled_residuals(survey: Survey, false_edge_rate: float) -> Residuals:
         )
     level = noise_level(false_edge_rate, schema.n_lfs, survey.n_rows)
     # Near copies could pass for the label itself, so they count as one until the other LFs vouch for them.
-    tree = _group_tree(_kappa(survey), _NEAR_COPY, survey)
+    tree = _group_tree(_kappa(survey), _NEAR_COPY, survey, schema.n_lfs)
     tried: list[CliqueTree] = []
     while tree not in tried and len(tried) < _MAX_FITS:
         tried.append(tree)
         residuals = Residuals(fit_tables(survey.source, tree, survey.state_counts), survey.agreement)
-        tree = _group_tree(residuals.scores, level, survey)
+        # The weaker pairs may be the bias that the stronger ones cause, so groups grow by stages.
+        most_joins = len(tried) * max(schema.n_lfs // (_MAX_FITS - 1), 1)
+        tree = _group_tree(residuals.scores, level, survey, most_joins)
     return residuals
 
 
@@ -80,7 +82,7 @@ def _kappa(survey: Survey) -> np.ndarray:
     return (survey.agreement / survey.n_rows - by_chance) / (1 - by_chance)
 
 
-def _group_tree(scores: np.ndarray, level: float, survey: Survey) -> CliqueTree:
+def _group_tree(scores: np.ndarray, level: float, survey: Survey, most_joins: int) -> CliqueTree:
     """Join LFs from the strongest pair down. A small group becomes a clique, and a large one a tree."""
     schema = survey.schema
     cells = min(survey.n_rows, LEARNED_CLIQUE_CELLS)  # more cells than rows would only fit noise
@@ -91,7 +93,7 @@ def _group_tree(scores: np.ndarray, level: float, survey: Survey) -> CliqueTree:
     for a, b in pairs[np.argsort(-scores[tuple(pairs.T)], kind="stable")].tolist():
         if group_of[a] is group_of[b] or len(group_of[a]) + len(group_of[b]) > _MAX_GROUP:
             continue
-        if schema.n_lfs - forest.number_of_edges() <= MIN_LFS:
+        if forest.number_of_edges() >= min(most_joins, schema.n_lfs - MIN_LFS):
             break
         forest.add_edge(schema.names[a], schema.names[b])
         merged = group_of[a] + group_of[b]

@@ -1,0 +1,130 @@
+"""The threshold sweep: how the graph grows, and what the label model gains, as the threshold falls."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import networkx as nx
+import numpy as np
+from sklearn.base import clone
+
+from pgmws.data.schema import Schema
+from pgmws.data.sources import InMemory, Source, as_source
+from pgmws.graph import CliqueTree
+from pgmws.model.fit import count_states
+from pgmws.pruning import LEARNED_CLIQUE_CELLS, prune
+from pgmws.structure.table_fit import fit_tables
+from pgmws.structure.thresholds import count_edges, elbow, threshold_grid
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_EDGES_PER_LF = 2  # the most that are modelled: the elbow comes well before, and triangulating is slow
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """A learner's graph and its worth at each of several thresholds.
+
+    Attributes
+    ----------
+    thresholds : ndarray
+        In rising order.
+    n_edges : ndarray
+        The pairs that score above each threshold.
+    n_modelled : ndarray
+        Those of them in the fitted model: the strongest, as far as it stays narrow and identifiable.
+    fit : ndarray
+        That model's log likelihood for each row, after EM.
+    bic : ndarray
+        Its Bayesian information criterion, which charges for the edges' parameters. Lower is better.
+    elbow : float
+        The last threshold before the count of edges explodes.
+    default : float
+        The learner's own threshold.
+    """
+
+    thresholds: np.ndarray
+    n_edges: np.ndarray
+    n_modelled: np.ndarray
+    fit: np.ndarray
+    bic: np.ndarray
+    elbow: float
+    default: float
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the curves as a table with one row for each threshold."""
+        import pandas as pd
+
+        curves = {name: getattr(self, name) for name in ("n_edges", "n_modelled", "fit", "bic")}
+        return pd.DataFrame({"threshold": self.thresholds} | curves)
+
+
+def sweep(learner: Any, L: Any, thresholds: Any = None) -> Sweep:
+    """Count the edges, and fit the label model, along a range of thresholds.
+
+    Parameters
+    ----------
+    learner : structure learner
+        Anything whose ``fit(L)`` sets ``scores_`` and ``threshold_``. A copy is fitted, once.
+    L : votes of shape (n, m)
+    thresholds : array-like, optional
+        By default 40, from one that keeps half of the pairs to one that keeps none.
+
+    Examples
+    --------
+    >>> from pgmws import structure, synthetic
+    >>> result = sweep(structure.ScoreTest(), synthetic.cliques(5_000, 12, random_state=0).L)
+    >>> int(result.n_edges[result.bic.argmin()])
+    4
+    """
+    source = as_source(L, getattr(learner, "n_classes", None))
+    fitted = fit_copy(learner, source)
+    scores = np.asarray(fitted.scores_)
+    grid = threshold_grid(scores) if thresholds is None else np.unique(np.asarray(thresholds, float))
+    if not (grid.size and (grid >= 0).all()):
+        raise ValueError(f"thresholds must be one or more numbers from 0 up, not {thresholds!r}.")
+    state_counts, source = count_states(source), source.compact()
+    n_rows = state_counts[0].sum()
+    edges = _modelled_edges(scores, grid[0], source.schema, n_rows)
+    n_modelled = np.array([sum(score > threshold for *_, score in edges) for threshold in grid])
+    fit, bic = np.empty(len(grid)), np.empty(len(grid))
+    for count in np.unique(n_modelled):
+        tree = CliqueTree.from_graph([edge[:2] for edge in edges[:count]], source.schema)
+        log_likelihood = fit_tables(source, tree, state_counts).counts.log_likelihood
+        fit[n_modelled == count] = log_likelihood / n_rows
+        bic[n_modelled == count] = (
+            _n_parameters(tree, state_counts, source.schema) * np.log(n_rows) - 2 * log_likelihood
+        )
+    return Sweep(grid, count_edges(scores, grid), n_modelled, fit, bic, elbow(scores), fitted.threshold_)
+
+
+def fit_copy(learner: Any, source: Source) -> Any:
+    """Return a fitted copy of any learner, which is handed plain `Votes` where they are in memory."""
+    copy = clone(learner, safe=False)
+    copy.fit(source.votes if isinstance(source, InMemory) else source)
+    return copy
+
+
+def _modelled_edges(
+    scores: np.ndarray, lowest: float, schema: Schema, n_rows: float
+) -> list[tuple[Any, Any, float]]:
+    """Return the edges that can be modelled together, with their scores, strongest first."""
+    pairs = np.argwhere(np.triu(scores > lowest, 1))
+    strongest = pairs[np.argsort(-scores[tuple(pairs.T)], kind="stable")[: _EDGES_PER_LF * len(scores)]]
+    graph = nx.empty_graph(schema.names)
+    graph.add_weighted_edges_from((schema.names[a], schema.names[b], scores[a, b]) for a, b in strongest)
+    one_edge = schema.n_states**2 * schema.n_classes
+    kept, _ = prune(graph, schema, max_cells=int(min(max(n_rows, one_edge), LEARNED_CLIQUE_CELLS)))
+    return sorted(kept.edges(data="weight"), key=lambda edge: -edge[2])
+
+
+def _n_parameters(tree: CliqueTree, state_counts: np.ndarray, schema: Schema) -> float:
+    """Count the free cells of the tables, over the states that occur."""
+    used = (state_counts > 0).sum(axis=1)
+    cells = sum(
+        used[list(clique)].prod() - used[list(clique[:shared])].prod()
+        for clique, shared in zip(tree.cliques, tree.n_shared, strict=True)
+    )
+    return float(schema.n_classes * (cells + 1) - 1)

@@ -1,0 +1,179 @@
+"""Minimising the penalised pseudo-likelihood over the few pairs that can be edges, and checking the rest."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from pgmws.data.sources import Source
+from pgmws.graph import CliqueTree
+from pgmws.structure.conditionals import LOG_FLOOR, Conditionals, Gradient, evidence_of_others
+from pgmws.structure.kinds import CentredFactor
+from pgmws.structure.residuals import Residuals, critical_excess, z_values
+
+_SCREEN = 0.9  # a pair this near its penalty joins the working set now, which saves a pass over all LFs
+_SETTLED_ERRORS = 0.25  # standard errors of a weight; finer steps change no score that matters
+_SETTLED_WEIGHT = 1e-4  # with very many rows, the rounding of float32 comes first
+_RIDGE = 0.25  # a normal prior of deviation 2 keeps a weight finite when its state never occurs
+_MAX_RELEASES = 4
+
+
+class Weights(NamedTuple):
+    """The weights of all LFs, as departures from the EM fit, with centred pair factors."""
+
+    classes: np.ndarray  # (k,)
+    own: np.ndarray  # (m, n_states, k)
+    pairs: np.ndarray  # (n_kinds, m, m)
+
+
+class Solution(NamedTuple):
+    pairs: np.ndarray  # (n_kinds, m, m), the factors' weights
+    scores: np.ndarray  # (n_kinds, m, m), as z / sqrt(n)
+    n_passes: int
+
+
+@dataclass(frozen=True, eq=False)
+class PenalisedLoss:
+    """Half the pseudo-likelihood loss, since it counts every pair twice, plus an L1 penalty on the pairs.
+
+    Attributes
+    ----------
+    source : Source
+    residuals : Residuals
+        The EM fit that gives the start, the first pairs to try, and the tables of LFs without an edge.
+    kinds : tuple of str
+        "similar" first.
+    penalty : float
+        In standard errors of each pair's gradient.
+    """
+
+    source: Source
+    residuals: Residuals
+    kinds: tuple[str, ...]
+    penalty: float
+
+    def solve(self, max_passes: int) -> Solution:
+        """Fit the working set; add the pairs whose gradient passes their penalty; repeat until none does."""
+        tables, penalties = self._tables, self._penalties
+        weights = Weights(np.zeros(tables.shape[2]), np.zeros_like(tables), np.zeros_like(penalties))
+        allowed = np.array([factor.candidates() for factor in self._factors])
+        working = np.zeros_like(allowed)
+        working[0] = allowed[0] & (np.abs(self.residuals.excess) > _SCREEN * penalties[0])
+        released, n_passes = np.zeros_like(allowed), 0
+        while True:
+            for _ in range(_MAX_RELEASES if working.any() else 0):
+                weights, used = self._descend(weights, working, released, max_passes - n_passes)
+                n_passes += used
+                strong = np.abs(weights.pairs) * self._variances > penalties
+                touched = strong.any(axis=(0, 1)) | strong.any(axis=(0, 2))
+                doubtful = (weights.pairs != 0) & ~strong & touched & touched[:, None]
+                applied = np.where(released, 0, penalties)
+                if n_passes >= max_passes or (strong == released).all() or not (doubtful.any() or released.any()):
+                    break
+                released = strong
+            else:
+                applied = applied if working.any() else penalties
+            gain = -self.gradient(weights, np.arange(len(tables))).pairs * allowed
+            gain[0] = np.abs(gain[0])  # only "similar" may have a negative weight
+            n_passes += 1
+            if not (gain > penalties)[~working].any():
+                break
+            if n_passes >= max_passes:
+                break
+            working |= gain > _SCREEN * penalties
+        if n_passes >= max_passes:
+            message = f"PseudoLikelihood did not settle in {max_passes} passes. Raise max_iter."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        # What a pair's gradient would be without its weight: past the penalty exactly when the weight is not 0.
+        held = np.where(working, np.minimum(gain, penalties * (1 - 1e-9)), np.maximum(gain, 0)).clip(0)
+        excess = np.where(weights.pairs != 0, applied + np.abs(weights.pairs) * self._variances, held)
+        scores = z_values(excess, self._variances) / np.sqrt(self.residuals.fit.counts.n_rows)
+        return Solution(weights.pairs, scores, n_passes)
+
+    def gradient(self, weights: Weights, lfs: np.ndarray) -> Gradient:
+        """Return half the loss of these LFs, among which are all with an edge, and its gradient. One pass."""
+        factors = [replace(factor, tables=factor.tables[lfs]) for factor in self._factors]
+        pairs = weights.pairs[:, lfs[:, None], lfs]
+        classes, own = self._log_balance + weights.classes, self._log_tables[lfs] + weights.own[lfs]
+        for factor, factor_weights in zip(factors, pairs, strict=True):
+            class_offset, own_offset = factor.offsets(factor_weights)
+            classes, own = classes + class_offset, own + own_offset
+        others = evidence_of_others(self._lone_tree, self._log_tables, lfs)
+        plain = self.source.sum(
+            Conditionals(self.source.schema, lfs, others, self.kinds, classes, own, pairs).gradient
+        )
+        centred = [f.gradient(g, plain.classes, plain.own) for f, g in zip(factors, plain.pairs, strict=True)]
+        return Gradient(plain.loss / 2, plain.classes / 2, plain.own / 2, np.array(centred) / 2)
+
+    def _descend(self, weights: Weights, working: np.ndarray, released: np.ndarray, max_passes: int) -> tuple[Weights, int]:
+        """Run L-BFGS-B, with a weight as the difference of two non-negative parts, in units of its error."""
+        from scipy.optimize import Bounds, minimize
+
+        lfs = np.flatnonzero(working.any(axis=(0, 1)) | working.any(axis=(0, 2)))
+        within, penalties = working[:, lfs[:, None], lfs], (self._penalties * ~released)[working]
+        class_counts = self.residuals.fit.counts.classes
+        free = np.concatenate([weights.classes, weights.own[lfs].ravel()])
+        curvature = np.concatenate([class_counts, (self._tables[lfs] * class_counts).ravel()]) / 2 + _RIDGE
+        unit = np.concatenate([curvature, np.tile(self._variances[working] + _RIDGE, 2)]) ** -0.5
+        trial = Weights(*map(np.copy, weights))
+
+        def load(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            free, up, down = np.split(x * unit, [len(curvature), len(curvature) + len(penalties)])
+            trial.classes[:], trial.pairs[working] = free[: len(class_counts)], up - down
+            trial.own[lfs] = free[len(class_counts) :].reshape(len(lfs), *trial.own.shape[1:])
+            return free, up + down
+
+        def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
+            free, sizes = load(x)
+            loss, classes, own, pairs = self.gradient(trial, lfs)
+            smooth = np.concatenate([classes, own.ravel()]) + _RIDGE * free
+            slope = np.concatenate([smooth, penalties + pairs[within], penalties - pairs[within]])
+            return loss + _RIDGE * (free @ free) / 2 + penalties @ sizes, slope * unit
+
+        pairs, is_similar = weights.pairs[working], np.nonzero(working)[0] == 0
+        start = np.concatenate([free, np.maximum(pairs, 0), np.maximum(-pairs, 0)]) / unit
+        lower = np.concatenate([np.full(len(free), -np.inf), np.zeros(2 * len(pairs))])
+        upper = np.concatenate([np.full(len(free) + len(pairs), np.inf), np.where(is_similar, np.inf, 0)])
+        settled = max(_SETTLED_ERRORS, _SETTLED_WEIGHT * np.sqrt(class_counts.sum()))
+        options = {"gtol": settled, "ftol": 0, "maxfun": max_passes}
+        result = minimize(
+            objective, start, jac=True, method="L-BFGS-B", bounds=Bounds(lower, upper), options=options
+        )
+        load(result.x)
+        return trial, result.nfev
+
+    @cached_property
+    def _tables(self) -> np.ndarray:
+        return self.residuals.fit.params.marginals
+
+    @cached_property
+    def _log_tables(self) -> np.ndarray:
+        return np.maximum(np.log(self._tables), LOG_FLOOR)
+
+    @cached_property
+    def _log_balance(self) -> np.ndarray:
+        return np.log(self.residuals.fit.params.class_balance)
+
+    @cached_property
+    def _lone_tree(self) -> CliqueTree:
+        return CliqueTree.from_graph(None, self.source.schema)
+
+    @cached_property
+    def _factors(self) -> list[CentredFactor]:
+        return [CentredFactor(kind, self.source.schema, self._tables) for kind in self.kinds]
+
+    @cached_property
+    def _variances(self) -> np.ndarray:
+        class_counts = self.residuals.fit.counts.classes
+        return np.array(
+            [self.residuals.variance, *(factor.variance(class_counts) for factor in self._factors[1:])]
+        )
+
+    @cached_property
+    def _penalties(self) -> np.ndarray:
+        return critical_excess(self.penalty, self._variances)
