@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "LabelModel": "label_model",
     "load": "label_model",
+    "ContinuousLabelModel": "continuous",
     "Votes": "data.votes",
     "as_votes": "data.convert",
     "from_answers": "data.crowd",
@@ -19,7 +20,7 @@ _HOMES = {
     "NoneOf": "data.schema",
     "Params": "model.params",
 }
-_SUBMODULES = ("synthetic", "comparison", "estimators", "plots", "structure")
+_SUBMODULES = ("advantage", "synthetic", "comparison", "estimators", "plots", "structure")
 __all__ = [*_HOMES, *_SUBMODULES]
 
 

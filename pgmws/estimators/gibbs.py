@@ -7,10 +7,14 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from pgmws.data.votes import Votes
 from pgmws.estimators.factor_graph_weights import Factors
 from pgmws.synthetic.factor_graph import DIRECTED, Edge, edge_table, edge_values
+
+_BINDING_WEIGHTS = (0.125, 0.25, 0.5, 1.0, 2.0)  # a ladder, since a large group binds with small weights
+_STUCK_PULL = 1.5  # with less from the rest of its group, an LF changes state readily on its own
 
 
 class _Links(NamedTuple):
@@ -21,11 +25,17 @@ class _Links(NamedTuple):
     matrix: sparse.csr_array  # (LFs of the block, m), for the weights
 
 
+class _Block(NamedTuple):
+    lfs: np.ndarray
+    links: list[_Links]
+
+
 class Chains:
     """Draws from P(votes | y), with the same number of chains for each class.
 
     The class of a chain is fixed. With many LFs the votes pin the class down, so a sampler that
-    redrew it would never leave the class it began in.
+    redrew it would never leave the class it began in. Near-copies pin each other down in the same way,
+    so `regroup` finds them and each sweep also moves them together.
 
     Attributes
     ----------
@@ -33,41 +43,62 @@ class Chains:
     """
 
     def __init__(self, factors: Factors, per_class: int, rng: np.random.Generator) -> None:
-        schema = factors.schema
+        m, k = factors.schema.n_lfs, factors.schema.n_classes
         self.factors, self.rng = factors, rng
-        self.states = np.zeros((schema.n_lfs, schema.n_classes, per_class), schema.dtype)
-        self._one_hot = np.zeros((schema.n_lfs, schema.n_classes, schema.n_states, per_class), np.float32)
+        self.states = np.zeros((m, k, per_class), factors.schema.dtype)
+        self._one_hot = np.zeros((m, k, factors.schema.n_states, per_class), np.float32)
         self._by_kind = edges_by_kind(factors.edges)
-        self._blocks = _independent_blocks(factors, self._by_kind)
+        self._neighbours: list[tuple[np.ndarray | None, sparse.csr_array]] = []
+        for kind, (edges, first, second) in self._by_kind.items():
+            forward = sparse.csr_array((edges + 1, (first, second)), (m, m))  # a zero would not be stored
+            if kind == "similar":
+                self._neighbours.append((None, forward + forward.T))
+            else:
+                table = edge_table(kind, factors.schema).transpose(2, 0, 1).astype(np.float32)
+                self._neighbours += [(table, forward), (table.transpose(0, 2, 1), forward.T.tocsr())]
+        graph = nx.empty_graph(m)
+        graph.add_edges_from(edge[:2] for edge in factors.edges)
+        colours = np.array([colour for _, colour in sorted(nx.greedy_color(graph).items())])
+        self._independent = [self._block(np.flatnonzero(colours == c)) for c in range(colours.max() + 1)]
+        self._bound: dict[tuple[int, ...], _Block] = {}
 
     def sweep(self, weights: np.ndarray) -> None:
-        """Redraw every LF given its neighbours; LFs that share no edge are drawn together."""
+        """Redraw every LF given its neighbours, those that share no edge at once; then move bound groups."""
         own = self.factors.lf_potentials(weights).transpose(0, 2, 1)[..., None].astype(np.float32)
         edge_weights = self.factors.split(weights)[2]
-        shape, flat = self._one_hot.shape[1:], self._one_hot.reshape(len(own), -1)
-        all_states = np.arange(shape[1])[:, None]
-        for lfs, neighbours in self._blocks:
-            field = np.broadcast_to(own[lfs], (len(lfs), *shape))
-            for table, edges, matrix in neighbours:
-                matrix.data[:] = edge_weights[edges]
-                pull = (matrix @ flat).reshape(field.shape)
-                field = field + (pull if table is None else table @ pull)
+        for block in self._independent:
+            field = self._field(block, own, edge_weights)
             mass = np.exp(field - field.max(axis=2, keepdims=True))
-            for state in range(1, shape[1]):  # far quicker than cumsum along so short an axis
+            for state in range(1, mass.shape[2]):  # far quicker than cumsum along so short an axis
                 mass[:, :, state] += mass[:, :, state - 1]
             level = (1 - self.rng.random(mass[:, :, -1:].shape, np.float32)) * mass[:, :, -1:]
-            self.states[lfs] = drawn = (mass < level).sum(axis=2, dtype=self.states.dtype)
-            self._one_hot[lfs] = drawn[:, :, None] == all_states
+            self._set(block.lfs, (mass < level).sum(axis=2, dtype=self.states.dtype))
+        for block in self._bound.values():
+            self._swap(block, own, edge_weights)
+
+    def regroup(self, weights: np.ndarray) -> None:
+        """Find the groups that similar edges bind so tightly that one LF cannot change alone."""
+        if "similar" not in self._by_kind:
+            return
+        edges, first, second = self._by_kind["similar"]
+        pull, m, groups = self.factors.split(weights)[2][edges], len(self.states), set()
+        for least in _BINDING_WEIGHTS:
+            binds = pull > least
+            _, group = connected_components(
+                sparse.csr_array((pull[binds], (first[binds], second[binds])), (m, m))
+            )
+            inside = np.bincount(group[first], pull * (group[first] == group[second]), group.max() + 1)
+            stuck = np.flatnonzero(2 * inside > _STUCK_PULL * np.bincount(group))
+            groups |= {tuple(np.flatnonzero(group == g).tolist()) for g in stuck}
+        self._bound = {lfs: self._bound.get(lfs) or self._block(np.array(lfs)) for lfs in sorted(groups)}
 
     def means(self, balance: np.ndarray) -> np.ndarray:
         """Return the mean of every factor, with the classes in these shares."""
         by_state = self._one_hot.mean(axis=3).transpose(0, 2, 1) * balance
         by_edge, states = np.empty(len(self.factors.edges)), self.states
+        right = self.factors.schema.support[states, np.arange(len(balance))[:, None]]
         for kind, (edges, first, second) in self._by_kind.items():
-            rightness = ()
-            if kind in DIRECTED:
-                right = self.factors.schema.support[states, np.arange(len(balance))[:, None]]
-                rightness = right[first], right[second]
+            rightness = (right[first], right[second]) if kind in DIRECTED else ()
             values = edge_values(kind, states[first], states[second], *rightness)
             by_edge[edges] = values.sum(axis=2, dtype=np.int32) @ balance / states.shape[2]
         return np.concatenate([self.factors.lf_totals(by_state), by_edge])
@@ -78,6 +109,39 @@ class Chains:
             np.ascontiguousarray(self.states.reshape(len(self.states), -1).T) - 1, self.factors.schema
         )
 
+    def _swap(self, block: _Block, own: np.ndarray, edge_weights: np.ndarray) -> None:
+        """Propose to exchange the first member's state with another throughout the block (Metropolis)."""
+        old, n_states = self.states[block.lfs], own.shape[2]
+        other = (old[0] + self.rng.integers(1, n_states, old[0].shape)) % n_states
+        new = np.where(old == old[0], other, np.where(old == other, old[0], old))
+        before, change = self._field(block, own, edge_weights), -self._one_hot[block.lfs]
+        self._set(block.lfs, new)
+        change += self._one_hot[block.lfs]
+        # No factor has more than two LFs, so the trapezoid rule gives the change in log probability exactly.
+        gain = (change * (before + self._field(block, own, edge_weights))).sum(axis=(0, 2)) / 2
+        self._set(block.lfs, np.where(gain > -self.rng.standard_exponential(gain.shape), new, old))
+
+    def _field(self, block: _Block, own: np.ndarray, edge_weights: np.ndarray) -> np.ndarray:
+        """Return the log odds of each member's states given all other LFs, shape (LFs, k, states, chains)."""
+        field = np.broadcast_to(own[block.lfs], (len(block.lfs), *self._one_hot.shape[1:]))
+        for table, edges, matrix in block.links:
+            matrix.data[:] = edge_weights[edges]
+            pull = (matrix @ self._one_hot.reshape(len(own), -1)).reshape(field.shape)
+            field = field + (pull if table is None else table @ pull)
+        return field
+
+    def _set(self, lfs: np.ndarray, states: np.ndarray) -> None:
+        self.states[lfs] = states
+        self._one_hot[lfs] = (
+            states[:, :, None] == np.arange(self._one_hot.shape[2], dtype=states.dtype)[:, None]
+        )
+
+    def _block(self, lfs: np.ndarray) -> _Block:
+        rows = [(table, numbers[lfs].sorted_indices()) for table, numbers in self._neighbours]
+        return _Block(
+            lfs, [_Links(table, row.data - 1, row.astype(np.float32)) for table, row in rows if row.nnz]
+        )
+
 
 def edges_by_kind(edges: list[Edge]) -> dict[str, np.ndarray]:
     """Return three rows for each kind: the positions of its edges, their first LFs and their second."""
@@ -85,28 +149,3 @@ def edges_by_kind(edges: list[Edge]) -> dict[str, np.ndarray]:
     for e, (first, second, kind) in enumerate(edges):
         grouped.setdefault(kind, []).append((e, first, second))
     return {kind: np.array(rows).T for kind, rows in grouped.items()}
-
-
-def _independent_blocks(
-    factors: Factors, by_kind: dict[str, np.ndarray]
-) -> list[tuple[np.ndarray, list[_Links]]]:
-    """Colour the graph, and give each colour the edges that reach it."""
-    m, reaching = factors.schema.n_lfs, []
-    for kind, (edges, first, second) in by_kind.items():
-        table = edge_table(kind, factors.schema).transpose(2, 0, 1)
-        forward = sparse.csr_array((edges + 1, (first, second)), shape=(m, m))  # a zero would not be stored
-        if kind == "similar":
-            reaching.append((None, forward + forward.T))
-        else:
-            table = table.astype(np.float32)
-            reaching += [(table, forward), (table.transpose(0, 2, 1), forward.T.tocsr())]
-    graph = nx.empty_graph(m)
-    graph.add_edges_from(edge[:2] for edge in factors.edges)
-    colour_of = nx.greedy_color(graph)
-    colours = np.array([colour_of[j] for j in range(m)])
-    blocks = []
-    for colour in range(colours.max() + 1):
-        lfs = np.flatnonzero(colours == colour)
-        rows = [(table, numbers[lfs].sorted_indices()) for table, numbers in reaching]
-        blocks.append((lfs, [_Links(table, r.data - 1, r.astype(np.float32)) for table, r in rows if r.nnz]))
-    return blocks

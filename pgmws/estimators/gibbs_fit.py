@@ -65,6 +65,7 @@ def fit_by_sampling(
                 [factors.lf_totals(by_state), counts.patterns.ravel() @ design + label_free]
             )
             overlap = _overlap(factors, by_state)
+            chains.regroup(weights)
         draws = [*draws[1:], draw(weights)]
         gradient = (totals - factors.ridge * (weights - factors.centre)) / n_rows
         gradient -= chains.means(counts.classes / n_rows)
