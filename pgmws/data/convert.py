@@ -12,7 +12,7 @@ from scipy import sparse
 
 from pgmws.data.coding import Expected, encode, plain, to_array
 from pgmws.data.crowd import answer_columns, encode_answers
-from pgmws.data.schema import ABSTAIN, Schema
+from pgmws.data.schema import ABSTAIN, Schema, check_size
 from pgmws.data.votes import Votes
 
 Coding = Literal["classes", "signed"]
@@ -108,7 +108,7 @@ def _convert(
     if coding == "signed":
         return Votes(*encode(_unsign(values, describe), lf_names, expected, describe))
     codes, schema = encode(values, lf_names, expected, describe)
-    if expected.classes is None and schema.has_class_names:
+    if expected.classes is None and expected.n_classes is None:
         _refuse_text_columns(codes, schema)
     return Votes(codes, schema)
 
@@ -118,6 +118,7 @@ def _named(matrix: Any, names: tuple[Hashable, ...] | None) -> tuple[Hashable, .
         raise ValueError(
             f"L must have one row for each item and one column for each LF, but its shape is {matrix.shape}."
         )
+    check_size(matrix.shape[1], 2)
     if names is not None and len(names) != matrix.shape[1]:
         raise ValueError(f"There are {len(names)} names for {matrix.shape[1]} LFs.")
     return names or tuple(range(matrix.shape[1]))
@@ -167,12 +168,12 @@ def _unsign(values: np.ndarray, describe: Any) -> np.ndarray:
 
 def _refuse_text_columns(codes: np.ndarray, schema: Schema, many: int = 20) -> None:
     """An id or a text would otherwise pass as an LF that brings a class of its own for every row."""
-    if schema.n_classes < many or schema.n_lfs < 2:
+    if schema.n_classes < max(many, len(codes) / 2) or schema.n_lfs < 2:
         return
     used = np.zeros((schema.n_lfs, schema.n_states), bool)
     used[np.arange(schema.n_lfs), codes + 1] = True
     own_classes = (used[:, 1:] & (used[:, 1:].sum(axis=0) == 1)).sum(axis=1)
-    if own_classes.max() >= max(many, len(codes) / 2):
+    if own_classes.max() >= max(many, 0.8 * len(codes) - many):
         raise ValueError(
             f"Column {schema.names[own_classes.argmax()]!r} holds {own_classes.max()} values that no other LF "
             "uses, like an id or a text. Drop it, or name the classes with as_votes(L, classes=[...])."

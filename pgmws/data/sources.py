@@ -43,6 +43,10 @@ class Source(ABC):
     def map(self, function: Callable[[Votes], np.ndarray]) -> Any:
         """Return the rows that `function` gives for each chunk, stacked in order."""
 
+    @abstractmethod
+    def labelled(self, gold: np.ndarray) -> Source:
+        """Return this source with a class code, or -1, attached to each row."""
+
     def compact(self) -> Source:
         """Return a source with the same sums that is quicker to visit many times."""
         return self
@@ -69,6 +73,10 @@ class InMemory(Source):
             stacked[start : start + len(rows)] = rows
             start += len(rows)
         return stacked
+
+    def labelled(self, gold: np.ndarray) -> Source:
+        check_gold_length(gold, len(self.votes))
+        return InMemory(with_gold(self.votes, gold))
 
     def compact(self) -> Source:
         votes = _thinned(self.votes)
@@ -131,12 +139,29 @@ class Stream(Source):
     def map(self, function: Callable[[Votes], np.ndarray]) -> np.ndarray:
         return np.concatenate([InMemory(votes).map(function) for votes in self.batches()])
 
+    def labelled(self, gold: np.ndarray) -> Source:
+        def batches() -> Iterator[Votes]:
+            n_rows = 0
+            for votes in self.batches():
+                n_rows += len(votes)
+                if n_rows <= len(gold):
+                    yield with_gold(votes, gold[n_rows - len(votes) : n_rows])
+            check_gold_length(gold, n_rows)
+
+        stream = Stream(batches)
+        stream.has_gold = bool((gold >= 0).any())
+        return stream
+
 
 class _Conformed(Source):
     """Another source, seen in the codes and the LF order of a fitted model."""
 
     def __init__(self, source: Source, schema: Schema) -> None:
-        self.source, self.schema = source, schema
+        self.source, self.schema, self.has_gold = source, schema, source.has_gold
+
+    def labelled(self, gold: np.ndarray) -> Source:
+        # The inner source knows fewer classes, so its gold is in this one's codes, which `conform` keeps.
+        return _Conformed(self.source.labelled(gold), self.schema)
 
     def sum(self, statistic: Callable[[Votes], T]) -> T:
         schema = self.schema
@@ -151,21 +176,29 @@ def as_source(
     L: Any, n_classes: int | None = None, y: Any = None, *, classes: Sequence[Hashable] | None = None
 ) -> Source:
     """Return the source of votes to fit on, with the gold labels `y` attached to its rows."""
-    if not isinstance(L, Source | Iterator) and not callable(L) and not _is_dask(L):
-        votes = as_votes(L, n_classes, classes=classes)
-        return InMemory(votes if y is None else _with_gold(votes, y))
-    if y is not None:
-        raise ValueError(
-            "y needs votes in memory. With a stream or Dask, give gold labels as y_dev or class_balance."
-        )
+    source: Source
     if isinstance(L, Source):
         schema = as_votes(no_rows(L.schema), n_classes, classes=classes).schema
-        return L if schema == L.schema else _Conformed(L, schema)
-    if _is_dask(L):
+        source = L if schema == L.schema else _Conformed(L, schema)
+    elif _is_dask(L):
         from pgmws.data.cluster import DaskSource
 
-        return DaskSource.discover(L, n_classes, classes)
-    return Stream(L, n_classes, classes=classes)
+        source = DaskSource.discover(L, n_classes, classes)
+    elif isinstance(L, Iterator) or callable(L):
+        source = Stream(L, n_classes, classes=classes)
+    else:
+        source = InMemory(as_votes(L, n_classes, classes=classes))
+    return source if y is None else source.labelled(gold_of(y, source))
+
+
+def gold_of(y: Any, source: Source) -> np.ndarray:
+    """Return gold labels as codes. Where rows have ids, a pandas Series or a mapping is matched by id."""
+    items = source.votes.items if isinstance(source, InMemory) else None
+    if items is not None and hasattr(y, "keys"):
+        by_item = dict(y.items())
+        if not by_item.keys().isdisjoint(items.tolist()):
+            y = [by_item.get(item) for item in items.tolist()]
+    return encode_gold(y, source.schema)
 
 
 def conform_source(L: Any, schema: Schema) -> Source:
@@ -219,16 +252,16 @@ def _thinned(votes: Votes) -> Votes:
     return replace(votes, matrix=matrix)
 
 
-def _with_gold(votes: Votes, y: Any) -> Votes:
-    if votes.items is not None and hasattr(y, "reindex") and len(y.index.intersection(votes.items)):
-        y = y.reindex(votes.items)  # a pandas Series of gold by item, as crowd tools keep it
-    gold = encode_gold(y, votes.schema)
-    if len(gold) != len(votes):
+def with_gold(votes: Votes, gold: np.ndarray | None) -> Votes:
+    return votes if gold is None or not (gold >= 0).any() else replace(votes, gold=gold)
+
+
+def check_gold_length(gold: np.ndarray, n_rows: int) -> None:
+    if len(gold) != n_rows:
         raise ValueError(
-            f"y has {len(gold)} labels for {len(votes)} rows. Give one for each row, with -1 where it is "
+            f"y has {len(gold)} labels for {n_rows} rows. Give one for each row, with -1 where it is "
             "unknown. To take the class balance from a dev set of other rows, use fit(L, y_dev=...)."
         )
-    return replace(votes, gold=gold if (gold >= 0).any() else None)
 
 
 def _is_dask(L: Any) -> bool:

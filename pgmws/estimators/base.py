@@ -14,9 +14,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
-from pgmws.data.coding import encode_gold
 from pgmws.data.schema import ABSTAIN
-from pgmws.data.sources import InMemory, Source, as_source, conform_source
+from pgmws.data.sources import InMemory, Source, as_source, conform_source, gold_of
 from pgmws.data.votes import Votes
 from pgmws.estimators.decisions import Score, TiePolicy, class_names, decide
 from pgmws.estimators.settings import check_choice, known_balance, named_classes, to_plain
@@ -126,7 +125,7 @@ class VoteEstimator(BaseEstimator):
     def score(self, L: Any, y: Any) -> Score:
         """Return the accuracy on all rows with a gold label, as a number that also holds the coverage."""
         source = self._source(L)
-        proba, gold = np.asarray(self.predict_proba(source)), encode_gold(y, source.schema)
+        proba, gold = np.asarray(self.predict_proba(source)), gold_of(y, source)
         if len(gold) != len(proba):
             raise ValueError(
                 f"y has {len(gold)} labels for {len(proba)} rows. Give one for each, or -1 where unknown."
@@ -188,7 +187,8 @@ class VoteEstimator(BaseEstimator):
             learned = learner.graph_
         else:
             return as_graph(self.graph, names), ()
-        return prune(as_graph(learned, names), source.schema)
+        graph, notes = prune(as_graph(learned, names), source.schema)
+        return graph, (learned.graph["note"], *notes) if learned.graph.get("note") else notes
 
     def _finish(self, fit: Fit, notes: tuple[str, ...]) -> Self:
         votes = fit.state_counts[:, 1:]

@@ -93,4 +93,5 @@ def population(params: Params, n_rows: float = 1e12) -> Votes:
         )
     codes = np.indices((schema.n_states,) * schema.n_lfs, schema.dtype).reshape(schema.n_lfs, -1) - 1
     rows = Votes(np.ascontiguousarray(codes.T), schema)
-    return Votes(rows.matrix, schema, n_rows * np.exp(posterior(Evidence.of(params), rows).log_evidence))
+    chances = np.exp(posterior(Evidence.of(params), rows).log_evidence)
+    return Votes(rows.matrix, schema, n_rows * chances)[chances > np.sqrt(TINY)]

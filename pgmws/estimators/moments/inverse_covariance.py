@@ -53,7 +53,7 @@ class InverseCovariance(MomentEstimator):
 
     def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> Params:
         schema = moments.schema
-        factor = label_factor(moments.covariance, moments.across, schema.n_classes - 1)
+        factor = label_factor(moments.covariance, moments.across, schema.n_classes - 1, moments.n_rows)
         column_shifts, balance = orient(moments, factor, balance)
         shifts = np.zeros((schema.n_lfs * (schema.n_states - 1), schema.n_classes))
         shifts[moments.columns] = column_shifts
@@ -75,19 +75,23 @@ def estimate_balance(L: Any, n_classes: int | None = None, graph: Any = None) ->
     return InverseCovariance(n_classes, graph=graph).fit(L).class_balance_
 
 
-def label_factor(covariance: np.ndarray, across: np.ndarray, rank: int) -> np.ndarray:
+def label_factor(covariance: np.ndarray, across: np.ndarray, rank: int, n_rows: float) -> np.ndarray:
     """Return F, shape (d, rank), such that ``F F'`` is the covariance that the label causes."""
     d, spread = len(covariance), np.sqrt(np.maximum(covariance.diagonal(), 0))
     scale = np.where(spread > 1e-6, spread, np.inf)
     S = covariance / np.outer(scale, scale) + _RIDGE * np.eye(d)
-    target = -np.linalg.inv(S) * across
-    values, vectors = linalg.eigh(target, subset_by_index=(max(d - rank, 0), d - 1))
+    target = np.eye(d) - np.linalg.inv(S)
+    # Within groups the completed matrix is free. Drawing it to the identity with the weight of one row keeps
+    # an LF from running off to zero noise when the graph lacks an edge.
+    weights = np.where(across, 1, 1 / n_rows)
+    values, vectors = linalg.eigh(target * across, subset_by_index=(max(d - rank, 0), d - 1))
     start = np.pad(vectors * np.sqrt(np.maximum(values, 1e-12)), ((0, 0), (max(rank - d, 0), 0)))
 
     def misfit(flat: np.ndarray) -> tuple[float, np.ndarray]:
         Z = flat.reshape(d, rank)
-        residual = Z @ Z.T * across - target
-        return float(np.vdot(residual, residual)), 4 * (residual @ Z).ravel()
+        residual = Z @ Z.T - target
+        weighted = weights * residual
+        return float(np.vdot(weighted, residual)), 4 * (weighted @ Z).ravel()
 
     options = {"ftol": 1e-13, "gtol": 1e-10, "maxiter": _MAX_STEPS}
     result = minimize(misfit, start.ravel(), jac=True, method="L-BFGS-B", options=options)
