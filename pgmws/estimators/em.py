@@ -116,7 +116,7 @@ class EM(VoteEstimator):
     def _climb(self, problem: Problem, start: Counts, state_counts: np.ndarray, missing: np.ndarray) -> Climb:
         schema, tree = problem.schema, problem.tree
         balance = (
-            (start.classes + 1) / (start.classes + 1).sum() if problem.balance is None else problem.balance
+            np.full(schema.n_classes, 1 / schema.n_classes) if problem.balance is None else problem.balance
         )
         accuracy = per_lf_accuracy(self.prior_accuracy, schema, _PRIOR_ACCURACY)
         prior = prior_counts(schema, tree, state_counts, balance, accuracy, self.prior_strength, missing)

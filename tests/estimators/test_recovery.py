@@ -4,10 +4,11 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from pgmws import Params, synthetic
+from pgmws import Params, load, synthetic
 from pgmws.data.schema import Schema
 from pgmws.estimators import EM, InverseCovariance, Triplets, estimate_balance
 from pgmws.graph import CliqueTree
+from pgmws.model.fit import FitWarning
 
 ESTIMATORS = [Triplets, InverseCovariance, EM]
 MODELS = {
@@ -106,9 +107,15 @@ def test_fewer_than_three_groups_are_refused(kind):
 
 @pytest.mark.parametrize("kind", [Triplets, InverseCovariance])
 def test_partial_fit_equals_one_fit_even_across_a_save(kind, tmp_path):
-    import pgmws
-
     planted = synthetic.cliques(3000, 8, n_classes=3, random_state=0)
     kind(graph=planted.graph).partial_fit(planted.L[:1000]).save(tmp_path / "model")
-    resumed = pgmws.load(tmp_path / "model").partial_fit(planted.L[1000:1700]).partial_fit(planted.L[1700:])
+    resumed = load(tmp_path / "model").partial_fit(planted.L[1000:1700]).partial_fit(planted.L[1700:])
     assert_same_model(resumed.params_, kind(graph=planted.graph).fit(planted.L).params_, 1e-9)
+
+
+@pytest.mark.parametrize("kind", [Triplets, InverseCovariance])
+def test_votes_that_break_the_assumptions_are_reported(kind):
+    L = synthetic.independent(4000, 12, coverage=1.0, class_balance=[0.2, 0.8], random_state=0).L
+    in_batches = np.where(np.arange(4000)[:, None] % 4 == np.arange(12) % 4, L, -1)
+    with pytest.warns(FitWarning, match="explains only"):
+        kind().fit(in_batches)

@@ -17,6 +17,10 @@ from pgmws.model.fit import Fit, FitWarning, Problem
 from pgmws.model.inference import Evidence
 from pgmws.model.params import Params
 
+# Of the correlation between groups. A true model leaves only noise; labels were usually worse than majority
+# vote's on real data where it left more than this.
+_MAX_UNEXPLAINED = 0.25
+
 
 class MomentEstimator(VoteEstimator):
     """An estimator that is a function of `CentralMoments`."""
@@ -45,6 +49,7 @@ class MomentEstimator(VoteEstimator):
         moments = CentralMoments(problem.schema, problem.tree, sums)
         check_identifiable(moments)
         params = self.solve(moments, problem.balance)
+        check_explained(moments, params)
         details = sums.to_arrays() | {"balance_is_given": problem.balance is not None}
         return Fit(params, Evidence.of(params), problem.graph, moments.state_counts, details=details)
 
@@ -68,6 +73,26 @@ def check_identifiable(moments: CentralMoments) -> None:
         warnings.warn(
             f"Fewer than three independent groups of LFs vote for the classes {weak[:10]}, so their shares and "
             "accuracies are not identifiable and are partly guessed. Add LFs for them, or use LabelModel.",
+            FitWarning,
+            stacklevel=5,
+        )
+
+
+def check_explained(moments: CentralMoments, params: Params) -> None:
+    """Warn when the fitted label does not account for how the groups' votes move together."""
+    means = params.marginals[:, 1:].reshape(-1, params.schema.n_classes)[moments.columns]
+    effects = (means - (means @ params.class_balance)[:, None]) * np.sqrt(params.class_balance)
+    precision = 1 / np.maximum(moments.covariance.diagonal(), 1 / moments.n_rows)
+    total, left = (
+        precision @ (moments.across * matrix**2) @ precision
+        for matrix in (moments.covariance, moments.covariance - effects @ effects.T)
+    )
+    noise = moments.across.sum() / moments.n_rows
+    if left - noise > _MAX_UNEXPLAINED * total or left > (1 - _MAX_UNEXPLAINED) * total:
+        warnings.warn(
+            f"The fitted model explains only {max(1 - left / total, 0):.0%} of the correlation between LFs, so its "
+            "labels may be worse than majority vote. The LFs depend on each other in ways that the graph lacks, "
+            "or overlap on too few rows. Use LabelModel, or graph='auto'.",
             FitWarning,
             stacklevel=5,
         )
