@@ -1,0 +1,89 @@
+"""From a file to its text, within the limit on size, with damage reported in one way."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+PathLike = str | os.PathLike[str]
+
+PARQUET = (".parquet", ".parq", ".pq")
+MAX_TEXT_BYTES = 2**30  # text is decoded whole, which takes several times its size in memory
+_USE_PARQUET = "Save it as Parquet, which is read in batches."
+
+
+class FileError(ValueError):
+    """A file that cannot be read or written as it is. The message names the place and the fix."""
+
+
+def suffix_of(path: PathLike) -> str:
+    """Return the extension in lower case, looking past ``.gz``."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def read_text(path: PathLike) -> str:
+    """Return the text of a file, gzipped or not, with every line end as a newline."""
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None or "\0" in (text := str(match)):
+        raise FileError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """Return the contents of a file, unpacked if its name ends in ``.gz``."""
+    with open(path, "rb") as file:
+        if not str(path).lower().endswith(".gz"):
+            check_bytes(path, os.fstat(file.fileno()).st_size)
+            contents = file.read(MAX_TEXT_BYTES + 1) if not file.seekable() else file.read()
+            check_bytes(path, len(contents))  # a pipe has no size until it is read
+            return contents
+        with parsing(path, "a gzip file"), gzip.open(file) as unpacked:
+            check_bytes(path, unpacked.seek(MAX_TEXT_BYTES + 1))  # seeking unpacks without keeping
+            unpacked.seek(0)
+            return unpacked.read()
+
+
+def read_json(path: PathLike) -> Any:
+    """Return the value in a JSON file, refusing a repeated key, of which `json` would keep the last."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(merged := dict(pairs)) < len(pairs):
+            keys = sorted(key for key, _ in pairs)
+            repeated = next(a for a, b in zip(keys, keys[1:], strict=False) if a == b)  # noqa: RUF007
+            raise FileError(f"{path} has the key {repeated!r} twice in one object. Keep one of them.")
+        return merged
+
+    text = read_text(path)
+    with parsing(path, "JSON"):
+        return json.loads(text, object_pairs_hook=unique)
+
+
+def check_archive(path: PathLike, limit: int = MAX_TEXT_BYTES) -> None:
+    """Refuse a zip archive (xlsx, npz) that would unpack to more than `limit` bytes."""
+    with zipfile.ZipFile(path) as archive:
+        check_bytes(path, sum(member.file_size for member in archive.infolist()), limit)
+
+
+def check_bytes(path: PathLike, size: int, limit: int = MAX_TEXT_BYTES) -> None:
+    if size > limit:
+        raise FileError(f"{path} holds more than the limit of {limit / 2**30:g} GiB. {_USE_PARQUET}")
+
+
+@contextmanager
+def parsing(path: PathLike, kind: str) -> Iterator[None]:
+    """Report whatever a library's parser raises on a damaged file, which none of them documents in full."""
+    try:
+        yield
+    except (FileError, FileNotFoundError, PermissionError, IsADirectoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        raise FileError(f"{path} cannot be read as {kind} ({cause}). Check it, or save it again.") from None

@@ -1,0 +1,82 @@
+"""Votes in Parquet that are too many for memory."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pgmws.data.schema import Schema
+from pgmws.data.sources import Stream
+from pgmws.io.cells import Codebook, cells_of, locator
+from pgmws.io.dataset import VoteFile, describe
+from pgmws.io.layouts import count_values, wide
+from pgmws.io.options import ReadOptions
+from pgmws.io.parquet import Parquet
+from pgmws.io.raw import FileError
+from pgmws.io.roles import Roles, assign_roles
+from pgmws.io.table import Table
+
+Progress = Callable[[int, int], None]  # the rows read in this pass, and the rows in all
+
+_BATCHES_IN_CAP = 4  # one being read, the one before it, and the model's work on each
+_MAX_BATCH_ROWS = 2**19  # larger batches are no faster
+_ROLE_ROWS = 2**14  # enough to tell an id or a text from an LF, however small a batch is
+
+
+@dataclass(frozen=True, eq=False)
+class VoteStream:
+    """A wide Parquet table that is read batch by batch, once for each pass. `open_votes` makes one.
+
+    Attributes
+    ----------
+    votes : Stream
+        What estimators and structure learners take.
+    """
+
+    data: Parquet
+    roles: Roles
+    codebook: Codebook
+    batch_rows: int
+    progress: Progress | None = None
+
+    @classmethod
+    def scan(cls, data: Parquet, options: ReadOptions, memory: int, progress: Progress | None) -> VoteStream:
+        """Find the columns' roles in the first rows, and the classes in all: a rare one may come last."""
+        roles, _ = assign_roles(data.head(_ROLE_ROWS), options)
+        if roles.worker is not None:
+            raise FileError(
+                f"{data.path} has one answer a row, a form that is read whole and needs about "
+                f"{data.n_rows * data.row_bytes / 1e6:,.0f} MB. Raise the cap, memory=N."
+            )
+        batch_rows = min(max(memory // (_BATCHES_IN_CAP * data.row_bytes), 1), _MAX_BATCH_ROWS)
+        counts: Counter[Any] = Counter()
+        for table in _tables(data, batch_rows, roles.votes, progress):
+            counts.update(count_values(cells_of(table, name) for name in roles.votes))
+        locate = locator(lambda: data.batches(batch_rows, roles.votes), roles.votes)
+        return cls(data, roles, Codebook.learn(counts, options, locate), batch_rows, progress)
+
+    def __str__(self) -> str:
+        layout = [f"wide table streamed {self.batch_rows:,} rows at a time", self.roles.describe()]
+        schema = Schema(self.roles.votes, self.codebook.classes)
+        return describe(self.data.n_rows, schema, ", ".join(filter(None, layout)))
+
+    def __iter__(self) -> Iterator[VoteFile]:
+        """Yield each batch with its ids and gold labels."""
+        return self._batches([name for name in (self.roles.id, self.roles.gold) if name is not None])
+
+    @property
+    def votes(self) -> Stream:
+        return Stream(lambda: (batch.votes for batch in self._batches([])))
+
+    def _batches(self, extra: list[str]) -> Iterator[VoteFile]:
+        tables = _tables(self.data, self.batch_rows, [*self.roles.votes, *extra], self.progress)
+        return (wide(table, self.roles, self.codebook) for table in tables)
+
+
+def _tables(data: Parquet, n_rows: int, columns: Sequence[str], progress: Progress | None) -> Iterator[Table]:
+    for table in data.batches(n_rows, columns):
+        yield table
+        if progress is not None and len(table):
+            progress(int(table.lines[-1]), data.n_rows)

@@ -1,0 +1,156 @@
+"""Reading and writing a table in the format that its file name asks for."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from pgmws.atomic import atomic_path
+from pgmws.io.delimited import read_delimited
+from pgmws.io.formulas import escape
+from pgmws.io.raw import PARQUET, FileError, PathLike, suffix_of
+from pgmws.io.table import Table
+
+_WORKBOOKS = (".xlsx", ".xlsm")
+_UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".pkl", ".pickle", ".jsonl", ".zip", ".feather")
+_DELIMITERS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
+
+
+def is_parquet(path: PathLike) -> bool:
+    return suffix_of(path) in PARQUET or Path(path).is_dir()
+
+
+def read_table(
+    path: PathLike, *, header_row: int | None = None, sheet: str | None = None, delimiter: str | None = None
+) -> Table:
+    """Return the table in a text file, a workbook, or a Parquet file or folder."""
+    if header_row is not None and header_row < 0:
+        raise ValueError(f"header_row={header_row} is no line: they count from 1, and 0 means no header.")
+    if is_parquet(path):
+        from pgmws.io.parquet import Parquet
+
+        return Parquet.open(path).read()
+    if suffix_of(path) in _WORKBOOKS:
+        from pgmws.io.workbook import read_workbook
+
+        return read_workbook(path, header_row, sheet)
+    if suffix_of(path) in _UNREAD:
+        raise FileError(f"pgmws does not read {suffix_of(path)} files. Save {path} as CSV, xlsx or Parquet.")
+    return read_delimited(path, header_row, delimiter)
+
+
+def write_table(frame: Any, path: PathLike) -> None:
+    """Write a table atomically, as CSV, TSV (either with ``.gz``), Parquet or xlsx, by its extension.
+
+    Text never becomes a spreadsheet formula: a workbook stores it as text, and a CSV puts an apostrophe
+    before it, which the readers of pgmws take off again.
+
+    Parameters
+    ----------
+    frame : pandas or polars DataFrame, or pyarrow Table
+        A pandas index is written unless it only numbers the rows.
+    path : path-like
+
+    Examples
+    --------
+    >>> import pandas as pd, pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_table(pd.DataFrame({"id": ["007", "a"], "p": [0.5, 1.0]}), f"{folder}/out.csv")
+    ...     pathlib.Path(folder, "out.csv").read_text()
+    'id,p\\n007,0.5\\na,1\\n'
+    """
+    write_batches([_from_pandas(frame) if hasattr(frame, "reset_index") else pa.table(frame)], path)
+
+
+def write_batches(tables: Iterable[pa.Table], path: PathLike) -> None:
+    """Write one or more tables with the same columns, one after another, as `write_table` does."""
+    check_writable(path)
+    with atomic_path(path) as draft:
+        if suffix_of(path) in PARQUET:
+            _write_parquet(tables, draft)
+        elif suffix_of(path) == ".xlsx":
+            from pgmws.io.workbook import write_workbook
+
+            write_workbook(tables, draft)
+        else:
+            with pa.output_stream(str(draft), "gzip" if str(path).lower().endswith(".gz") else None) as file:
+                escaped = _write_delimited(tables, file, _DELIMITERS[suffix_of(path)])
+            if escaped:
+                warnings.warn(
+                    f"{escaped:,} cell(s) of {path} would be spreadsheet formulas, so they start with an added "
+                    "apostrophe. pgmws reads them back as they were; Parquet and xlsx need no apostrophe.",
+                    stacklevel=3,
+                )
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse a file name that names no table format."""
+    binary = Path(path).suffix.lower() in (*PARQUET, ".xlsx")
+    if not binary and suffix_of(path) not in _DELIMITERS:
+        raise FileError(
+            f"Cannot tell what to write to {path}. End it in .csv, .tsv, .csv.gz, .parquet or .xlsx."
+        )
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    if any(name is not None for name in frame.index.names) or frame.index.dtype.kind not in "iu":
+        frame = frame.reset_index(allow_duplicates=True)
+    names = [" ".join(map(str, n)).strip() if isinstance(n, tuple) else str(n) for n in frame.columns]
+    return pa.table([_to_arrow(column) for _, column in frame.items()], names)
+
+
+def _to_arrow(column: Any) -> pa.Array:
+    """Mixed values, and lists such as an LF's polarity, are written as their text."""
+    if column.dtype == object and set(map(type, column.dropna())) not in ({int}, {float}, {bool}):
+        column = column.map(str, na_action="ignore")
+    return pa.array(column, from_pandas=True)
+
+
+def _write_parquet(tables: Iterable[pa.Table], path: Path) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    with ExitStack() as stack:
+        writer = None
+        for table in tables:
+            few_valued = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
+            writer = writer or stack.enter_context(
+                ParquetWriter(path, table.schema, use_dictionary=few_valued)
+            )
+            writer.write_table(table)
+
+
+def _write_delimited(tables: Iterable[pa.Table], file: IO[bytes], delimiter: str) -> int:
+    """Write the header and the rows, and return how many cells had to be escaped."""
+    escaped = 0
+    for i, table in enumerate(tables):
+        if i == 0:
+            escaped += _write_rows([pa.array([name]) for name in table.column_names], file, delimiter)
+        escaped += _write_rows([column.combine_chunks() for column in table.columns], file, delimiter)
+    return escaped
+
+
+def _write_rows(columns: list[pa.Array], file: IO[bytes], delimiter: str) -> int:
+    escaped, quote = 0, False
+    for j, column in enumerate(columns):
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            continue
+        texts = column.cast(pa.large_string())
+        columns[j] = escape(texts)
+        escaped += 0 if columns[j] is texts else pc.not_equal(columns[j], texts).true_count
+        # Other separators are quoted too: a spreadsheet set to another locale would start a cell there.
+        quote = quote or pc.match_substring_regex(texts, r'[",;\t\r\n]').true_count > 0
+    options = arrow_csv.WriteOptions(
+        include_header=False,
+        batch_size=2**14,
+        delimiter=delimiter,
+        quoting_style="needed" if quote else "none",
+    )
+    arrow_csv.write_csv(pa.table(columns, list(map(str, range(len(columns))))), file, options)
+    return escaped
