@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
@@ -13,18 +13,20 @@ from pgmws.model.inference import Evidence, posterior
 from pgmws.model.statistics import one_hot
 
 # Prior standard deviations of the corrections, in log odds.
-WEIGHT_SPREAD = 1.0  # of the sum over a row's LFs
+WEIGHT_SPREAD = 2.0  # of the sum over a row's LFs
 BIAS_SPREAD = 0.3
 SCALE_SPREAD = 0.3  # of the logarithm of the factor on all scores
+GOLD_MARGIN = 1.5  # standard errors of evidence, below which a correction stays at zero
 _BALANCE_PASSES = 6
 
 
 def fit_to_gold(source: Source, evidence: Evidence, votes_per_row: float) -> Evidence:
-    """Return the most probable evidence given the gold rows, under a Gaussian prior centred on `evidence`.
+    """Return the most probable evidence given the gold rows, under a prior centred on `evidence`.
 
     It is a logistic regression that may rescale the scores, shift each class, and change the weight
     of each LF, as a whole and vote by vote. It conditions on the votes, so it stays valid when the
-    gold rows were picked for being hard, and whatever the dependencies between LFs.
+    gold rows were picked for being hard, and whatever the dependencies between LFs. The penalty is an
+    elastic net, so that a few unlucky rows do not overturn every tie.
     """
     from scipy import optimize, sparse
 
@@ -49,15 +51,26 @@ def fit_to_gold(source: Source, evidence: Evidence, votes_per_row: float) -> Evi
         scale, bias, terms = unpack(z)
         log_proba = log_softmax(scale * base + bias + X @ terms.reshape(-1, k), axis=1)
         error = (np.exp(log_proba) - truth) * weights[:, None]
-        by_vote = spread * np.einsum("jvy,vy->jv", (X.T @ error).reshape(m, -1, k), right)
-        by_scale = SCALE_SPREAD * scale * np.vdot(error, base)
-        gradient = np.concatenate(
-            [[by_scale], BIAS_SPREAD * error.sum(axis=0), by_vote.sum(axis=1), by_vote.ravel()]
-        )
-        return z @ z / 2 - weights @ log_proba[truth], z + gradient
+        slope = gather(scale * np.vdot(error, base), error, 1)
+        return z @ z / 2 - weights @ log_proba[truth], z + slope
 
-    best = optimize.minimize(loss, np.zeros(1 + k + m + X.shape[1]), jac=True, method="L-BFGS-B").x
-    scale, bias, terms = unpack(best)
+    def gather(by_scale: float, by_row: np.ndarray, power: int) -> np.ndarray:
+        """Carry slopes (power 1) or their variances (power 2) from the scores back to the corrections."""
+        by_vote = spread**power * np.einsum("jvy,vy->jv", (X.T @ by_row).reshape(m, -1, k), right)
+        by_class = BIAS_SPREAD**power * by_row.sum(axis=0)
+        return np.concatenate([[SCALE_SPREAD * by_scale], by_class, by_vote.sum(axis=1), by_vote.ravel()])
+
+    proba = softmax(base, axis=1)
+    threshold = GOLD_MARGIN * np.sqrt(gather(0.0, proba * (1 - proba) * weights[:, None], 2))
+
+    def penalised(parts: np.ndarray) -> tuple[float, np.ndarray]:
+        up, down = parts.reshape(2, -1)
+        value, slope = loss(up - down)
+        return value + threshold @ (up + down), np.concatenate([threshold + slope, threshold - slope])
+
+    start, bounds = np.zeros(2 * len(threshold)), optimize.Bounds(0, np.inf)
+    up, down = optimize.minimize(penalised, start, jac=True, bounds=bounds).x.reshape(2, -1)
+    scale, bias, terms = unpack(up - down)
     terms = tree.spread(np.pad(terms, ((0, 0), (1, 0), (0, 0))))
     return Evidence(tree, scale * evidence.prior + bias, scale * evidence.terms + terms)
 

@@ -44,22 +44,21 @@ def hedge(study: Study, failed: Trial) -> Hedge:
     trust *= bool(model.exponents.sum() > MIN_SOURCES)
     temperature = 1 + HEAT * (doubt + redundancy)
 
-    vote = weighted_vote(census, tree, weights, study.hints.prior_accuracy)
-    prior, terms, balance = (
-        (1 - trust) / (1 + redundancy) * vote.prior,
-        (1 - trust) / (1 + redundancy) * vote.terms,
-        vote_balance(census, weights),
-    )
+    vote = weighted_vote(census, tree, weights, study.hints.prior_accuracy, problem.balance)
+    share = (1 - trust) / (1 + redundancy)
+    prior, terms, balance = share * vote.prior, share * vote.terms, vote_balance(census, weights)
     if trust:
         tethered = model.fit(source, vote_share_counts(source, census, tree, weights), min(doubt, MAX_TETHER))
         prior += trust / temperature * tethered.evidence.prior
         terms += trust / temperature * tethered.evidence.terms
         balance += trust * (tethered.params.class_balance - balance)
-    # Tempering flattens the balance, which suits the prediction and would bias the estimates.
-    evidence, counted = Evidence(tree, prior, terms), Evidence(tree, np.log(balance), terms)
-    if problem.balance is not None:
-        evidence = counted = fit_to_balance(source, evidence, problem.balance)
+    evidence = Evidence(tree, prior, terms)
+    if problem.balance is not None and trust:
+        evidence = fit_to_balance(source, evidence, problem.balance)
     if source.has_gold:
         evidence = fit_to_gold(source, evidence, n_votes)
+    # Tempering flattens the balance, which suits the prediction and would bias the estimates.
+    informed = source.has_gold or problem.balance is not None
+    counted = evidence if informed else Evidence(tree, np.log(balance), terms)
     params = model.estimate(source.sum(partial(expected_counts, evidence=counted)))
     return Hedge(params, evidence, trust, temperature)

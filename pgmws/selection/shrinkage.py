@@ -49,7 +49,18 @@ def rule_rates(fired: np.ndarray, classes: np.ndarray, named: np.ndarray, stated
         prior[given] = np.minimum(exact[given], 0.999)
     rows = (np.where(given, STATED_VOTES, ACCURACY_VOTES) / (f * (1 - f)))[:, None]
     own = n_rows / (n_rows + rows)
-    return np.clip(own * fired / np.maximum(classes, _FLOOR) + (1 - own) * prior, _FLOOR, 1 - _FLOOR)
+    rates = _evened(fired, np.maximum(classes, _FLOOR), ~named)
+    return np.clip(own * rates + (1 - own) * prior, _FLOOR, 1 - _FLOOR)
+
+
+def _evened(fired: np.ndarray, classes: np.ndarray, wrong: np.ndarray) -> np.ndarray:
+    """Return firing rates, each rule's false alarms drawn toward their mean by the James-Stein factor."""
+    rates = fired / classes
+    mean = (fired * wrong).sum(axis=1, keepdims=True) / np.maximum(wrong @ classes, _FLOOR)[:, None]
+    gaps = wrong * (rates - mean)
+    chi_square = (gaps**2 * classes / np.maximum(mean * (1 - mean), _FLOOR)).sum()
+    freedom = np.maximum(wrong.sum(axis=1) - 1, 0).sum()
+    return rates - gaps * min(freedom / max(chi_square, _FLOOR), 1)
 
 
 def confusions(counts: np.ndarray, right: np.ndarray, weights: np.ndarray, stated: np.ndarray) -> np.ndarray:

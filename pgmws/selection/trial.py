@@ -112,7 +112,9 @@ class Study:
             dependence = dependence + find_dependence(pairs, self.declared | (self.copies > 0))
         model = replace(self.model(dependence, selective), gated=gated)
         if problem.start is None:
-            first = weighted_vote(self.census, problem.tree, model.exponents, self.hints.prior_accuracy)
+            first = weighted_vote(
+                self.census, problem.tree, model.exponents, self.hints.prior_accuracy, problem.balance
+            )
         else:
             first = model.evidence(problem.start)
         solution = model.fit(problem.source, problem.source.sum(partial(expected_counts, evidence=first)))
