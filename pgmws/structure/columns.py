@@ -55,18 +55,22 @@ class Columns:
         """Return sum_i x_i x_i^T, shape (d, d)."""
         total = np.zeros((len(self.lf),) * 2)
         for X, weights in self._blocks(chunk):
-            total += _weighted_gram(X, weights)
+            total += (X if weights is None else X * weights) @ X.T
         return total
 
-    def residual_sizes(self, chunk: Votes, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the sums of s_a and of s_a s_b, s_a being the squared norm of LF a's part of ``precision @ x``."""
-        sizes, precision = self.sizes, precision.astype(np.float32)
-        first, second = np.zeros(len(sizes)), np.zeros((len(sizes),) * 2)
+    def residual_moments(
+        self, chunk: Votes, precision: np.ndarray, factors: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """Return the sums of s, s ``factors @ x`` and s^1.5, s being each LF's part of ``|precision @ x|^2``."""
+        sizes, precision, factors = self.sizes, precision.astype(np.float32), factors.astype(np.float32)
+        total, along, cubes = np.zeros(len(sizes)), np.zeros((len(sizes), len(factors))), np.zeros(len(sizes))
         for X, weights in self._blocks(chunk):
-            squares = sum_by_lf(np.square(precision @ X), sizes)
-            first += squares.sum(axis=1) if weights is None else squares @ weights
-            second += _weighted_gram(squares, weights)
-        return first, second
+            squares = _sum_by_lf(np.square(precision @ X), sizes)
+            weighted = squares if weights is None else squares * weights
+            total += weighted.sum(axis=1)
+            along += weighted @ (factors @ X).T
+            cubes += np.einsum("ji,ji->j", weighted, np.sqrt(squares))
+        return total, along, cubes
 
     def _blocks(self, chunk: Votes) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
         starts = np.arange(len(self.lf))[:, None] * self.values.shape[1]
@@ -77,15 +81,11 @@ class Columns:
             )
 
 
-def sum_by_lf(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Add up the rows that belong to one LF."""
-    return values if len(sizes) == len(values) else np.add.reduceat(values, np.cumsum(sizes) - sizes)
-
-
 def block_norms(matrix: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Return the Frobenius norm of each pair of LFs' block of a symmetric matrix, shape (m, m)."""
-    return np.sqrt(sum_by_lf(sum_by_lf(matrix**2, sizes).T, sizes))
+    squares = _sum_by_lf(_sum_by_lf(matrix**2, sizes).T, sizes)
+    return np.sqrt((squares + squares.T) / 2)  # an iteration would amplify the asymmetry of rounding
 
 
-def _weighted_gram(X: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    return (X if weights is None else X * weights) @ X.T
+def _sum_by_lf(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return values if len(sizes) == len(values) else np.add.reduceat(values, np.cumsum(sizes) - sizes)

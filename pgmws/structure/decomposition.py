@@ -12,88 +12,99 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pgmws.structure.columns import block_norms
 
-_SPARE_DIRECTIONS = 4  # tracked beyond the rank, so that the rank can grow between eigendecompositions
+_SPARE_DIRECTIONS = 2  # tracked beyond the rank, so that the rank can grow between eigendecompositions
 _SINGLE_PRECISION_TOL = 1e-5  # float32 is twice as fast, and its rounding stays below this
 _RANK_TOLERANCE = 1e-3  # of an eigenvalue of B, whose scale is 1; the solvers are accurate to about 1e-4
 
 
 class Split(NamedTuple):
+    """S, and B as its eigenvalues in rising order with their eigenvectors."""
+
     sparse: np.ndarray
-    low_rank: np.ndarray
+    values: np.ndarray
+    vectors: np.ndarray
     n_iter: int
 
-    def label_space(self) -> np.ndarray:
-        """Return an orthonormal basis of the range of the low-rank part, shape (d, rank)."""
-        values, vectors = np.linalg.eigh(self.low_rank)
-        return vectors[:, values > _RANK_TOLERANCE]
+    @property
+    def low_rank(self) -> np.ndarray:
+        return (self.vectors * self.values) @ self.vectors.T
+
+    @property
+    def axes(self) -> np.ndarray:
+        """An orthonormal basis of the range of B, the strongest direction last."""
+        return self.vectors[:, self.values > _RANK_TOLERANCE]
 
 
 @dataclass(frozen=True, eq=False)
 class Decomposition:
-    """Minimise tr(R C R) / 2 - tr R + sum_ab w_ab ||S_ab|| + eta tr B, with R = S - B and B >= 0.
+    """Minimise tr(R C R) / 2 - tr R + sum_ab w_ab ||S_ab|| + eta tr((I - F F') B), R = S - B, B >= 0.
 
     Attributes
     ----------
     covariance : ndarray of shape (d, d)
         C, which is positive definite.
+    spectrum : tuple of ndarray
+        Its eigenvalues and eigenvectors.
     sizes : ndarray of shape (m,)
         The columns of each LF. S_ab is the block of LFs a and b.
     sparse_penalties : ndarray of shape (m, m)
         w, with a zero diagonal.
     trace_penalty : float
         eta.
+    free : ndarray of shape (d, r)
+        F, orthonormal directions in which B is not penalised. The published problem has none.
     """
 
     covariance: np.ndarray
+    spectrum: tuple[np.ndarray, np.ndarray]
     sizes: np.ndarray
     sparse_penalties: np.ndarray
     trace_penalty: float
+    free: np.ndarray
 
     def objective(self, split: Split) -> float:
-        R = split.sparse - split.low_rank
+        B = split.low_rank
+        R = split.sparse - B
         penalties = np.vdot(self.sparse_penalties, block_norms(split.sparse, self.sizes))
-        loss = np.vdot(self.covariance @ R, R) / 2 - R.trace()
-        return float(loss + penalties + self.trace_penalty * split.low_rank.trace())
+        return float(np.vdot(self.covariance @ R, R) / 2 - R.trace() + penalties + np.vdot(self._prices, B))
 
     def gradient(self, split: Split) -> np.ndarray:
         """Return the gradient of the loss in S."""
         product = self.covariance @ (split.sparse - split.low_rank)
         return (product + product.T) / 2 - np.eye(len(product))
 
-    def solve_admm(self, tol: float, max_iter: int) -> Split:
+    def solve_admm(self, tol: float, max_iter: int, start: Split | None = None) -> Split:
         """Solve by ADMM, until a step moves no entry by more than `tol`.
 
-        The loss is diagonal in the eigenbasis of C, which is found once. The few eigenvectors of B are
-        tracked by one power step in each iteration; only a step that is to be the last finds them exactly.
+        The loss is diagonal in the eigenbasis of C. The few eigenvectors of B are tracked by one Krylov
+        step in each iteration; only a step that is to be the last finds them exactly.
         """
-        dtype = np.float32 if tol >= _SINGLE_PRECISION_TOL else np.float64
-        spectrum, V = np.linalg.eigh(self.covariance)
-        rho = float(
-            np.sqrt(spectrum[0] * np.median(spectrum))
-        )  # between the flattest and the usual curvature
-        V, cuts = V.astype(dtype), (self.sparse_penalties / rho).astype(dtype)
-        damping = (rho / ((spectrum[:, None] + spectrum) / 2 + rho)).astype(dtype)
-        pull = np.eye(len(V), dtype=dtype) / rho
-        S, B, U = np.eye(len(V), dtype=dtype), np.zeros_like(V), np.zeros_like(V)
-        basis = V[:, -(int((spectrum > 1 + self.trace_penalty).sum()) + _SPARE_DIRECTIONS) :]
-        settled, n_iter = False, 0
-        for n_iter in range(1, max_iter + 1):  # noqa: B007
+        spread, V = self.spectrum
+        rho = float(np.sqrt(spread[0] * np.median(spread)))  # between the flattest and the usual curvature
+        identity, cut = np.eye(len(V)), self.trace_penalty / rho
+        S, B = (identity, 0 * identity) if start is None else (start.sparse, start.low_rank)
+        damping, rebate = rho / ((spread[:, None] + spread) / 2 + rho), cut * self.free @ self.free.T
+        V, damping, cuts, pull, rebate, S, B = (
+            matrix.astype(np.float32 if tol >= _SINGLE_PRECISION_TOL else np.float64)
+            for matrix in (V, damping, self.sparse_penalties / rho, identity / rho, rebate, S, B)
+        )
+        U = np.zeros_like(V)
+        vectors = V[:, -(int((spread > 1 + self.trace_penalty).sum()) + _SPARE_DIRECTIONS) :]
+        n_iter, settled, exact = 0, False, False
+        while not (settled and exact) and n_iter < max_iter:
+            n_iter, exact = n_iter + 1, settled
             R = V @ (damping * (V.T @ (pull + S - B - U) @ V)) @ V.T
             R = (R + R.T) / 2
             next_S = self._shrink_blocks(R + B + U, cuts)
-            next_B, basis = _shrink_spectrum(
-                next_S - R - U, self.trace_penalty / rho, None if settled else basis
-            )
+            values, vectors = _shrink_spectrum(next_S - R - U + rebate, cut, None if exact else vectors)
+            next_B = (vectors * values) @ vectors.T
             gap = R - next_S + next_B
-            change = max(np.abs(step).max() for step in (gap, next_S - S, next_B - B))
+            settled = max(np.abs(step).max() for step in (gap, next_S - S, next_B - B)) < tol
             S, B, U = next_S, next_B, U + gap
-            if settled and change < tol:
-                break
-            settled = change < tol
-        else:
+        if not settled:
             message = f"RobustPCA did not settle in {max_iter} steps. Raise max_iter or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return Split(S.astype(float), B.astype(float), n_iter)
+        return Split((S + S.T).astype(float) / 2, values.astype(float), vectors.astype(float), n_iter)
 
     def solve_cvxpy(self, tol: float) -> Split:
         """Solve with cvxpy and SCS: the problem as it is written, to check the fast solver against."""
@@ -102,18 +113,17 @@ class Decomposition:
         shape = self.covariance.shape
         S, B = cp.Variable(shape, symmetric=True), cp.Variable(shape, PSD=True)
         loss = cp.sum_squares((S - B) @ np.linalg.cholesky(self.covariance)) / 2 - cp.trace(S - B)
+        entries, n_blocks = cp.vec(S, order="C"), self.sparse_penalties.size
         if self.sizes.max() == 1:
-            norms = cp.abs(cp.vec(S, order="C"))
+            norms = cp.abs(entries)
         else:
-            blocks = cp.reshape(
-                self._block_gatherer() @ cp.vec(S, order="C"), (len(self.sizes) ** 2, -1), "C"
-            )
-            norms = cp.norm(blocks, axis=1)
-        problem = cp.Problem(
-            cp.Minimize(loss + self.sparse_penalties.ravel() @ norms + self.trace_penalty * cp.trace(B))
-        )
+            norms = cp.norm(cp.reshape(self._block_gatherer() @ entries, (n_blocks, -1), "C"), axis=1)
+        penalty = self.sparse_penalties.ravel() @ norms + cp.sum(cp.multiply(self._prices, B))
+        problem = cp.Problem(cp.Minimize(loss + penalty))
         try:
-            problem.solve(solver=cp.SCS, eps_abs=tol / 10, eps_rel=tol / 10)
+            problem.solve(
+                solver=cp.SCS, eps_abs=tol / 10, eps_rel=tol / 10
+            )  # SCS bounds residuals, not entries
         except cp.SolverError as error:
             raise RuntimeError(f"cvxpy failed ({error}). Use solver='admm'.") from error
         if problem.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
@@ -121,7 +131,13 @@ class Decomposition:
         if problem.status == cp.OPTIMAL_INACCURATE:
             message = "cvxpy stopped short of its tolerance. Raise tol, or use solver='admm'."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return Split(np.asarray(S.value), np.asarray(B.value), problem.solver_stats.num_iters or 0)
+        values, vectors = np.linalg.eigh(np.asarray(B.value))
+        return Split(np.asarray(S.value), np.maximum(values, 0), vectors, problem.solver_stats.num_iters or 0)
+
+    @property
+    def _prices(self) -> np.ndarray:
+        """The penalty on each entry of B."""
+        return self.trace_penalty * (np.eye(len(self.free)) - self.free @ self.free.T)
 
     def _shrink_blocks(self, matrix: np.ndarray, cuts: np.ndarray) -> np.ndarray:
         """The proximal step of the sparse penalty."""
@@ -141,15 +157,14 @@ class Decomposition:
 
 
 def _shrink_spectrum(
-    matrix: np.ndarray, cut: float, basis: np.ndarray | None
+    matrix: np.ndarray, cut: float, near: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The proximal step of the trace penalty, near `basis` or else exactly; and the basis for the next."""
-    if basis is None:
+    """The proximal step of the trace penalty, as eigenpairs: sought from the vectors `near`, or exactly."""
+    if near is None:
         values, vectors = np.linalg.eigh(matrix)
     else:
-        basis = np.linalg.qr(matrix @ basis)[0]
+        basis = np.linalg.qr(np.hstack([near, matrix @ near]))[0]
         values, rotation = np.linalg.eigh(basis.T @ matrix @ basis)
         vectors = basis @ rotation
-    kept = values > cut
-    factor = vectors[:, kept] * np.sqrt(values[kept] - cut)
-    return factor @ factor.T, vectors[:, -(kept.sum() + _SPARE_DIRECTIONS) :]
+    kept = int((values > cut).sum()) + _SPARE_DIRECTIONS
+    return np.maximum(values[-kept:] - cut, 0), vectors[:, -kept:]

@@ -45,7 +45,8 @@ class PseudoLikelihood(CalibratedLearner):
 
     Unlike the paper, all LFs share one set of weights, and each LF has a weight for every state and
     class, so that one-class LFs and uneven classes create no edges. The fit starts from EM, and an LF
-    that no factor touches keeps its table from there.
+    that no factor touches keeps its table from there. Where weak edges join the ends of strong ones,
+    the strong ones are fitted again without their penalty, whose shrinkage may be the cause.
 
     Reinforcing(a, b) and reinforcing(b, a) differ only in how often each LF votes, so the LF that votes
     more is named first.
@@ -83,7 +84,7 @@ class PseudoLikelihood(CalibratedLearner):
         residuals = settled_residuals(survey, self.false_edge_rate)
         kinds = KINDS if self.typed else KINDS[:1]
         loss = PenalisedLoss(survey.source, residuals, kinds, penalty * np.sqrt(survey.n_rows))
-        _, self._factor_scores, self.n_iter_ = loss.solve(self.max_iter)
+        _, _, self._factor_scores, self.n_iter_ = loss.solve(self.max_iter)
         self._abstentions = survey.state_counts[:, 0]
         return self._factor_scores.max(axis=0)
 

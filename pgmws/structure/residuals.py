@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -61,10 +62,10 @@ def interaction_variance(tables: np.ndarray, factor: np.ndarray, class_counts: n
     return np.maximum(variance, 0)
 
 
-def z_values(excess: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """Return |z|, discounted as in Bernstein's inequality so that a few coincidences prove nothing."""
+def z_values(excess: np.ndarray, variance: Any, step: Any = _LARGEST_STEP) -> np.ndarray:
+    """Return |z|, discounted as in Bernstein's inequality so that a few large steps prove nothing."""
     size = np.abs(excess)
-    return size / np.sqrt(np.maximum(variance + _LARGEST_STEP * size / 3, np.finfo(float).tiny))
+    return size / np.sqrt(np.maximum(variance + step * size / 3, np.finfo(float).tiny))
 
 
 def critical_excess(z: float, variance: np.ndarray) -> np.ndarray:

@@ -20,11 +20,9 @@ def threshold_grid(scores: np.ndarray) -> np.ndarray:
     positive = scores[scores > 0]
     if not positive.size:
         return np.zeros(1)
-    # Where most pairs score exactly zero, the rest are all candidates.
-    low = np.median(positive) if positive.size > scores.size / 2 else positive.min()
-    return np.geomspace(
-        min(low, positive.max()) / 2 if low == positive.min() else low, positive.max(), _GRID_POINTS
-    )
+    # Where most pairs score exactly zero, all the others are candidates.
+    low = np.median(positive) if positive.size > scores.size / 2 else positive.min() / 2
+    return np.geomspace(min(low, positive.max() / 2), positive.max(), _GRID_POINTS)
 
 
 def count_edges(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:

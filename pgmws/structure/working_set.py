@@ -20,7 +20,8 @@ _SCREEN = 0.9  # a pair this near its penalty joins the working set now, which s
 _SETTLED_ERRORS = 0.25  # standard errors of a weight; finer steps change no score that matters
 _SETTLED_WEIGHT = 1e-4  # with very many rows, the rounding of float32 comes first
 _RIDGE = 0.25  # a normal prior of deviation 2 keeps a weight finite when its state never occurs
-_MAX_RELEASES = 4
+_MAX_RELAXATIONS = 3  # the set of strong edges rarely changes after the first
+_JUST_BELOW = 1 - 1e-9  # of its penalty: the most that a pair without a weight scores
 
 
 class Weights(NamedTuple):
@@ -32,7 +33,8 @@ class Weights(NamedTuple):
 
 
 class Solution(NamedTuple):
-    pairs: np.ndarray  # (n_kinds, m, m), the factors' weights
+    weights: Weights
+    charged: np.ndarray  # (n_kinds, m, m), the penalty on each pair weight
     scores: np.ndarray  # (n_kinds, m, m), as z / sqrt(n)
     n_passes: int
 
@@ -62,38 +64,26 @@ class PenalisedLoss:
         tables, penalties = self._tables, self._penalties
         weights = Weights(np.zeros(tables.shape[2]), np.zeros_like(tables), np.zeros_like(penalties))
         allowed = np.array([factor.candidates() for factor in self._factors])
-        working = np.zeros_like(allowed)
+        working, charged, n_passes = np.zeros_like(allowed), penalties, 0
         working[0] = allowed[0] & (np.abs(self.residuals.excess) > _SCREEN * penalties[0])
-        released, n_passes = np.zeros_like(allowed), 0
         while True:
-            for _ in range(_MAX_RELEASES if working.any() else 0):
-                weights, used = self._descend(weights, working, released, max_passes - n_passes)
+            if working.any():
+                weights, charged, used = self._relax(weights, working, charged, max_passes - n_passes)
                 n_passes += used
-                strong = np.abs(weights.pairs) * self._variances > penalties
-                touched = strong.any(axis=(0, 1)) | strong.any(axis=(0, 2))
-                doubtful = (weights.pairs != 0) & ~strong & touched & touched[:, None]
-                applied = np.where(released, 0, penalties)
-                if n_passes >= max_passes or (strong == released).all() or not (doubtful.any() or released.any()):
-                    break
-                released = strong
-            else:
-                applied = applied if working.any() else penalties
             gain = -self.gradient(weights, np.arange(len(tables))).pairs * allowed
             gain[0] = np.abs(gain[0])  # only "similar" may have a negative weight
             n_passes += 1
-            if not (gain > penalties)[~working].any():
-                break
-            if n_passes >= max_passes:
+            if not (gain > penalties)[~working].any() or n_passes >= max_passes:
                 break
             working |= gain > _SCREEN * penalties
-        if n_passes >= max_passes:
+        if n_passes > max_passes or (gain > penalties)[~working].any():
             message = f"PseudoLikelihood did not settle in {max_passes} passes. Raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        # What a pair's gradient would be without its weight: past the penalty exactly when the weight is not 0.
-        held = np.where(working, np.minimum(gain, penalties * (1 - 1e-9)), np.maximum(gain, 0)).clip(0)
-        excess = np.where(weights.pairs != 0, applied + np.abs(weights.pairs) * self._variances, held)
+        # A score is the gradient that the pair would have without its weight, so one scale ranks all pairs.
+        with_weight = charged + np.abs(weights.pairs) * self._variances
+        excess = np.where(weights.pairs != 0, with_weight, np.clip(gain, 0, _JUST_BELOW * penalties))
         scores = z_values(excess, self._variances) / np.sqrt(self.residuals.fit.counts.n_rows)
-        return Solution(weights.pairs, scores, n_passes)
+        return Solution(weights, charged, scores, n_passes)
 
     def gradient(self, weights: Weights, lfs: np.ndarray) -> Gradient:
         """Return half the loss of these LFs, among which are all with an edge, and its gradient. One pass."""
@@ -110,12 +100,34 @@ class PenalisedLoss:
         centred = [f.gradient(g, plain.classes, plain.own) for f, g in zip(factors, plain.pairs, strict=True)]
         return Gradient(plain.loss / 2, plain.classes / 2, plain.own / 2, np.array(centred) / 2)
 
-    def _descend(self, weights: Weights, working: np.ndarray, released: np.ndarray, max_passes: int) -> tuple[Weights, int]:
+    def _relax(
+        self, weights: Weights, working: np.ndarray, charged: np.ndarray, max_passes: int
+    ) -> tuple[Weights, np.ndarray, int]:
+        """Fit the working set; return the weights, the penalties that they were charged, and the passes.
+
+        What the penalty takes from strong edges reappears as weak edges between their ends, such as the
+        leaves of a star. Where that may have happened, the strong edges are fitted again without it.
+        """
+        weights, n_passes = self._descend(weights, working, charged, max_passes)
+        for _ in range(_MAX_RELAXATIONS):
+            strong = np.abs(weights.pairs) * self._variances > self._penalties
+            ends = _ends(strong)
+            may_leak = ((weights.pairs != 0) & ~strong & ends & ends[:, None]).any()
+            if n_passes >= max_passes or (strong == (charged == 0)).all() or (charged.all() and not may_leak):
+                break
+            charged = self._penalties * ~strong
+            weights, used = self._descend(weights, working, charged, max_passes - n_passes)
+            n_passes += used
+        return weights, charged, n_passes
+
+    def _descend(
+        self, weights: Weights, working: np.ndarray, charged: np.ndarray, max_passes: int
+    ) -> tuple[Weights, int]:
         """Run L-BFGS-B, with a weight as the difference of two non-negative parts, in units of its error."""
         from scipy.optimize import Bounds, minimize
 
-        lfs = np.flatnonzero(working.any(axis=(0, 1)) | working.any(axis=(0, 2)))
-        within, penalties = working[:, lfs[:, None], lfs], (self._penalties * ~released)[working]
+        lfs = np.flatnonzero(_ends(working))
+        within, penalties = working[:, lfs[:, None], lfs], charged[working]
         class_counts = self.residuals.fit.counts.classes
         free = np.concatenate([weights.classes, weights.own[lfs].ravel()])
         curvature = np.concatenate([class_counts, (self._tables[lfs] * class_counts).ravel()]) / 2 + _RIDGE
@@ -177,3 +189,8 @@ class PenalisedLoss:
     @cached_property
     def _penalties(self) -> np.ndarray:
         return critical_excess(self.penalty, self._variances)
+
+
+def _ends(pairs: np.ndarray) -> np.ndarray:
+    """Return which LFs belong to any of the marked pairs, of shape (n_kinds, m, m)."""
+    return pairs.any(axis=(0, 1)) | pairs.any(axis=(0, 2))
