@@ -119,7 +119,7 @@ class StructureLearner(BaseEstimator):
 
     def _check_settings(self) -> None:
         threshold: Any = self.threshold
-        if not (threshold >= 0.0 if isinstance(threshold, float | Real) else threshold in (None, "elbow")):
+        if not (float(threshold) >= 0 if isinstance(threshold, Real) else threshold in (None, "elbow")):
             raise ValueError(f"threshold must be None, 'elbow' or a number from 0 up, not {threshold!r}.")
 
     def _distinct_scores(self, survey: Survey) -> np.ndarray:
@@ -153,7 +153,7 @@ class CalibratedLearner(StructureLearner):
     def _check_settings(self) -> None:
         super()._check_settings()
         rate: Any = self.false_edge_rate
-        if not (isinstance(rate, float | Real) and 0.0 < float(rate) < 1):
+        if not (isinstance(rate, Real) and 0 < float(rate) < 1):
             raise ValueError(f"false_edge_rate is a chance between 0 and 1, so it cannot be {rate!r}.")
 
 

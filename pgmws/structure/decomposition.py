@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -84,8 +84,9 @@ class Decomposition:
         identity, cut = np.eye(len(V)), self.trace_penalty / rho
         S, B = (identity, 0 * identity) if start is None else (start.sparse, start.low_rank)
         damping, rebate = rho / ((spread[:, None] + spread) / 2 + rho), cut * self.free @ self.free.T
+        dtype: Any = np.float32 if tol >= _SINGLE_PRECISION_TOL else np.float64
         V, damping, cuts, pull, rebate, S, B = (
-            matrix.astype(np.float32 if tol >= _SINGLE_PRECISION_TOL else np.float64)
+            matrix.astype(dtype)
             for matrix in (V, damping, self.sparse_penalties / rho, identity / rho, rebate, S, B)
         )
         U = np.zeros_like(V)
@@ -115,7 +116,7 @@ class Decomposition:
         loss = cp.sum_squares((S - B) @ np.linalg.cholesky(self.covariance)) / 2 - cp.trace(S - B)
         entries, n_blocks = cp.vec(S, order="C"), self.sparse_penalties.size
         if self.sizes.max() == 1:
-            norms = cp.abs(entries)
+            norms: cp.Expression = cp.abs(entries)
         else:
             norms = cp.norm(cp.reshape(self._block_gatherer() @ entries, (n_blocks, -1), "C"), axis=1)
         penalty = self.sparse_penalties.ravel() @ norms + cp.sum(cp.multiply(self._prices, B))

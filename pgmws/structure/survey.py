@@ -125,6 +125,9 @@ class _Changed(Source):
     def map(self, function: Callable[[Votes], np.ndarray]) -> Any:
         return self.source.map(partial(_after, self.change, function))
 
+    def labelled(self, gold: np.ndarray) -> Source:
+        return _Changed(self.source.labelled(gold), self.change, self.schema)
+
 
 def _after(change: Callable[[Votes], Votes], function: Callable[[Votes], T], chunk: Votes) -> T:
     return function(change(chunk))

@@ -193,4 +193,4 @@ class PenalisedLoss:
 
 def _ends(pairs: np.ndarray) -> np.ndarray:
     """Return which LFs belong to any of the marked pairs, of shape (n_kinds, m, m)."""
-    return pairs.any(axis=(0, 1)) | pairs.any(axis=(0, 2))
+    return np.asarray(pairs.any(axis=(0, 1)) | pairs.any(axis=(0, 2)))
