@@ -33,7 +33,9 @@ class Misfit(NamedTuple):
 def vote_misfit(pairs: Pairs, params: Params, skipped: np.ndarray, exponents: np.ndarray) -> Misfit:
     """Compare the correlations of the votes, over the pairs that the model takes as independent."""
     seen, implied = pairs.observed, pairs.implied(params)
-    precision = pairs.precision / np.maximum(1 - implied.votes**2, 0.1) ** 2  # strong correlations vary less
+    precision = (
+        pairs.precision_given(implied.votes) / np.maximum(1 - implied.votes**2, 0.1) ** 2
+    )  # strong correlations vary less
     # Two rules meet a Poisson number of times, whose variance is its mean and not the mean under independence.
     meetings = (seen.together + implied.together) / 2
     by_chance = np.outer(*[seen.together.diagonal()] * 2) / pairs.n_rows

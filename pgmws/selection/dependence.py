@@ -37,9 +37,8 @@ def find_dependence(pairs: Pairs, known: np.ndarray) -> np.ndarray:
     r, overlap, together = pairs.observed
     precision = pairs.precision
     # Two rare rules that meet once or twice are strongly correlated, but on no evidence.
-    evidence = np.sqrt(
-        np.where(pairs.both_rules, np.minimum(precision, together / np.maximum(r**2, 1e-12)), precision)
-    )
+    meetings = np.where(pairs.both_rules, together / np.maximum(r**2, 1e-12), np.inf)
+    evidence = np.sqrt(np.minimum(pairs.precision_given(r), meetings))
 
     def refit(left_out: np.ndarray, start: np.ndarray) -> np.ndarray:
         weight = precision * ~left_out * pairs.affinity

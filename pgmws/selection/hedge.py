@@ -17,8 +17,8 @@ from pgmws.selection.trial import MIN_SOURCES, Study, Trial
 from pgmws.selection.vote import vote_balance, vote_share_counts, votes_per_row, weighted_vote
 
 MAX_TETHER = 0.25  # the most of each E-step that stays with the vote shares
-HALF_TRUST_REDUNDANCY = 0.7  # where the fit and the vote count equally
-HEAT = 3.0  # the dependence that the fit absorbs unseen, for each unit that the tests can see
+HALF_TRUST_REDUNDANCY = 0.5  # where the fit and the vote count equally
+HEAT = 5.0  # the dependence that the fit absorbs unseen, for each unit that the tests can see
 
 
 class Hedge(NamedTuple):
@@ -41,8 +41,9 @@ def hedge(study: Study, failed: Trial) -> Hedge:
     n_votes = votes_per_row(census, weights)
     redundancy = misfit.mean_square * (n_votes - 1)  # how many other votes on its row a vote repeats
     trust = max(1 - study.rule_share / RULE_SET_SHARE, 0) / (1 + (redundancy / HALF_TRUST_REDUNDANCY) ** 4)
-    trust *= bool(model.exponents.sum() > MIN_SOURCES)
-    temperature = 1 + HEAT * (doubt + redundancy)
+    trust *= bool(failed.model.exponents.sum() > MIN_SOURCES)
+    heat = HEAT * (doubt + redundancy)
+    temperature = (1 + heat) / (1 + heat / n_votes)  # at most n_votes: a row is worth at least one vote
 
     vote = weighted_vote(census, tree, weights, study.hints.prior_accuracy, problem.balance)
     share = (1 - trust) / (1 + redundancy)

@@ -125,6 +125,11 @@ class Pairs:
         overlap = self.observed.overlap
         return np.where(overlap >= MIN_OVERLAP, (overlap - 2) / self._shared_directions, 0.0)
 
+    def precision_given(self, r: np.ndarray) -> np.ndarray:
+        """The same for pairs correlated by `r`: among many classes, agreement that is not rare varies more."""
+        lift = np.where(self.both_rules, 0, np.maximum(r, 0))
+        return self.precision * (1 + lift) / (1 + lift / self._shared_directions)
+
     @cached_property
     def kappa(self) -> np.ndarray:
         """Cohen's kappa between whole columns, abstention being one more answer."""

@@ -18,8 +18,7 @@ from pgmws.selection.latent import LatentModel, Solution
 from pgmws.selection.pairs import Pairs
 from pgmws.selection.vote import weighted_vote
 
-# Rules fire together for many reasons besides the label, so on a set of rules the model must prove itself
-# by this margin. Among voters it stands until it is refuted by the same.
+# Rules fire together for many reasons besides the label, so the burden of proof on them is the heaviest.
 BURDEN_OF_PROOF = 5.0  # in log odds: 150 to 1, "very strong" on the scale of Kass and Raftery (1995)
 MAX_CLUSTERING = 1.05  # of the errors on a row; less does not move a probability by a point
 MAX_MISFIT = 0.1  # unexplained correlation, as a share of all, that no margin of proof excuses
@@ -102,7 +101,7 @@ class Study:
         sometimes = census.voters & (census.counts[:, 0] > 0)
         if not sometimes.any() or census.n_votes[sometimes].mean() < BROAD_COVERAGE * census.n_rows:
             return False  # a crowd, whose workers never saw most rows
-        return not trial.passed or checks.coverage_follows_class(trial.model, trial.solution.counts)
+        return checks.coverage_follows_class(trial.model, trial.solution.counts)
 
     def _try(self, selective: np.ndarray, *, gated: bool = False) -> Trial:
         problem, pairs, dependence = self.problem, self.pairs, self.copies
@@ -122,7 +121,10 @@ class Study:
             pairs = replace(pairs, n_rows=solution.counts.n_rows)
         clustering = checks.error_clustering(problem.source, model, solution)
         misfit = checks.vote_misfit(pairs, solution.params, self.declared | (dependence > 0), model.exponents)
-        needed = BURDEN_OF_PROOF * (self.rule_share if self.rule_share >= RULE_SET_SHARE else -1)
-        fits = misfit.log_odds > needed and misfit.share < MAX_MISFIT and clustering < MAX_CLUSTERING
+        # Rules must prove the model, a repaired model must beat even odds, and voters need only not refute it.
+        needed = 0.0 if (dependence > self.copies).any() else -BURDEN_OF_PROOF
+        if self.rule_share >= RULE_SET_SHARE:
+            needed = BURDEN_OF_PROOF * self.rule_share
+        fits = misfit.log_odds >= needed and misfit.share < MAX_MISFIT and clustering < MAX_CLUSTERING
         passed = fits and model.exponents.sum() > MIN_SOURCES
         return Trial(model, solution, dependence, clustering, misfit.log_odds, bool(passed))
