@@ -20,7 +20,7 @@ _HOMES = {
     "NoneOf": "data.schema",
     "Params": "model.params",
 }
-_SUBMODULES = ("io", "advantage", "synthetic", "comparison", "estimators", "plots", "structure")
+_SUBMODULES = ("io", "advantage", "synthetic", "comparison", "estimators", "inspection", "plots", "structure")
 __all__ = [*_HOMES, *_SUBMODULES]
 
 

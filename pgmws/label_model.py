@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import networkx as nx
 import numpy as np
 
-from pgmws import estimators
+from pgmws import estimators, inspection
 from pgmws.data.sources import Source
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.settings import check_choice, from_plain, per_lf_accuracy
 from pgmws.graph import as_graph
+from pgmws.inspection.survey import with_survey
 from pgmws.model.archive import read_archive
 from pgmws.model.fit import Fit, Problem
 from pgmws.selection import Hints, select_model
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class LabelModel(VoteEstimator):
@@ -62,7 +67,44 @@ class LabelModel(VoteEstimator):
     def estimate(self, problem: Problem) -> Fit:
         check_choice("abstention", self.abstention, ("auto", "evidence", "missing"))
         accuracy = per_lf_accuracy(self.prior_accuracy, problem.schema, np.nan)
-        return select_model(problem, Hints(self._learns_edges, self.abstention, accuracy))
+        problem = replace(problem, source=problem.source.compact())
+        fit = select_model(problem, Hints(self._learns_edges, self.abstention, accuracy))
+        return with_survey(fit, problem)
+
+    def summary(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Return each LF's coverage, accuracy with an interval, precisions, confusion matrix and flags.
+
+        See `pgmws.inspection.summary` for the columns.
+        """
+        return inspection.summary(self, level=level)
+
+    def explain(self, L: Any, row: int | None = None, *, against: Any = None) -> inspection.Explanation:
+        """Return what each LF adds to the log-odds of one row: ``explain(votes)`` or ``explain(L, i)``.
+
+        See `pgmws.inspection.explain`.
+        """
+        return inspection.explain(self, L, row, against=against)
+
+    def report(self) -> inspection.FitReport:
+        """Return what was chosen and why, how well it fits, and how it differs from majority vote.
+
+        See `pgmws.inspection.fit_report`, and `pgmws.write_report` for a whole page.
+        """
+        return inspection.fit_report(self)
+
+    def rows_to_label(self, L: Any, n: int = 10, *, y: Any = None) -> np.ndarray:
+        """Return the positions of the `n` rows most worth labelling by hand, skipping those known in `y`.
+
+        See `pgmws.inspection.rows_to_label`.
+        """
+        return inspection.rows_to_label(self, L, n, y=y)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """In a notebook, follow scikit-learn's view of the settings with the fit report."""
+        bundle = super()._repr_mimebundle_(**options)
+        if hasattr(self, "fit_") and "text/html" in bundle:
+            bundle["text/html"] += self.report()._repr_html_()
+        return bundle
 
     @property
     def _learns_edges(self) -> bool:

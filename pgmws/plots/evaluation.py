@@ -16,6 +16,7 @@ from pgmws.plots.theme import COLORS, GREY, MARKERS, as_text, canvas, legend
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _QUANTILES = {"quartiles": (0.25, 0.75), "range": (0.0, 1.0)}
 
@@ -23,7 +24,7 @@ _QUANTILES = {"quartiles": (0.25, 0.75), "range": (0.0, 1.0)}
 def calibration(
     proba: Any,
     y: Any,
-    ax: Axes | None = None,
+    ax: Axes | Figure | None = None,
     *,
     classes: Sequence[Hashable] | None = None,
     n_bins: int = 10,
@@ -39,7 +40,7 @@ def calibration(
     proba : array-like of shape (n, k)
     y : array-like of shape (n,)
         Gold labels, with -1 or None where unknown.
-    ax : matplotlib Axes, optional
+    ax : matplotlib Axes or empty Figure, optional
     classes : sequence, optional
         The class of each column, such as ``model.classes_``, when `y` holds names.
     n_bins : int
@@ -85,7 +86,7 @@ def benchmark_curves(
     x: str,
     y: str,
     group: str | None = None,
-    ax: Axes | None = None,
+    ax: Axes | Figure | None = None,
     *,
     spread: Literal["sd", "se", "quartiles", "range"] | None = "sd",
     log_x: bool = False,
@@ -99,7 +100,7 @@ def benchmark_curves(
         One row for each trial, as `pgmws.comparison` returns. Rows where `y` is missing are skipped.
     x, y, group : str
         Column names. Groups take their colours in the order in which they first appear.
-    ax : matplotlib Axes, optional
+    ax : matplotlib Axes or empty Figure, optional
     spread : {"sd", "se", "quartiles", "range"} or None
         The mean with a standard deviation or a standard error each way, kept within the values seen;
         the median with the quartiles or the extremes; or the mean alone.

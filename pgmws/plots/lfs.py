@@ -12,17 +12,18 @@ from pgmws.plots.theme import COLORS, GREY, as_text, canvas, legend, points
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _MOST_NAMED_CLASSES = 12  # more names or numbers than this do not fit along a small panel
 
 
-def accuracies(model: Any, ax: Axes | None = None, *, truth: Any = None, most: int = 100) -> Axes:
+def accuracies(model: Any, ax: Axes | Figure | None = None, *, truth: Any = None, most: int = 100) -> Axes:
     """Draw each LF's estimated accuracy with its interval, the best on top.
 
     Parameters
     ----------
     model : fitted estimator, or its `summary` table
-    ax : matplotlib Axes, optional
+    ax : matplotlib Axes or empty Figure, optional
     truth : array-like of shape (m,), optional
         The accuracies on gold labels, drawn beside the estimates.
     most : int
@@ -47,7 +48,9 @@ def accuracies(model: Any, ax: Axes | None = None, *, truth: Any = None, most: i
         ax.hlines(rows, shown["accuracy_low"], shown["accuracy_high"], colors.tolist(), linewidth=1.5)
         estimates = ax.scatter(shown["accuracy"], rows, 16, colors, zorder=3, clip_on=False)
         if truth is not None:
-            marks = ax.scatter(shown["truth"], rows, 22, "black", "x", linewidths=1, zorder=4, clip_on=False)
+            marks = ax.scatter(
+                shown["truth"], rows, 22, "black", marker="x", linewidths=1, zorder=4, clip_on=False
+            )
             legend(
                 ax,
                 [estimates, marks],
@@ -65,14 +68,17 @@ def accuracies(model: Any, ax: Axes | None = None, *, truth: Any = None, most: i
 
 
 def confusion_matrices(
-    model: Any, ax: Axes | None = None, *, lfs: Sequence[Hashable] | None = None, most: int = 100
+    model: Any, ax: Axes | Figure | None = None, *, lfs: Sequence[Hashable] | None = None, most: int = 100
 ) -> Axes:
     """Draw P(vote | class) for each LF as a small panel: a row for each class and a column for each vote.
+
+    Abstentions are left out, and each panel is scaled so that its fullest row adds up to one. A worker who
+    saw few rows then shows as clearly as one who saw all, and a rule shows on which classes it fires.
 
     Parameters
     ----------
     model : fitted estimator, or its `summary` table
-    ax : matplotlib Axes, optional
+    ax : matplotlib Axes or empty Figure, optional
     lfs : sequence of LF names, optional
         Draw only these.
     most : int
@@ -91,7 +97,7 @@ def confusion_matrices(
             raise ValueError(f"lfs names {unknown[0]!r}, which is not an LF. The names are in lf_names_.")
         table = table.loc[list(lfs)]
     shown = _busiest(table, most)
-    first = shown["confusion"].iloc[0].to_frame()
+    first = shown["confusion"].iloc[0].to_frame().iloc[:, 1:]
     k, n_votes = first.shape
     n_columns = int(np.ceil(np.sqrt(len(shown)))) if len(shown) > 4 else len(shown)
     n_rows = -(-len(shown) // n_columns)
@@ -104,7 +110,8 @@ def confusion_matrices(
         font = min(7, width * wide / n_votes / 2.6, height * high / k / 1.2)
         for i, (name, confusion) in enumerate(shown["confusion"].items()):
             row, column = divmod(i, n_columns)
-            matrix, extent = np.asarray(confusion), (column, column + wide, row + 1, row + 1 - high)
+            matrix, extent = np.asarray(confusion)[:, 1:], (column, column + wide, row + 1, row + 1 - high)
+            matrix = matrix / matrix.sum(axis=1).max()
             image = ax.imshow(matrix, "Blues", vmin=0, vmax=1, extent=extent, interpolation="none")
             title = as_text(name, max(int(width / 4.2), 5))
             ax.text(column + wide / 2, row + 1 - high, title, ha="center", va="bottom", fontsize=6.5)
@@ -122,7 +129,7 @@ def confusion_matrices(
         ax.grid(False)
         ax.spines[:].set_visible(False)
         bar = ax.inset_axes((1.01, 0, 8 / points(ax)[0], min(1, 150 / points(ax)[1])))
-        ax.figure.colorbar(image, bar, label="P(vote | class)")
+        ax.figure.colorbar(image, bar, label="P(vote | class), scaled")
     return ax
 
 

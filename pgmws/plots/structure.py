@@ -13,12 +13,13 @@ from pgmws.plots.theme import COLORS, GREY, as_text, canvas, legend, points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _PARTS = {"covariance": "Covariance", "sparse": "Sparse part", "low_rank": "Low-rank part"}
 _SMALLEST_FONT, _LARGEST_FONT = 4.5, 8.0  # in points: from just legible to the size of other labels
 
 
-def dependency_graph(graph: Any, ax: Axes | None = None, *, truth: Any = None) -> Axes:
+def dependency_graph(graph: Any, ax: Axes | Figure | None = None, *, truth: Any = None) -> Axes:
     """Draw the dependent LFs around a ring, each group together in one colour; stronger edges are thicker.
 
     On a ring no name can cover another. LFs without an edge are counted and not drawn.
@@ -26,7 +27,7 @@ def dependency_graph(graph: Any, ax: Axes | None = None, *, truth: Any = None) -
     Parameters
     ----------
     graph : nx.Graph, list of edges, or a fitted model or structure learner
-    ax : matplotlib Axes, optional
+    ax : matplotlib Axes or empty Figure, optional
     truth : nx.Graph or list of edges, optional
         The true dependencies. Edges are then coloured as found, false or missed.
 
@@ -111,7 +112,10 @@ def _draw_nodes(ax: Axes, angles: dict[Hashable, float], color: dict[Hashable, s
 
 
 def covariance(
-    learner: Any, ax: Axes | None = None, *, part: Literal["covariance", "sparse", "low_rank"] | None = None
+    learner: Any,
+    ax: Axes | Figure | None = None,
+    *,
+    part: Literal["covariance", "sparse", "low_rank"] | None = None,
 ) -> Axes:
     """Draw the votes' covariance beside the sparse and low-rank parts of its inverse.
 
@@ -120,7 +124,7 @@ def covariance(
     Parameters
     ----------
     learner : fitted `pgmws.structure.RobustPCA`
-    ax : matplotlib Axes, optional
+    ax : matplotlib Axes or empty Figure, optional
     part : {"covariance", "sparse", "low_rank"}, optional
         Draw only this matrix.
 
@@ -169,14 +173,14 @@ def _draw_matrix(ax: Axes, matrix: np.ndarray, names: list[Hashable]) -> None:
     ax.spines[:].set(visible=True, color=GREY, linewidth=0.5)
 
 
-def threshold_sweep(sweep: Any, ax: Axes | None = None) -> Axes:
+def threshold_sweep(sweep: Any, ax: Axes | Figure | None = None) -> Axes:
     """Draw the number of edges and the model's fit against the threshold, with the default and the elbow.
 
     Parameters
     ----------
     sweep : Sweep
         From `pgmws.structure.sweep`.
-    ax : matplotlib Axes, optional
+    ax : matplotlib Axes or empty Figure, optional
 
     Examples
     --------

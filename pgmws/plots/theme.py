@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # The Okabe-Ito palette, with its yellow last because it is faint on white.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
@@ -70,13 +71,18 @@ def as_text(name: Hashable, most: int = 32) -> str:
 
 
 @contextmanager
-def canvas(ax: Axes | None, size: tuple[float, float] = STYLE["figure.figsize"]) -> Iterator[Axes]:
-    """Yield `ax`, or the Axes of a new figure of `size` inches, with the style in force."""
+def canvas(ax: Axes | Figure | None, size: tuple[float, float] = STYLE["figure.figsize"]) -> Iterator[Axes]:
+    """Yield `ax` with the style in force. An empty figure, or else a new one, gets Axes and `size` inches."""
+    from matplotlib.figure import Figure
+
     with style():
         if ax is None:
             from matplotlib import pyplot
 
-            _, ax = pyplot.subplots(figsize=size)
+            ax = pyplot.figure()
+        if isinstance(ax, Figure):
+            ax.set(size_inches=size, layout_engine="constrained")
+            ax = ax.subplots()
         yield ax
 
 

@@ -1,0 +1,154 @@
+"""Why one row got its label: the predicted log-odds, term by term."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from pgmws.data.coding import encode_gold
+from pgmws.data.convert import conform
+from pgmws.data.schema import Schema
+from pgmws.data.votes import Votes
+from pgmws.estimators.base import VoteEstimator
+from pgmws.inspection.lfs import state_names
+from pgmws.model.indicators import indicators
+from pgmws.model.params import TINY
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NO_EFFECT = 1e-12  # in log-odds: rounding error
+_NOT_ADDITIVE = 1e-6  # in log-odds: more than rounding error, however many terms there are
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """The log-odds of a row's most probable class against another, as a sum.
+
+    Attributes
+    ----------
+    label, against
+        The most probable class, and the one that it is compared with.
+    probability : float
+        Of `label`.
+    contributions : DataFrame
+        The ``vote`` and the ``log_odds`` of each source: "(prior)", then each LF or clique of LFs that
+        votes or whose silence counts, the strongest first. A positive term favours `label`.
+    """
+
+    label: Hashable
+    against: Hashable
+    probability: float
+    contributions: pd.DataFrame
+
+    @property
+    def log_odds(self) -> float:
+        """log P(label) - log P(against), which is the sum of the contributions."""
+        return float(self.contributions["log_odds"].sum())
+
+    def strongest(self, n: int = 12) -> pd.DataFrame:
+        """Return the prior and the `n` strongest contributions, with the rest added up in one line."""
+        shown, rest = self.contributions.iloc[: n + 1].copy(), self.contributions.iloc[n + 1 :]
+        if len(rest) <= 1:
+            return self.contributions
+        shown.loc[f"({len(rest):,} others)"] = "", rest["log_odds"].sum()
+        return shown
+
+    def __repr__(self) -> str:
+        return f"{self._headline()}\n{self.strongest().to_string(float_format='{:+.3f}'.format)}"
+
+    def _repr_html_(self) -> str:
+        table = self.strongest().to_html(float_format="{:+.3f}".format)
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(self._headline())}</p>{table}</div>'
+
+    def _headline(self) -> str:
+        return (
+            f"Class {self.label!r} has probability {self.probability:.3f}, "
+            f"and log-odds {self.log_odds:+.3f} against {self.against!r}."
+        )
+
+
+def explain(model: VoteEstimator, L: Any, row: int | None = None, *, against: Any = None) -> Explanation:
+    """Return what the prior and each LF or clique add to one row's predicted log-odds.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    L : one row of votes, or votes of shape (n, m)
+        One row is a sequence, a Series, or a mapping from LF name to vote in which an absent LF abstains.
+    row : int, optional
+        The position of the row, when `L` holds several.
+    against : class, optional
+        The class to compare the most probable one with. By default, the runner-up.
+
+    Notes
+    -----
+    Where an estimator's log-odds are not a sum over LFs, a last line "(interactions)" holds the rest.
+    Majority vote has no finite odds, so its terms are votes and add up to the margin.
+
+    Examples
+    --------
+    >>> from pgmws import LabelModel, synthetic
+    >>> model = LabelModel().fit(synthetic.independent(1000, 4, random_state=0).L)
+    >>> explanation = explain(model, [1, 1, 0, 1])
+    >>> p = model.predict_proba([[1, 1, 0, 1]])[0]
+    >>> explanation.label, bool(np.isclose(explanation.log_odds, np.log(p[1] / p[0])))
+    (1, True)
+    """
+    import pandas as pd
+
+    fit = model.fitted()
+    schema, evidence, tree = fit.params.schema, fit.evidence, fit.evidence.tree
+    votes = _one_row(L, row, schema)
+    proba = model.predict_proba(votes)[0]
+    best, other = np.lexsort((-evidence.scores(votes)[:, 0], -proba))[:2]
+    if against is not None:
+        (other,) = encode_gold([against], schema)
+        if other < 0:
+            raise ValueError(f"against must be a class, such as {schema.classes[0]!r}, not {against!r}.")
+
+    patterns, voiced = tree.offsets[:-1].copy(), indicators(votes, tree).matrix().indices
+    patterns[tree.clique_of_pattern[voiced]] = voiced
+    terms = evidence.terms[patterns, best] - evidence.terms[patterns, other]
+    listed = np.flatnonzero((patterns > tree.offsets[:-1]) | (np.abs(terms) > _NO_EFFECT))
+    words, states = state_names(schema), votes[0] + 1
+    lines = [("(prior)", "", evidence.prior[best] - evidence.prior[other])]
+    for c in listed[np.argsort(-np.abs(terms[listed]), kind="stable")]:
+        # A clique's term is given the members that it shares, which an earlier clique has accounted for.
+        own, shared = tree.cliques[c][tree.n_shared[c] :], tree.cliques[c][: tree.n_shared[c]]
+        source = " | ".join(" + ".join(str(schema.names[j]) for j in part) for part in (own, shared) if part)
+        cast = " | ".join(", ".join(words[states[j]] for j in part) for part in (own, shared) if part)
+        lines.append((source, cast, terms[c]))
+    if proba[other] > TINY:
+        rest = np.log(proba[best] / proba[other]) - sum(line[2] for line in lines)
+        lines += [("(interactions)", "", rest)] * bool(abs(rest) > _NOT_ADDITIVE)
+    contributions = pd.DataFrame(lines, columns=["source", "vote", "log_odds"]).set_index("source")
+    return Explanation(schema.classes[best], schema.classes[other], float(proba[best]), contributions)
+
+
+def _one_row(L: Any, row: int | None, schema: Schema) -> Votes:
+    import pandas as pd
+
+    if isinstance(L, pd.Series):
+        L = L.to_frame().T
+    elif isinstance(L, Mapping):
+        if unknown := L.keys() - set(schema.names):
+            raise ValueError(f"{min(unknown, key=str)!r} is not an LF of this model. See its lf_names_.")
+        L = [L.get(name) for name in schema.names]
+    if isinstance(L, list | tuple) and not any(isinstance(vote, list | tuple | np.ndarray) for vote in L):
+        L = [L]
+    elif (isinstance(L, np.ndarray) or sparse.issparse(L)) and L.ndim == 1:
+        L = L.reshape(1, -1)
+    votes = conform(L, schema)
+    if row is None and len(votes) != 1:
+        raise ValueError(f"L has {len(votes):,} rows. Say which one to explain: explain(L, i).")
+    if not isinstance(row := 0 if row is None else row, int | np.integer) or not -len(votes) <= row < len(
+        votes
+    ):
+        raise ValueError(f"row must be a position from 0 to {len(votes) - 1}, not {row!r}.")
+    return votes[[row]]

@@ -1,0 +1,198 @@
+"""The fit report: what was chosen, and how far to believe it."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from pgmws.estimators.base import VoteEstimator
+from pgmws.graph import dependent_groups
+from pgmws.inspection.agreement import Pair, originals_of, unexplained
+from pgmws.inspection.intervals import intervals
+from pgmws.inspection.lfs import flag_lfs
+from pgmws.inspection.survey import survey_of
+from pgmws.model.fit import Fit
+from pgmws.selection.trial import MAX_MISFIT
+
+_FEWEST_ROWS_WORTH = 20  # labelled rows, which give a share to within about 0.2
+_MOST_NAMED = 8
+
+
+@dataclass(frozen=True, repr=False)
+class FitReport:
+    """What a model chose, how well it fits the votes, and how it differs from majority vote.
+
+    It prints as text, and shows as a table in a notebook.
+
+    Attributes
+    ----------
+    estimator : str
+    n_rows, n_covered, n_lfs : int
+        The rows, those with a vote, and the LFs.
+    notes : tuple of str
+        What was chosen and why.
+    groups : list of list
+        The LFs that are modelled as dependent.
+    fits_votes : bool or None
+        Whether the votes are as the model expects; None if nothing could be tested.
+    misfit : float or None
+        The share of the correlation between LFs that the model leaves unexplained, beyond sampling error.
+    worst_pairs : tuple of Pair
+        The pairs of LFs whose correlation the model misses most.
+    balance : dict
+        For each class, its share and the two ends of a 95% interval.
+    balance_given, balance_identifiable : bool
+        Whether the balance came from the user, and whether the fit could determine it.
+    n_overruled : int
+        The rows on which the model picks a class that does not have the most votes.
+    n_ties_broken : int
+        The rows on which it picks among classes that share the most votes.
+    flagged : dict
+        For each flag of `summary`, the LFs that carry it.
+    """
+
+    estimator: str
+    n_rows: int
+    n_covered: int
+    n_lfs: int
+    notes: tuple[str, ...]
+    groups: list[list[Hashable]]
+    fits_votes: bool | None
+    misfit: float | None
+    worst_pairs: tuple[Pair, ...]
+    balance: dict[Hashable, tuple[float, float, float]]
+    balance_given: bool
+    balance_identifiable: bool
+    n_overruled: int
+    n_ties_broken: int
+    flagged: dict[str, list[Hashable]]
+
+    @property
+    def inverted(self) -> list[Hashable]:
+        """The LFs that the model takes to be worse than guessing."""
+        return self.flagged["inverted"]
+
+    def sections(self) -> dict[str, list[str]]:
+        """Return the report as sentences under headings."""
+        covered = f"{self.n_covered:,} rows ({self.n_covered / self.n_rows:.1%}) have a vote."
+        groups = f"{len(self.groups)} group(s) of dependent LFs, the largest of {max(map(len, self.groups), default=0)}."
+        flags = [f"{flag.capitalize()}: {_listed(lfs)}." for flag, lfs in self.flagged.items() if lfs]
+        return {
+            "Votes": [f"{self.n_rows:,} rows, {self.n_lfs:,} LFs, {len(self.balance)} classes. {covered}"],
+            "Model": [
+                f"{self.estimator}, with {groups if self.groups else 'no dependent LFs.'}",
+                *self.notes,
+            ],
+            "Fit": list(self._fit()),
+            "Class balance": list(self._balance()),
+            "Majority vote": [
+                f"The model overrules the majority on {self.n_overruled:,} rows "
+                f"({self.n_overruled / self.n_covered:.1%} of those with a vote), "
+                f"and breaks its tie on {self.n_ties_broken:,} more."
+            ],
+            "Flagged LFs": flags or ["None is silent, constant, inverted or a duplicate."],
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            textwrap.fill(line, 100, initial_indent=f"{heading * (i == 0):<15}", subsequent_indent=" " * 15)
+            for heading, lines in self.sections().items()
+            for i, line in enumerate(lines)
+        )
+
+    def _repr_html_(self) -> str:
+        left = 'style="text-align: left; vertical-align: top"'
+        rows = (
+            f"<tr><th {left}>{heading}</th><td {left}>{'<br>'.join(map(escape, lines))}</td></tr>"
+            for heading, lines in self.sections().items()
+        )
+        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
+
+    def _fit(self) -> Iterator[str]:
+        if self.fits_votes is False:
+            yield "The votes are not as the model expects, so take its accuracies as rough."
+        elif self.misfit is None:
+            yield "Too few LFs meet on the same rows to test the model."
+        else:
+            yield "The votes are as the model expects."
+        if self.misfit is not None:
+            yield f"It leaves {self.misfit:.0%} of the correlation between LFs unexplained, beyond sampling error."
+        for pair in self.worst_pairs:
+            yield f"{pair.first!r} and {pair.second!r} correlate at {pair.seen:.2f}; it expects {pair.expected:.2f}."
+
+    def _balance(self) -> Iterator[str]:
+        shares = [
+            f"{name}: {share:.3f}" + ("" if self.balance_given else f" ({low:.3f} to {high:.3f})")
+            for name, (share, low, high) in self.balance.items()
+        ]
+        yield _listed(shares) + "."
+        if self.balance_given:
+            yield "It was given."
+        elif self.balance_identifiable:
+            yield "It is identifiable from the votes."
+        else:
+            yield "It is not identifiable from these votes. Give class_balance, y_dev or some gold labels."
+
+
+def fit_report(model: VoteEstimator, L: Any = None) -> FitReport:
+    """Return what a fitted model chose, how well it fits, and how it differs from majority vote.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    L : votes, optional
+        The training votes. `pgmws.LabelModel` keeps what it needs of them; other estimators do not.
+
+    Examples
+    --------
+    >>> from pgmws import LabelModel, synthetic
+    >>> report = fit_report(LabelModel().fit(synthetic.independent(2000, 6, random_state=0).L))
+    >>> report.fits_votes, report.balance_identifiable, report.inverted
+    (True, True, [])
+    """
+    fit, survey = model.fitted(), survey_of(model, L)
+    if survey is None:
+        raise ValueError(f"This {type(model).__name__} keeps nothing of its rows. Call fit_report(model, L).")
+    schema, sample, counts = fit.params.schema, survey.sample, survey.counts
+    misfit, worst_pairs = unexplained(fit, sample)
+    originals = originals_of(fit, sample)
+    flags = flag_lfs(fit, originals)
+    _, (low, high, worth) = intervals(model, sample, 0.95)
+    shares = np.column_stack([fit.params.class_balance, low, high])
+    # Three independent sources identify it in theory; the worth says if these votes do.
+    in_theory = sample.gold is not None or (_n_sources(fit, flags) >= 3 and fit.details.get("trust", 1) > 0)
+    in_practice = shares[:, 0] @ worth >= min(_FEWEST_ROWS_WORTH, counts.n_rows / 4)
+    return FitReport(
+        estimator=type(model).__name__,
+        n_rows=round(counts.n_rows),
+        n_covered=round(counts.n_covered),
+        n_lfs=schema.n_lfs,
+        notes=fit.notes,
+        groups=dependent_groups(fit.graph),
+        fits_votes=fit.details.get("fits_votes", None if misfit is None else misfit < MAX_MISFIT),
+        misfit=misfit,
+        worst_pairs=worst_pairs,
+        balance=dict(zip(schema.classes, map(tuple, shares.tolist()), strict=True)),
+        balance_given=fit.details.get("balance_given", model.class_balance is not None),
+        balance_identifiable=bool(in_theory and in_practice),
+        n_overruled=round(counts.n_overruled),
+        n_ties_broken=round(counts.n_ties_broken),
+        flagged={flag: [schema.names[j] for j in np.flatnonzero(mask)] for flag, mask in flags.items()},
+    )
+
+
+def _n_sources(fit: Fit, flags: dict[str, np.ndarray]) -> int:
+    """Return how many independent groups of LFs say something of their own."""
+    group_of = {lf: group[0] for group in dependent_groups(fit.graph) for lf in group}
+    speaking = np.flatnonzero(~(flags["silent"] | flags["constant"] | flags["duplicate"]))
+    return len({group_of.get(name, name) for name in map(fit.params.schema.names.__getitem__, speaking)})
+
+
+def _listed(names: Sequence[Hashable]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(map(str, names[:_MOST_NAMED])) + more

@@ -1,0 +1,136 @@
+"""The table of LFs: how often each votes, how well, and whether something is wrong with it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pgmws.data.schema import Schema
+from pgmws.estimators.base import VoteEstimator
+from pgmws.inspection.agreement import heeds_silence, originals_of
+from pgmws.inspection.intervals import intervals, wilson
+from pgmws.inspection.survey import survey_of
+from pgmws.model.em import one_class_lfs
+from pgmws.model.fit import Fit
+from pgmws.model.params import TINY
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_PRINTED_CELLS = 12  # three classes; a larger matrix does not fit in a table's cell
+
+
+@dataclass(frozen=True, eq=False)
+class Confusion:
+    """One LF's P(vote | class): a row for each class, and a column for abstaining and then for each vote.
+
+    ``np.asarray`` gives the numbers, and `to_frame` gives them with names.
+    """
+
+    matrix: np.ndarray
+    schema: Schema
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        classes, votes = (
+            pd.Index(self.schema.classes, name="class"),
+            pd.Index(state_names(self.schema), name="vote"),
+        )
+        return pd.DataFrame(self.matrix, classes, votes, copy=True)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.matrix, dtype=dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        if self.matrix.size > _MOST_PRINTED_CELLS:
+            return "[{} × {}]".format(*self.matrix.shape)
+        return "[" + "; ".join(" ".join(f"{p:.2f}" for p in row) for row in self.matrix) + "]"
+
+
+def state_names(schema: Schema) -> list[str]:
+    """Return the words for an abstention and for each possible vote, in the order of the states."""
+    sets = (" or ".join(str(schema.classes[c]) for c in sorted(members)) for members in schema.sets)
+    return ["(abstains)", *map(str, schema.classes), *sets]
+
+
+def summary(model: VoteEstimator, L: Any = None, *, level: float = 0.95) -> pd.DataFrame:
+    """Return what a fitted model has learned about each LF.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    L : votes, optional
+        The training votes. `pgmws.LabelModel` keeps what it needs of them. Without them, another
+        estimator's intervals rest on rows simulated from its fit, and its duplicates go unseen.
+    level : float
+        The probability of the intervals, which allow for the labels being hidden.
+
+    Returns
+    -------
+    DataFrame indexed by LF name
+        ``votes``, ``coverage``
+            The number and the share of the training rows on which it votes.
+        ``accuracy``, ``accuracy_low``, ``accuracy_high``
+            P(right | it votes) and its interval. A silent LF has no estimate, which NaN marks.
+        ``precision_<class>``
+            P(class | it votes for that class), missing where it never does.
+        ``confusion``
+            A `Confusion`.
+        ``flags``
+            Those that apply of silent (it never votes), constant (it always says the same), inverted
+            (it is clearly worse than guessing) and duplicate (it repeats an earlier LF, or nearly).
+        ``duplicate_of``
+            That earlier LF, or None.
+
+    Examples
+    --------
+    >>> from pgmws import LabelModel
+    >>> L = [[0, 0, 0, -1], [1, 1, 1, -1], [0, 1, 0, -1], [1, 1, 0, -1]]
+    >>> summary(LabelModel().fit(L))["flags"].tolist()
+    ['', '', '', 'silent']
+    """
+    import pandas as pd
+
+    fit, survey = model.fitted(), survey_of(model, L)
+    params, schema, sample = fit.params, fit.params.schema, survey and survey.sample
+    n_votes, k = fit.state_counts[:, 1:].sum(axis=1), schema.n_classes
+    (low, high, _), _ = intervals(model, sample, level)
+    for_class = params.marginals[:, 1 : k + 1]
+    hits = np.einsum("jyy,y->jy", for_class, params.class_balance)
+    precision = hits / np.maximum(for_class @ params.class_balance, TINY)
+    precision[fit.state_counts[:, 1 : k + 1] == 0] = np.nan
+    originals = np.arange(schema.n_lfs) if sample is None else originals_of(fit, sample)
+    flags = flag_lfs(fit, originals)
+    columns = {
+        "votes": np.rint(n_votes).astype(int),
+        "coverage": n_votes / fit.state_counts.sum(axis=1),
+        "accuracy": model.accuracies_,
+        "accuracy_low": low,
+        "accuracy_high": high,
+        **{f"precision_{name}": column for name, column in zip(schema.classes, precision.T, strict=True)},
+        "confusion": np.fromiter((Confusion(table.T, schema) for table in params.marginals), object),
+        "flags": [", ".join(flag for flag in flags if flags[flag][j]) for j in range(schema.n_lfs)],
+    }
+    table = pd.DataFrame(columns, pd.Index(schema.names, name="lf", tupleize_cols=False))
+    copied = [None if first == j else schema.names[first] for j, first in enumerate(originals)]
+    return table.assign(duplicate_of=pd.Series(copied, table.index, object))
+
+
+def flag_lfs(fit: Fit, originals: np.ndarray) -> dict[str, np.ndarray]:
+    """Return which LFs carry each flag."""
+    params, votes = fit.params, fit.state_counts[:, 1:]
+    n_votes = votes.sum(axis=1)
+    # A rule that names one class speaks through its silence; a worker who names one class says nothing.
+    mute = one_class_lfs(fit.state_counts) & ~heeds_silence(params)
+    constant = (n_votes > 1) & ((np.count_nonzero(fit.state_counts > 0.5, axis=1) == 1) | mute)
+    by_guessing = votes @ params.schema.support[1:] @ params.class_balance / np.maximum(n_votes, TINY)
+    _, at_best = wilson(params.accuracies, n_votes, 0.95)
+    return {
+        "silent": n_votes == 0,
+        "constant": constant,
+        "inverted": (n_votes > 0) & (at_best < by_guessing) & ~constant,
+        "duplicate": originals != np.arange(len(votes)),
+    }

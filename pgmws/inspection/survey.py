@@ -1,0 +1,128 @@
+"""One pass over the rows, which keeps what inspection needs of them: a few counts and a small sample."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from pgmws.data.sources import Source, conform_source
+from pgmws.data.votes import Votes
+from pgmws.estimators.base import VoteEstimator
+from pgmws.estimators.decisions import top_classes
+from pgmws.model.fit import Fit, Problem, count_states
+from pgmws.model.indicators import indicators
+from pgmws.model.inference import Evidence
+from pgmws.model.statistics import vote_terms
+
+SAMPLE_ROWS = 8_192  # an average over this many rows is known to about one percent
+_ROWS_FOR_RARE_LF = 100  # and one over this many to about ten
+_MOST_RARE_VOTES = 2**19  # a few megabytes, however many LFs are rare
+_SAMPLE_PARTS = ("votes", "weights", "gold")
+
+
+class RowCounts(NamedTuple):
+    """How the model's labels stand to majority vote, in rows."""
+
+    n_rows: float
+    n_covered: float
+    n_overruled: float  # the model picks a class that does not have the most votes
+    n_ties_broken: float  # the model picks among the classes that share the most votes
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Counts over all rows, and a sample of them whose weights make it stand for all."""
+
+    counts: RowCounts
+    sample: Votes
+
+
+def with_survey(fit: Fit, problem: Problem) -> Fit:
+    """Return `fit` with a survey of its training rows among its details, where saving keeps it."""
+    survey = _survey(problem.source, fit, fit.state_counts, fit.evidence.scores)
+    sample = survey.sample
+    votes = sample.matrix
+    if sample.is_sparse:
+        votes = np.stack(sample.entries()).astype(
+            np.min_scalar_type(max(*votes.shape, sample.schema.n_states))
+        )
+    arrays = zip(_SAMPLE_PARTS, (votes, sample.weights, sample.gold), strict=True)
+    details: dict[str, Any] = {f"sample_{part}": array for part, array in arrays}
+    details |= {"row_counts": list(survey.counts), "balance_given": problem.balance is not None}
+    return replace(fit, details=fit.details | details)
+
+
+def survey_of(model: VoteEstimator, L: Any = None) -> Survey | None:
+    """Return a survey of `L`, or else the one that the fit kept, if it kept one."""
+    fit = model.fitted()
+    schema = fit.params.schema
+    if L is not None:
+        source = conform_source(L, schema)
+        return _survey(source, fit, count_states(source), lambda chunk: model.predict_proba(chunk).T)
+    if "row_counts" not in fit.details:
+        return None
+    votes, weights, gold = (fit.details[f"sample_{part}"] for part in _SAMPLE_PARTS)
+    if votes.dtype.kind == "u":  # the entries of sparse votes; a dense matrix needs a sign for its -1
+        row, lf, code = votes.astype(np.int32)
+        votes = sparse.csr_array(((code + 1).astype(schema.dtype), (row, lf)), (len(weights), schema.n_lfs))
+    return Survey(RowCounts(*fit.details["row_counts"]), Votes(votes, schema, weights, gold))
+
+
+def majority_of(fit: Fit) -> Evidence:
+    """Return the rule that counts votes, on the fit's own tree, so that both read one encoding of a chunk."""
+    schema, tree = fit.params.schema, fit.evidence.tree
+    return Evidence(tree, np.zeros(schema.n_classes), vote_terms(schema, tree))
+
+
+def against_majority(scores: np.ndarray, tally: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return on which rows the model overrules the majority, and on which it breaks the majority's tie.
+
+    The model's `scores` and the `tally` of votes have the shape (k, n_rows).
+    """
+    ours, theirs = top_classes(scores.T).T, top_classes(tally.T).T
+    overruled = ~(ours & theirs).any(axis=0)
+    return overruled, ~overruled & (theirs & ~ours).any(axis=0) & tally.any(axis=0)
+
+
+def _survey(
+    source: Source, fit: Fit, state_counts: np.ndarray, score: Callable[[Votes], np.ndarray]
+) -> Survey:
+    n_rows, n_votes = state_counts[0].sum(), state_counts[:, 1:].sum(axis=1)
+    rate = SAMPLE_ROWS / n_rows
+    # A rare LF's rows are sampled more often, or the sample would say nothing of it.
+    extra = np.maximum(_ROWS_FOR_RARE_LF / np.maximum(n_votes, _ROWS_FOR_RARE_LF) - rate, 0) * (n_votes > 0)
+    extra /= max(extra @ n_votes * n_votes.sum() / n_rows / _MOST_RARE_VOTES, 1)
+    by_state = np.outer(extra, np.arange(source.schema.n_states) > 0)
+    by_pattern = fit.evidence.tree.spread(by_state[:, :, None]) if extra.any() else None
+    visit = partial(_visit, score=score, majority=majority_of(fit), rate=rate, extra=by_pattern)
+    counts, parts = source.sum(visit)
+    if any(part.is_sparse for part in parts):
+        matrix = sparse.vstack([sparse.csr_array(part.states()) for part in parts], format="csr")
+    else:
+        matrix = np.concatenate([part.matrix for part in parts])
+    weights = np.concatenate([part.weights for part in parts])
+    gold = np.concatenate([part.gold for part in parts]) if source.has_gold else None
+    return Survey(counts, Votes(matrix, source.schema, weights, gold))
+
+
+def _visit(
+    chunk: Votes,
+    score: Callable[[Votes], np.ndarray],
+    majority: Evidence,
+    rate: float,
+    extra: np.ndarray | None,
+) -> tuple[RowCounts, list[Votes]]:
+    scores, tally = score(chunk), majority.scores(chunk)
+    masks = tally.any(axis=0), *against_majority(scores, tally)
+    weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
+    counts = RowCounts(chunk.total_weight, *(float(weights @ mask) for mask in masks))
+    chance = weights * (rate if extra is None else rate + indicators(chunk, majority.tree).scores(extra)[0])
+    # The chunk seeds its own draws, so that they differ between chunks and not between runs.
+    rows = np.flatnonzero(np.random.default_rng(zlib.crc32(tally[0])).random(len(chunk)) < chance)
+    return counts, [replace(chunk[rows], weights=weights[rows] / np.minimum(chance[rows], 1), items=None)]
