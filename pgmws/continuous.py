@@ -210,7 +210,7 @@ def _read(L: Any) -> tuple[np.ndarray, tuple[Hashable, ...]]:
             frame = nw.from_native(L, eager_only=True)
             names = tuple(map(plain, frame.columns))
             L = np.column_stack([column.cast(nw.Float64).to_numpy() for column in frame.iter_columns()])
-        values = np.ma.filled(np.ma.asarray(L, float), np.nan)
+        values: np.ndarray = np.ma.filled(np.ma.asarray(L, float), np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(f"L must be a table of numbers, in which NaN or None abstains ({error}).") from None
     if values.ndim != 2 or not values.shape[1]:

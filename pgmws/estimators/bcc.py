@@ -15,12 +15,12 @@ from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.bcc_updates import Belief, DirichletModel
 from pgmws.estimators.settings import check_choice
-from pgmws.graph import MAX_MODEL_CELLS
 from pgmws.model.em import Family, one_class_lfs, prior_counts
-from pgmws.model.fit import Fit, Problem, states_of
+from pgmws.model.fit import Fit, FitWarning, Problem, states_of
 from pgmws.model.inference import Evidence, posterior
 from pgmws.model.statistics import Counts
 
+_SUBTYPE_CELLS = 2**24  # in all the subtypes' tables; a step holds about ten such arrays, or 1.3 GB
 _SCREENING_TOL = 1e-4  # nats for each row: restarts differ by far more, so only the best one is finished
 
 
@@ -119,13 +119,13 @@ class IBCC(VoteEstimator):
             notes,
             details,
         )
-        return self._for_prediction(fit, belief.classes)
+        return self._for_prediction(fit, model, belief.classes)
 
     def _infer(self, problem: Problem, model: DirichletModel, start: Counts) -> tuple[DirichletModel, Belief]:
         belief = Belief(start, np.arange(problem.schema.n_classes))
         return model, model.ascend(problem.source, belief, tol=self.tol, max_passes=self.max_iter)
 
-    def _for_prediction(self, fit: Fit, classes: np.ndarray) -> Fit:
+    def _for_prediction(self, fit: Fit, model: DirichletModel, classes: np.ndarray) -> Fit:
         return fit
 
     def _check_positive(self, *names: str) -> None:
@@ -139,14 +139,17 @@ class EBCC(IBCC):
 
     Parameters
     ----------
-    n_classes, class_balance, graph, random_state, right_votes, wrong_votes, abstention, tol
+    n_classes, class_balance, graph, random_state, right_votes, wrong_votes, abstention
         See `IBCC`.
     n_subtypes : int
-        The most subtypes in one class. Each has its own confusion row for every LF.
+        The most subtypes in one class. Each has its own confusion row for every LF, so a very
+        large model gets fewer, with a warning.
     concentration : float
         The Dirichlet weight that the subtypes of a class share; a small one leaves most of them empty.
     n_init : int
         Random starts, of which the one with the highest evidence lower bound is kept.
+    tol : float
+        As in `IBCC`, but looser: twin subtypes merge for thousands of steps, without changing a label.
     max_iter : int
         The most passes over the rows for one start.
 
@@ -189,7 +192,7 @@ class EBCC(IBCC):
         right_votes: float = 4.0,
         wrong_votes: float = 1.0,
         abstention: Literal["auto", "evidence", "missing"] = "auto",
-        tol: float = 1e-7,
+        tol: float = 1e-5,
         max_iter: int = 1_000,
     ) -> None:
         super().__init__(
@@ -217,26 +220,28 @@ class EBCC(IBCC):
 
     def _infer(self, problem: Problem, model: DirichletModel, start: Counts) -> tuple[DirichletModel, Belief]:
         self._check_positive("n_subtypes", "concentration", "n_init")
-        if (cells := start.patterns.size * self.n_subtypes) > MAX_MODEL_CELLS:
-            raise ValueError(
-                f"{self.n_subtypes} subtypes need {cells:,} table cells, past the limit of "
-                f"{MAX_MODEL_CELLS:,}. Lower n_subtypes, or remove edges."
-            )
+        n_subtypes = min(self.n_subtypes, max(_SUBTYPE_CELLS // start.patterns.size, 1))
         model = replace(
             model,
             class_prior=np.maximum(start.classes, 1),
-            n_subtypes=self.n_subtypes,
+            n_subtypes=n_subtypes,
             concentration=self.concentration,
         )
         ascend = partial(model.ascend, problem.source, max_passes=self.max_iter)
-        starts = (_split_at_random(start, self.n_subtypes, problem.rng) for _ in range(self.n_init))
+        starts = (_split_at_random(start, n_subtypes, problem.rng) for _ in range(self.n_init))
         screened = (ascend(belief, tol=max(self.tol, _SCREENING_TOL)) for belief in starts)
         return model, ascend(max(screened, key=attrgetter("bound")), tol=self.tol)
 
-    def _for_prediction(self, fit: Fit, classes: np.ndarray) -> Fit:
+    def _for_prediction(self, fit: Fit, model: DirichletModel, classes: np.ndarray) -> Fit:
         subtypes = {"prior": fit.evidence.prior, "terms": fit.evidence.terms, "classes": classes}
         details = fit.details | {f"subtype_{name}": value for name, value in subtypes.items()}
-        return replace(fit, evidence=Evidence.of(fit.params), details=details)
+        notes = fit.notes
+        if model.n_subtypes < self.n_subtypes:
+            notes += (
+                f"Each class got {model.n_subtypes} subtype(s), since {self.n_subtypes} need too much memory.",
+            )
+            warnings.warn(notes[-1], FitWarning, stacklevel=4)
+        return replace(fit, evidence=Evidence.of(fit.params), notes=notes, details=details)
 
     def _proba(self, chunk: Votes) -> np.ndarray:
         return posterior(self._subtypes, chunk).by_class.T @ self._merge

@@ -48,6 +48,8 @@ class FactorGraph(VoteEstimator):
     ----------
     propensity_weights_, accuracy_weights_ : ndarray of shape (m,)
         Of 1[j votes] and 1[j is right]. The signed accuracy weight of Bach et al. is half the latter.
+    lean_weights_ : ndarray of shape (m, k)
+        Of 1[j votes for class c], summing to zero over the classes that j votes for.
     edge_weights_ : dict from (LF, LF) to float
         Also on each edge of `graph_`, as "factor_weight".
     solver_ : {"exact", "gibbs"}
@@ -64,9 +66,10 @@ class FactorGraph(VoteEstimator):
     - reinforcing: 1 if both are right, and -1 if b votes while a abstains;
     - exclusive: -1 if both vote.
 
-    Unlike in the papers, the class balance is learned, and an LF cannot cast a vote that it never cast in
-    the fit, so that a one-class LF's silence is evidence. After sampling, `params_` holds each LF's own
-    table and no clique's; predictions use all the factors.
+    Unlike in the papers, the class balance is learned. So that an LF's taste for a class does not pass for
+    that balance, it may lean towards some votes, and it cannot cast one that it never cast in the fit; a
+    one-class LF's silence is thus evidence. After sampling, `params_` holds each LF's own table and no
+    clique's; predictions use all the factors.
 
     References
     ----------
@@ -151,13 +154,14 @@ class FactorGraph(VoteEstimator):
             message = f"FactorGraph did not settle in {self.max_iter} steps. Raise max_iter or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
-        propensity, accuracy, edge_weights = factors.split(solution.weights)
+        propensity, accuracy, edge_weights, leans = factors.split(solution.weights)
         nx.set_edge_attributes(
             graph, dict(zip(graph.edges, edge_weights.tolist(), strict=True)), "factor_weight"
         )
         details = {
             "propensity_weights": propensity,
             "accuracy_weights": accuracy,
+            "lean_weights": leans,
             "solver": "gibbs" if tree is None else "exact",
             "n_iter": solution.n_iter,
             "log_likelihood": solution.log_likelihood,

@@ -19,6 +19,7 @@ from pgmws.model.statistics import expected_counts
 from pgmws.synthetic.factor_graph import Edge, edge_design
 
 _PRIOR_ACCURACY = 0.7  # positive weights: zero is a stationary point, and the mirror image fits as well
+_LEAN_PRECISION = 4.0  # an LF treats the classes alike until a few dozen votes show otherwise
 _NEVER = -60.0  # the log potential of a state that an LF never shows; the same for all classes, so no veto
 
 
@@ -35,7 +36,8 @@ class Solution(NamedTuple):
 class Factors:
     """P(votes | y) = exp(weights . factors(votes, y)) / Z(y), and a Gaussian prior on the weights.
 
-    The weights are one vector: m propensities, m accuracies, then one for each edge.
+    The weights are one vector: m propensities, m accuracies, one for each edge, then each LF's lean
+    towards each of its votes.
 
     Attributes
     ----------
@@ -44,7 +46,7 @@ class Factors:
     state_counts : ndarray of shape (m, n_states)
         A state that an LF never shows is impossible for it, which makes a one-class LF's silence evidence.
     ridge : float
-        The prior's precision.
+        The prior's precision, for all but the leans.
     """
 
     schema: Schema
@@ -71,26 +73,43 @@ class Factors:
         """The prior's mean."""
         return self.independent(np.full(self.schema.n_lfs, _PRIOR_ACCURACY))
 
+    @cached_property
+    def precision(self) -> np.ndarray:
+        n_leans = self.state_counts[:, 1:].size
+        return np.repeat([self.ridge, _LEAN_PRECISION], [len(self.centre) - n_leans, n_leans])
+
     def independent(self, accuracies: np.ndarray) -> np.ndarray:
         """Return the weights of independent LFs with these accuracies and about the observed coverages."""
         accuracy = np.log((self.schema.n_classes - 1) * accuracies / (1 - accuracies))
         mass = self.possible[:, 1:, None] * np.exp(accuracy[:, None, None] * self.schema.support[1:])
         odds = (self.state_counts[:, 1:].sum(axis=1) + 0.5) / (self.state_counts[:, 0] + 0.5)
         propensity = np.log(odds / np.maximum(mass.sum(axis=1).mean(axis=1), 1))
-        return np.concatenate([propensity, accuracy, np.zeros(len(self.edges))])
+        return np.concatenate(
+            [propensity, accuracy, np.zeros(len(self.edges) + self.state_counts[:, 1:].size)]
+        )
 
     def split(self, weights: np.ndarray) -> list[np.ndarray]:
-        """Return the propensity, accuracy and edge weights."""
-        return np.split(weights, [self.schema.n_lfs, 2 * self.schema.n_lfs])
+        """Return the propensity, accuracy, edge and lean weights."""
+        m = self.schema.n_lfs
+        *flat, leans = np.split(weights, [m, 2 * m, 2 * m + len(self.edges)])
+        return [*flat, self._centred(leans.reshape(m, -1))]
 
     def lf_potentials(self, weights: np.ndarray) -> np.ndarray:
         """Return the log potential of each LF's own factors, shape (m, n_states, k)."""
-        potentials = np.tensordot(np.array(self.split(weights)[:2]).T, self.lf_factors, axes=1)
+        propensity, accuracy, _, leans = self.split(weights)
+        potentials = np.tensordot(np.c_[propensity, accuracy], self.lf_factors, axes=1)
+        potentials[:, 1:] += leans[:, :, None]
         return potentials + _NEVER * ~self.possible[:, :, None]
 
-    def lf_totals(self, by_state: np.ndarray) -> np.ndarray:
-        """Return the sums of the propensity and accuracy factors over counts of shape (m, n_states, k)."""
-        return np.tensordot(self.lf_factors, by_state, axes=([1, 2], [1, 2])).ravel()
+    def totals(self, by_state: np.ndarray, by_edge: np.ndarray) -> np.ndarray:
+        """Return the sum of every factor, from counts of shape (m, n_states, k) and the edges' own sums."""
+        own = np.tensordot(self.lf_factors, by_state, axes=([1, 2], [1, 2]))
+        return np.concatenate([own.ravel(), by_edge, self._centred(by_state[:, 1:].sum(axis=2)).ravel()])
+
+    def _centred(self, by_vote: np.ndarray) -> np.ndarray:
+        """An LF's leans sum to zero over the votes that it casts, so that they leave its propensity alone."""
+        cast = self.possible[:, 1:]
+        return cast * (by_vote - ((cast * by_vote).sum(axis=1) / np.maximum(cast.sum(axis=1), 1))[:, None])
 
 
 def fit_exactly(
@@ -115,8 +134,9 @@ def fit_exactly(
     # Steps are measured in rough standard errors, so that rare LFs converge as fast as busy ones.
     n_votes = factors.state_counts[:, 1:].sum(axis=1)
     pair_votes = [min(n_votes[edge.first], n_votes[edge.second]) for edge in factors.edges]
-    information = np.concatenate([n_votes, n_votes, pair_votes, n_rows * balance]) / 4 + factors.ridge
-    scale = np.sqrt(n_rows / information)
+    lean_votes = np.repeat(n_votes / (k - 1), schema.n_states - 1)
+    information = np.concatenate([n_votes, n_votes, pair_votes, lean_votes]) / 4 + factors.precision
+    scale = np.sqrt(n_rows / np.concatenate([information, n_rows * balance / 4 + 1]))
     origin = np.concatenate([start, np.log(balance) if learn_balance else np.zeros(k)])
 
     def model(step: np.ndarray) -> tuple[np.ndarray, Params]:
@@ -128,7 +148,7 @@ def fit_exactly(
         )
 
     def log_prior(weights: np.ndarray, evidence: Evidence) -> float:
-        penalty = factors.ridge * np.square(weights - factors.centre).sum() / 2
+        penalty = factors.precision @ np.square(weights - factors.centre) / 2
         return (evidence.prior.sum() if learn_balance else 0) - penalty  # one imaginary row of each class
 
     def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
@@ -136,8 +156,8 @@ def fit_exactly(
         evidence = Evidence.of(params)
         counts = source.sum(partial(expected_counts, evidence=evidence))
         excess = counts.patterns - params.tables * counts.classes
-        by_weight = np.concatenate([factors.lf_totals(tree.marginalize(excess)), excess.ravel() @ design])
-        by_weight -= factors.ridge * (weights - factors.centre)
+        by_weight = factors.totals(tree.marginalize(excess), excess.ravel() @ design)
+        by_weight -= factors.precision * (weights - factors.centre)
         by_class = learn_balance * (counts.classes + 1 - (n_rows + k) * params.class_balance)
         value = counts.log_likelihood + log_prior(weights, evidence)
         return -value / n_rows, -scale * np.concatenate([by_weight, by_class]) / n_rows

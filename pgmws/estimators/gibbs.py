@@ -101,7 +101,7 @@ class Chains:
             rightness = (right[first], right[second]) if kind in DIRECTED else ()
             values = edge_values(kind, states[first], states[second], *rightness)
             by_edge[edges] = values.sum(axis=2, dtype=np.int32) @ balance / states.shape[2]
-        return np.concatenate([self.factors.lf_totals(by_state), by_edge])
+        return self.factors.totals(by_state, by_edge)
 
     def votes(self) -> Votes:
         """Return the chains as rows of votes, class by class."""

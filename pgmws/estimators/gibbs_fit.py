@@ -44,9 +44,9 @@ def fit_by_sampling(
     label_free = source.sum(partial(_label_free_totals, by_kind=edges_by_kind(factors.edges)))
 
     def read_rows(weights: np.ndarray, balance: np.ndarray, draws: list[Votes]) -> tuple[Evidence, Counts]:
-        _, accuracy, edge_weights = factors.split(weights)
+        _, accuracy, edge_weights, _ = factors.split(weights)
         terms = tree.spread(accuracy[:, None, None] * schema.support) + (design @ edge_weights).reshape(-1, k)
-        normalisers = _log_normalisers(factors, Evidence(tree, np.zeros(k), terms), draws)
+        normalisers = _log_normalisers(Evidence(tree, np.zeros(k), terms), draws)
         evidence = Evidence(tree, np.log(np.maximum(balance, TINY)) - normalisers, terms)
         return evidence, source.sum(partial(expected_counts, evidence=evidence))
 
@@ -54,6 +54,7 @@ def fit_by_sampling(
         chains.sweep(weights)
         return chains.votes()
 
+    own, edges = slice(2 * schema.n_lfs), slice(2 * schema.n_lfs, 2 * schema.n_lfs + len(factors.edges))
     weights, average, mean_square = start, np.zeros_like(start), np.zeros_like(start)
     draws = [draw(weights) for _ in range(_SWEEPS_PER_PASS)]
     for t in range(n_sweeps):
@@ -61,21 +62,18 @@ def fit_by_sampling(
             _, counts = read_rows(weights, balance, draws)
             balance = (counts.classes + 1) / (n_rows + k) if learn_balance else balance
             by_state = tree.marginalize(counts.patterns)
-            totals = np.concatenate(
-                [factors.lf_totals(by_state), counts.patterns.ravel() @ design + label_free]
-            )
+            totals = factors.totals(by_state, counts.patterns.ravel() @ design + label_free)
             overlap = _overlap(factors, by_state)
             chains.regroup(weights)
         draws = [*draws[1:], draw(weights)]
-        gradient = (totals - factors.ridge * (weights - factors.centre)) / n_rows
+        gradient = (totals - factors.precision * (weights - factors.centre)) / n_rows
         gradient -= chains.means(counts.classes / n_rows)
         # An edge moves together with its LFs' own weights, so that it leaves their marginals alone.
         # Otherwise all the edges of an LF push its marginal at once, and steps must be tiny.
-        n_own = overlap.shape[0]
-        gradient[n_own:] -= gradient[:n_own] @ overlap
+        gradient[edges] -= gradient[own] @ overlap
         mean_square += (gradient**2 - mean_square) * max(1 - _MEMORY, 1 / (t + 1))
         step = _FIRST_STEP * (1 - t / n_sweeps) ** 2 * gradient / np.sqrt(mean_square + TINY)
-        step[:n_own] -= overlap @ step[n_own:]
+        step[own] -= overlap @ step[edges]
         weights = weights + step
         average += (weights - average) / max(t + 1 - n_sweeps // 2, 1)
 
@@ -104,17 +102,14 @@ def _label_free_totals(chunk: Votes, by_kind: dict[str, np.ndarray]) -> np.ndarr
     return totals
 
 
-def _log_normalisers(factors: Factors, unnormalised: Evidence, draws: list[Votes]) -> np.ndarray:
+def _log_normalisers(unnormalised: Evidence, draws: list[Votes]) -> np.ndarray:
     """Return log Z(y) up to a constant, by bridge sampling between the classes' chains.
 
     With the right normalisers and equal classes, the mean posterior over all the chains is uniform.
     """
-    k = factors.schema.n_classes
-    by_class = factors.possible[:, 1:]
-    if not factors.schema.sets and (by_class == by_class[:, :1]).all():
-        return np.zeros(k)  # no factor tells one class from another
     from scipy.optimize import minimize
 
+    k = len(unnormalised.prior)
     scores = np.hstack([unnormalised.scores(votes) for votes in draws])
 
     def objective(normalisers: np.ndarray) -> tuple[float, np.ndarray]:

@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from pgmws import ContinuousLabelModel
+from pgmws.synthetic import continuous
+
+
+def mse(estimates, truth):
+    return np.mean((estimates - truth) ** 2)
+
+
+@pytest.mark.parametrize("coverage", [1.0, 0.6])
+def test_it_approaches_the_bayes_posterior(coverage):
+    gains = [0.6, 1.2, -0.9, 1.4, 0.8, -1.1, 1.0, 0.7]
+    planted = continuous(
+        60_000, 8, gain=gains, offset=(-5, 5), sizes=[3, 2], coverage=coverage, random_state=0
+    )
+    model = ContinuousLabelModel(planted.graph, mean=1.0, variance=4.0).fit(planted.L)
+    mean, variance = planted.oracle()
+    np.testing.assert_allclose(model.gains_, gains, atol=0.05)
+    np.testing.assert_allclose(model.offsets_, planted.offsets, atol=0.1)
+    assert mse(model.predict(planted.L), mean) < 0.01 * variance.mean()
+    assert np.abs(model.predict_variance(planted.L) / variance - 1).mean() < 0.15
+    assert mse(mean, planted.y) == pytest.approx(variance.mean(), rel=0.03)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_untold_it_beats_the_row_mean_with_honest_intervals(seed):
+    gains = np.linspace(0.5, 1.5, 10)
+    planted = continuous(3_000, 10, gain=gains, coverage=0.8, random_state=seed)
+    model = ContinuousLabelModel().fit(planted.L)
+    estimates = model.predict(planted.L)
+    assert mse(estimates, planted.y) < 0.8 * mse(np.nanmean(planted.L, axis=1), planted.y)
+    inside = np.abs(estimates - planted.y) < 1.96 * np.sqrt(model.predict_variance(planted.L))
+    assert inside.mean() == pytest.approx(0.95, abs=0.025)
+
+
+def test_the_graph_stops_shared_noise_from_counting_twice():
+    planted = continuous(10_000, 8, gain=1.0, noise=2.0, sizes=[4], correlation=0.95, random_state=0)
+    told, untold = (ContinuousLabelModel(graph).fit_predict(planted.L) for graph in (planted.graph, None))
+    assert mse(told, planted.y) < 0.5 * mse(untold, planted.y)
+
+
+def test_silent_constant_and_copied_lfs_change_nothing():
+    L = continuous(2_000, 5, coverage=0.8, random_state=0).L
+    L[0] = np.nan
+    padded = np.column_stack([L, L[:, 0], np.full(len(L), np.nan), np.full(len(L), 0.1)])
+    plain = ContinuousLabelModel(mean=1.0, variance=4.0).fit(L)
+    model = ContinuousLabelModel([(0, 5), (0, 6)], mean=1.0, variance=4.0).fit(padded)
+    assert mse(model.predict(padded), plain.predict(L)) < 1e-3
+    assert (model.predict(padded)[0], model.predict_variance(padded)[0]) == (1.0, 4.0)
+    assert not model.gains_[6:].any()
+
+
+def test_units_carry_through_and_columns_match_by_name():
+    planted = continuous(500, 4, coverage=0.9, random_state=0)
+    frame = pd.DataFrame(1e9 + 10 * planted.L, columns=list("abcd"))
+    estimates = ContinuousLabelModel([("a", "b")]).fit(frame).predict(frame[list("dcba")])
+    expected = ContinuousLabelModel([(0, 1)]).fit_predict(planted.L)
+    np.testing.assert_allclose((estimates - 1e9) / 10, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "L", "message"),
+    [
+        ({}, continuous(50, 2, random_state=0).L, "Only 2 independent"),
+        ({}, np.empty((0, 3)), "Only 0 independent"),
+        ({}, [[1, 2, np.inf]], "LF 2 votes inf in row 0"),
+        ({}, [[1, 2, "high"]], "table of numbers"),
+        ({}, pd.DataFrame({"a": [1.0], "text": ["high"]}), "table of numbers"),
+        ({}, [1.0, 2.0], "one column for each LF"),
+        ({}, sparse.eye_array(3), "NaN abstains"),
+        ({"variance": 0}, [[1, 2, 3]], "variance must be"),
+        ({"graph": "auto"}, [[1, 2, 3]], "list of edges"),
+    ],
+)
+def test_bad_input_is_named(settings, L, message):
+    with pytest.raises(ValueError, match=message):
+        ContinuousLabelModel(**settings).fit(L)
