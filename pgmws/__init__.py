@@ -11,6 +11,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "LabelModel": "label_model",
     "load": "label_model",
+    "EndModel": "end_model",
+    "MultilabelModel": "multilabel",
     "ContinuousLabelModel": "continuous",
     "Votes": "data.votes",
     "as_votes": "data.convert",
@@ -19,8 +21,9 @@ _HOMES = {
     "AnyOf": "data.schema",
     "NoneOf": "data.schema",
     "Params": "model.params",
+    "write_report": "report",
 }
-_SUBMODULES = ("io", "advantage", "synthetic", "comparison", "estimators", "inspection", "plots", "structure")
+_SUBMODULES = ("labeling", "multilabel", "io", "advantage", "synthetic", "comparison", "estimators", "inspection", "plots", "structure")
 __all__ = [*_HOMES, *_SUBMODULES]
 
 
