@@ -1,0 +1,86 @@
+"""The inverse covariance of the votes is the graph's block pattern minus a matrix of rank one.
+
+Eight LFs form cliques of 2, 3, 2 and 1. Σ is the exact covariance of their signed votes. With d the difference
+between the classes in the mean vote, and v the variance of the class indicator, z = Σ⁻¹d / √(1/v − dᵀΣ⁻¹d).
+"""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from experiments.harness.checks import Check
+from experiments.harness.drawing import panels
+from experiments.harness.run import Run
+from experiments.harness.settings import BALANCED, cliques
+from pgmws import Params
+from pgmws.estimators import InverseCovariance
+
+SOURCE = "Sala, Understanding the Label Model"
+SIZES = [2, 3, 2, 1]
+SIGNS = np.array([0, -1, 1])  # of an abstention, a vote for class 0 and a vote for class 1
+TITLES = {"covariance": "Σ", "inverse": "Σ⁻¹", "low_rank": "z zᵀ", "K": "K = Σ⁻¹ + z zᵀ"}
+
+
+def low_rank(inverse: np.ndarray, params: Params) -> np.ndarray:
+    d = np.diff(SIGNS @ params.marginals).ravel()
+    return np.outer(inverse @ d, inverse @ d) / (1 / params.class_balance.prod() - d @ inverse @ d)
+
+
+def measure(run: Run) -> pd.DataFrame:
+    planted = cliques(1, sum(SIZES), SIZES, seed=0)
+    everyone = planted.population()
+    covariance = np.cov(SIGNS[np.asarray(everyone) + 1].T, aweights=everyone.weights, bias=True)
+    inverse = np.linalg.inv(covariance)
+    fitted = InverseCovariance(class_balance=BALANCED, graph=planted.graph).fit(everyone)
+    group = np.repeat(range(len(SIZES)), SIZES)
+    row, column = np.indices(covariance.shape)
+    matrices = {
+        "row": row,
+        "column": column,
+        "same_clique": group[row] == group[column],
+        "covariance": covariance,
+        "inverse": inverse,
+        "low_rank": low_rank(inverse, planted.params),
+        "K": inverse + low_rank(inverse, planted.params),
+        "K_from_votes": inverse + low_rank(inverse, fitted.params_),
+    }
+    return pd.DataFrame({name: matrix.ravel() for name, matrix in matrices.items()})
+
+
+def draw(results: pd.DataFrame) -> Figure:
+    figure, axes = panels(4, width=2.6, height=3)
+    for ax, (name, title) in zip(axes, TITLES.items(), strict=True):
+        matrix = results.pivot(index="row", columns="column", values=name)
+        # The diagonal is far larger than the rest, so the colours are scaled to the pairs.
+        limit = results.query("row != column")[name].abs().max()
+        image = ax.imshow(matrix, "RdBu_r", vmin=-limit, vmax=limit)
+        figure.colorbar(image, ax=ax, location="bottom", extend="max", shrink=0.8)
+        for start, size in zip(np.cumsum([0, *SIZES]) - 0.5, SIZES, strict=False):
+            ax.plot(
+                start + size * np.array([0, 1, 1, 0, 0]), start + size * np.array([0, 0, 1, 1, 0]), "k", lw=1
+            )
+        ax.set(title=title, xlabel="LF", ylabel="LF", xticks=matrix.columns, yticks=matrix.index)
+        ax.grid(False)
+    return figure
+
+
+def judge(results: pd.DataFrame) -> list[Check]:
+    across = results[~results["same_clique"]].abs()
+    least, most, estimated = across["inverse"].min(), across["K"].max(), across["K_from_votes"].max()
+    return [
+        Check(
+            "Σ⁻¹ is dense: no entry between cliques is below 0.001.",
+            "dense",
+            f"the least is {least:.4f}",
+            least > 1e-3,
+        ),
+        Check(
+            "K vanishes between cliques, to 1e-10.", "block diagonal", f"the most is {most:.0e}", most < 1e-10
+        ),
+        Check(
+            "It does so, to 1e-5, when `InverseCovariance` finds z from the votes and the graph alone.",
+            "block diagonal",
+            f"the most is {estimated:.0e}",
+            estimated < 1e-5,
+        ),
+    ]
