@@ -58,6 +58,7 @@ def wide(
         {roles.id: _ids(table, roles.id)} if roles.id in table.columns else {},
         gold_codes(table, roles.gold, codebook) if roles.gold in table.columns else None,
         table.text(roles.text) if roles.text in table.columns else None,
+        codebook,
     )
 
 
@@ -92,8 +93,7 @@ def by_item(table: Table, rows: np.ndarray, gold: np.ndarray, n_items: int) -> n
 def _long(
     table: Table, roles: Roles, codebook: Codebook, cells: Mapping[str, Cells], options: ReadOptions
 ) -> VoteFile:
-    assert roles.id is not None and roles.worker is not None  # noqa: PT018
-    items, workers = _numbered(table, roles.id), _numbered(table, roles.worker)
+    items, workers = numbered(table, str(roles.id)), numbered(table, str(roles.worker))
     rows, lfs = items.indices.to_numpy(), workers.indices.to_numpy()
     codes = codebook.encode(table, roles.votes[0], cells[roles.votes[0]])
     names = tuple(tidy(str(name)) for name in workers.dictionary.to_pylist())
@@ -114,13 +114,18 @@ def _long(
             "repeats='last'."
         ) from None
     ids = items.dictionary
-    gold = roles.gold and by_item(table, rows, gold_codes(table, roles.gold, codebook), len(ids))
+    gold = (
+        None
+        if roles.gold is None
+        else by_item(table, rows, gold_codes(table, roles.gold, codebook), len(ids))
+    )
     return VoteFile(
         Votes(matrix, schema, items=ids.to_numpy(zero_copy_only=False)),
         f"long table of {len(table):,} answers, {roles.describe()}",
-        {roles.id: ids},
-        None if roles.gold is None else np.asarray(gold),
+        {str(roles.id): ids},
+        gold,
         None if roles.text is None else table.text(roles.text).take(np.unique(rows, return_index=True)[1]),
+        codebook,
     )
 
 
@@ -129,7 +134,7 @@ def _ids(table: Table, name: str) -> pa.Array:
     return column if pa.types.is_integer(column.type) else table.text(name)
 
 
-def _numbered(table: Table, name: str) -> pa.DictionaryArray:
+def numbered(table: Table, name: str) -> pa.DictionaryArray:
     """Number the items or the workers in the order of their first appearance."""
     ids = _ids(table, name)
     missing = ids.is_null() if pa.types.is_integer(ids.type) else pc.equal(ids, "")

@@ -8,7 +8,26 @@ from typing import Any, Literal
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadOptions:
+class TableOptions:
+    """Where the table is in a file.
+
+    Parameters
+    ----------
+    header_row
+        The line that holds the column names, counted from 1; 0 if there is none.
+    sheet
+        The sheet of a workbook.
+    delimiter
+        What separates the columns of a text file.
+    """
+
+    header_row: int | None = None
+    sheet: str | None = None
+    delimiter: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(TableOptions):
     """How to read a file of votes. A file that needs one of these stops with a message that names it.
 
     Parameters
@@ -39,12 +58,6 @@ class ReadOptions:
         Which answer counts when a worker gave one item different answers.
     splits
         The splits of a WRENCH folder to read. By default, all.
-    header_row
-        The line that holds the column names, counted from 1; 0 if there is none.
-    sheet
-        The sheet of a workbook.
-    delimiter
-        What separates the columns of a text file.
 
     Examples
     --------
@@ -65,9 +78,6 @@ class ReadOptions:
     label_column: str | None = None
     repeats: Literal["error", "first", "last"] = "error"
     splits: Sequence[str] = ()
-    header_row: int | None = None
-    sheet: str | None = None
-    delimiter: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("classes", "abstain", "lfs", "ignore", "splits"):

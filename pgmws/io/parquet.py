@@ -6,10 +6,10 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from pgmws.io.raw import PARQUET, FileError, PathLike, parsing
 from pgmws.io.table import MAX_CELLS, Table, from_columns, preview
@@ -47,7 +47,7 @@ class Parquet:
         n_rows = stored = 0
         for part in parts:
             with parsing(part, "Parquet"), open(part, "rb") as file:
-                footer = pq.ParquetFile(file)
+                footer = _reader(file)
                 fields = [field.with_type(_plain(field.type)) for field in footer.schema_arrow]
                 schemas.append(pa.schema(fields + [(name, pa.int64()) for name in _counters(footer)]))
                 n_rows += footer.metadata.num_rows
@@ -91,7 +91,7 @@ class Parquet:
     def _batches(self, n_rows: int, names: list[str]) -> Iterator[pa.Table]:
         for part in self.parts:
             with parsing(part, "Parquet"), pa.OSFile(str(part)) as file:
-                reader = pq.ParquetFile(file, buffer_size=_READ_BUFFER, pre_buffer=False)
+                reader = _reader(file)
                 counters, start = _counters(reader), 0
                 for batch in reader.iter_batches(n_rows, columns=[n for n in names if n not in counters]):
                     batch.validate(full=True)
@@ -104,6 +104,12 @@ class Parquet:
         return from_columns(
             str(self.path), rows.column_names, columns, range(start + 1, start + len(rows) + 1), "row"
         )
+
+
+def _reader(file: Any) -> Any:
+    from pyarrow.parquet import ParquetFile
+
+    return ParquetFile(file, buffer_size=_READ_BUFFER, pre_buffer=False)
 
 
 def _parts(path: Path) -> tuple[Path, ...]:
@@ -128,7 +134,7 @@ def _plain(kind: pa.DataType) -> pa.DataType:
     return pa.large_string() if kind in (pa.string(), pa.string_view()) else kind
 
 
-def _counters(file: pq.ParquetFile) -> dict[str, range]:
+def _counters(file: Any) -> dict[str, range]:
     """Return a named index of evenly spaced ids, which pandas stores in the footer and not as a column."""
     indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     return {

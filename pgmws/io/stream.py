@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from pgmws.data.schema import Schema
-from pgmws.data.sources import Stream
+from pgmws.data.sources import Stream, with_gold
 from pgmws.io.cells import Codebook, cells_of, locator
-from pgmws.io.dataset import VoteFile, describe
+from pgmws.io.dataset import VoteFile, describe, joined
+from pgmws.io.gold import Gold
 from pgmws.io.layouts import count_values, wide
 from pgmws.io.options import ReadOptions
 from pgmws.io.parquet import Parquet
-from pgmws.io.raw import FileError
+from pgmws.io.raw import FileError, PathLike
 from pgmws.io.roles import Roles, assign_roles
 from pgmws.io.table import Table
 
@@ -40,6 +45,7 @@ class VoteStream:
     codebook: Codebook
     batch_rows: int
     progress: Progress | None = None
+    gold: Gold | None = None
 
     @classmethod
     def scan(cls, data: Parquet, options: ReadOptions, memory: int, progress: Progress | None) -> VoteStream:
@@ -64,15 +70,55 @@ class VoteStream:
 
     def __iter__(self) -> Iterator[VoteFile]:
         """Yield each batch with its ids and gold labels."""
-        return self._batches([name for name in (self.roles.id, self.roles.gold) if name is not None])
+        return self._batches(self.roles.id, self.roles.gold)
+
+    @property
+    def path(self) -> Path:
+        return self.data.path
 
     @property
     def votes(self) -> Stream:
-        return Stream(lambda: (batch.votes for batch in self._batches([])))
+        return Stream(lambda: (batch.votes for batch in self._batches()))
 
-    def _batches(self, extra: list[str]) -> Iterator[VoteFile]:
-        tables = _tables(self.data, self.batch_rows, [*self.roles.votes, *extra], self.progress)
-        return (wide(table, self.roles, self.codebook) for table in tables)
+    @property
+    def labelled(self) -> Stream:
+        """The votes with their gold labels, for a fit that is to learn from them."""
+        stream = Stream(lambda: (with_gold(batch.votes, batch.gold) for batch in self))
+        stream.has_gold = True
+        return stream
+
+    def with_gold(self, path: PathLike, gold_column: str | None, **options: Any) -> VoteStream:
+        """Return this stream with the labels in another file, which are matched by id."""
+        gold = Gold.read(path, next(iter(self)), gold_column, **options)
+        if gold.ids is None or self.roles.id is None:
+            raise FileError(
+                f"Gold labels are matched to streamed votes by id. Give {path} and {self.path} an id column."
+            )
+        return replace(self, gold=gold)
+
+    def sample(self, n_rows: int) -> VoteFile:
+        """Return at most about `n_rows` evenly spaced rows, with their ids, texts and gold labels."""
+        step, parts, seen = -(-self.data.n_rows // n_rows), [], 0
+        for batch in self._batches(self.roles.id, self.roles.gold, self.roles.text):
+            rows = np.arange(-seen % step, len(batch.votes), step)  # a copy, which frees the batch
+            parts.append(batch.take(rows))
+            seen += len(batch.votes)
+        first = parts[0]
+        return replace(
+            first,
+            votes=replace(first.votes, matrix=np.concatenate([part.votes.matrix for part in parts])),
+            ids={name: pa.concat_arrays([part.ids[name] for part in parts]) for name in first.ids},
+            gold=None if first.gold is None else np.concatenate([np.asarray(part.gold) for part in parts]),
+            texts=None if first.texts is None else pa.concat_arrays([part.texts for part in parts]),
+        )
+
+    def _batches(self, *extra: str | None) -> Iterator[VoteFile]:
+        columns = [*self.roles.votes, *filter(None, extra)]
+        for table in _tables(self.data, self.batch_rows, columns, self.progress):
+            batch = wide(table, self.roles, self.codebook)
+            if self.gold is not None and batch.ids:
+                batch = replace(batch, gold=self.gold.at(joined(list(batch.ids.values()))))
+            yield batch
 
 
 def _tables(data: Parquet, n_rows: int, columns: Sequence[str], progress: Progress | None) -> Iterator[Table]:

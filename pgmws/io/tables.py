@@ -15,6 +15,7 @@ from pyarrow import csv as arrow_csv
 from pgmws.atomic import atomic_path
 from pgmws.io.delimited import read_delimited
 from pgmws.io.formulas import escape
+from pgmws.io.parquet import Parquet
 from pgmws.io.raw import PARQUET, FileError, PathLike, suffix_of
 from pgmws.io.table import Table
 
@@ -34,8 +35,6 @@ def read_table(
     if header_row is not None and header_row < 0:
         raise ValueError(f"header_row={header_row} is no line: they count from 1, and 0 means no header.")
     if is_parquet(path):
-        from pgmws.io.parquet import Parquet
-
         return Parquet.open(path).read()
     if suffix_of(path) in _WORKBOOKS:
         from pgmws.io.workbook import read_workbook

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pgmws.data.votes import Votes
 from pgmws.io.arrays import read_arrays
 from pgmws.io.dataset import VoteFile
 from pgmws.io.layouts import votes_in
 from pgmws.io.options import ReadOptions
+from pgmws.io.parquet import Parquet
 from pgmws.io.raw import FileError, PathLike, suffix_of
+from pgmws.io.stream import Progress, VoteStream
 from pgmws.io.tables import is_parquet, read_table
 from pgmws.io.wrench import is_wrench, read_wrench
-
-if TYPE_CHECKING:
-    from pgmws.io.stream import Progress, VoteStream
 
 DEFAULT_MEMORY = 10**9
 _COLUMN_OPTIONS = (
@@ -89,9 +88,6 @@ def open_votes(
     """
     settled = ReadOptions(**options)
     if is_parquet(path) and not is_wrench(path):
-        from pgmws.io.parquet import Parquet
-        from pgmws.io.stream import VoteStream
-
         data = Parquet.open(path)
         if data.n_rows * data.row_bytes > memory:
             return VoteStream.scan(data, settled, memory, progress)
@@ -104,7 +100,7 @@ def read_whole(path: PathLike, options: ReadOptions) -> VoteFile:
         table = read_table(
             path, header_row=options.header_row, sheet=options.sheet, delimiter=options.delimiter
         )
-        return votes_in(table, options)
+        return replace(votes_in(table, options), path=path)
     if name := next((name for name in _COLUMN_OPTIONS if getattr(options, name)), None):
         raise FileError(f"{name}=... is for tables, and {path} is not one.")
-    return reader(path, options)
+    return replace(reader(path, options), path=path)

@@ -1,0 +1,5 @@
+"""The ``pgmws`` command: parse, call, print."""
+
+from pgmws.cli.app import main
+
+__all__ = ["main"]

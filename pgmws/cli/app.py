@@ -1,0 +1,86 @@
+"""Running a command so that every way it can end is one clear line and an exit status."""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+import pgmws
+from pgmws.cli.console import complain
+
+_COMMANDS = ("label", "structure", "benchmark")
+_FAILED, _MISUSED, _INTERRUPTED = 1, 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command in `argv`, by default this process's, and return its exit status."""
+    if argv is None:
+        _prepare_process()
+    from cyclopts import CycloptsError
+
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: complain("warning", str(message))
+            _run(sys.argv[1:] if argv is None else list(argv), own_process=argv is None)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        error.verbose = False
+        complain("error", f"{error} See --help.")
+        return _MISUSED
+    except KeyboardInterrupt:
+        complain("interrupted", "no file was left half written.")
+        return _INTERRUPTED
+    except BrokenPipeError:  # whoever read the output, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _FAILED
+    except Exception as error:
+        if os.environ.get("PGMWS_TRACEBACK"):
+            raise
+        complain("error", _explain(error))
+        return _FAILED
+    return 0
+
+
+def _run(tokens: list[str], own_process: bool) -> None:
+    from cyclopts import App, Parameter
+
+    app = App(
+        name="pgmws",
+        help="Weak supervision with probabilistic graphical models.",
+        version=pgmws.__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative=(), consume_multiple=True),
+    )
+    for name in tokens[:1] if tokens and tokens[0] in _COMMANDS else _COMMANDS:
+        app.command(getattr(import_module(f"pgmws.cli.{name}"), name))
+    command, bound, _ = app.parse_args(tokens, exit_on_error=False, print_error=False)
+    if own_process:
+        if command.__name__ in _COMMANDS:
+            import_module("pgmws.label_model")
+        gc.freeze()
+        gc.enable()
+    command(*bound.args, **bound.kwargs)
+
+
+def _prepare_process() -> None:
+    gc.disable()  # importing makes many objects and no garbage; `_run` turns it on again
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished files are removed
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Save the votes as Parquet and lower --memory, so that they are streamed."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, ValueError | OSError | ImportError):
+        return str(error)
+    return f"This is a fault in pgmws: {error!r}. Set PGMWS_TRACEBACK=1 to see where."

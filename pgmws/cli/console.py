@@ -1,0 +1,107 @@
+"""What the commands show: results on stdout; progress, warnings and errors on stderr."""
+
+from __future__ import annotations
+
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+Advance = Callable[[int, int], None]  # the steps done, and the steps in all
+
+_LOG_EVERY = 5.0  # seconds between lines of progress, where no terminal can redraw a bar
+_UNLIMITED_WIDTH = 10_000
+_OPTIONS = (
+    "abstain|class_balance|classes|coding|delimiter|gold_column|header_row|id_column|ignore|label_column|lfs|"
+    "memory|n_classes|repeats|sheet|splits|text_column|worker_column"
+)
+_ARGUMENT = re.compile(
+    rf"(?:(?<=\s)as_votes\(L, |(?<!\S))((?:\w+\.)?(?:{_OPTIONS}))=(?:\[([^]]*)\]|('[^']*'|\d+|N|\.\.\.))(?:(?<=[]'])\))?"
+)
+
+
+def say(text: object = "") -> None:
+    print(printable(text), flush=True)
+
+
+def complain(kind: str, message: str) -> None:
+    """Show one line on stderr, with the library's keyword arguments spelled as options."""
+
+    def as_option(match: re.Match[str]) -> str:
+        value = (match[2] or match[3] or "").replace("'...'", "...")
+        return f"--{match[1].replace('_', '-')} {value}"
+
+    print(printable(f"pgmws: {kind}: {_ARGUMENT.sub(as_option, message)}"), file=sys.stderr, flush=True)
+
+
+def printable(text: object) -> str:
+    """Names come from files, and must not move the cursor or start a new line."""
+    return "".join(character if character.isprintable() else " " for character in str(text))
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], words: Sequence[str]) -> None:
+    """Print a table; the columns in `words` are aligned left, and the others right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for name in header:
+        table.add_column(Text(name), justify="left" if name in words else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
+
+
+@contextmanager
+def working(task: str) -> Iterator[Advance]:
+    """Show that `task` is under way, and yield the function that reports how far it is."""
+    if not sys.stderr.isatty():
+        yield _logger(task)
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        handle, passes = bar.add_task(task, total=None), _Passes(task)
+
+        def advance(done: int, total: int) -> None:
+            bar.update(handle, completed=done, total=total, description=passes.describe(done))
+            bar.tasks[0].finished_time = None  # another pass may follow, so the clock runs on
+
+        yield advance
+
+
+class _Passes:
+    """A fit reads a stream many times, which shows as a count of rows that starts again."""
+
+    def __init__(self, task: str) -> None:
+        self.task, self.number, self.done = task, 1, -1
+
+    def describe(self, done: int) -> str:
+        self.number += done <= self.done
+        self.done = done
+        return self.task if self.number == 1 else f"{self.task}, pass {self.number}"
+
+
+def _logger(task: str) -> Advance:
+    passes, due = _Passes(task), 0.0
+
+    def advance(done: int, total: int) -> None:
+        nonlocal due
+        description = passes.describe(done)
+        if time.monotonic() >= due and (due or done < total):  # work that ends in one step needs no line
+            due = time.monotonic() + _LOG_EVERY
+            print(f"{description}: {done:,} of {total:,} ({done / total:.0%})", file=sys.stderr, flush=True)
+
+    return advance

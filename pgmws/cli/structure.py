@@ -1,0 +1,129 @@
+"""``pgmws structure``: which LFs depend on each other, and whether a model would pay."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import networkx as nx
+from cyclopts import Parameter
+
+from pgmws.cli.console import say, show_table, working
+from pgmws.cli.figures import FigureFormat, figure
+from pgmws.cli.reading import Memory, Reading, read, watching
+from pgmws.graph import dependent_groups
+from pgmws.io import write_graph
+from pgmws.io.graphs import check_graph_writable
+from pgmws.io.outputs import check_outputs
+
+_MOST_EDGES_SHOWN = 20
+
+
+def structure(
+    votes: Path,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    learner: str = "ScoreTest",
+    threshold: str | None = None,
+    resamples: int = 0,
+    figures: Annotated[bool, Parameter(negative="--no-figures")] = True,
+    figure_format: FigureFormat = "png",
+    seed: int = 0,
+    memory: Memory = "1GB",
+    reading: Reading = None,
+) -> None:
+    """Find the LFs that depend on each other, from their votes alone.
+
+    Parameters
+    ----------
+    votes
+        Any file of votes that pgmws label reads.
+    output
+        Where the graph goes: .graphml, .gexf, .gml, .json, or a table of edges. By default
+        results/NAME-graph.graphml. The drawings go beside it.
+    learner
+        ScoreTest, PseudoLikelihood or RobustPCA.
+    threshold
+        The pair score above which there is an edge: a number, or elbow. By default it comes from the votes.
+    resamples
+        Learn the graph again on this many resamples of the rows, and show how often each edge comes back.
+    figures
+        Draw the graph, and the sweep over thresholds.
+    figure_format
+        The drawings' file type.
+    seed
+        Seeds the resamples.
+    memory
+        The memory that the rows may take. Larger Parquet input is streamed.
+    """
+    from pgmws.advantage import decide
+    from pgmws.comparison.choices import LEARNERS, spelled
+    from pgmws.structure import edge_stability, sweep
+
+    name = spelled("structure learner", learner, LEARNERS)
+    chosen = LEARNERS[name]().set_params(threshold=_threshold(threshold))
+    if output is None:
+        output = Path("results", f"{votes.resolve().name.partition('.')[0]}-graph.graphml")
+        output.parent.mkdir(exist_ok=True)
+    check_graph_writable(output)
+    drawings = [
+        output.with_name(f"{output.stem}{part}.{figure_format}") for part in ("", "-sweep") if figures
+    ]
+    check_outputs([output, *drawings], [votes])
+    file = read(votes, reading, memory)
+    with watching("Learning the graph", file) as watched:
+        graph = chosen.fit(watched.votes).graph_
+        nx.set_edge_attributes(graph, name, "learner")
+        if resamples:
+            found = edge_stability(chosen, watched.votes, resamples, random_state=seed)
+            nx.set_edge_attributes(
+                graph, {(e.lf_a, e.lf_b): e.frequency for e in found.itertuples()}, "frequency"
+            )
+        advice = decide(watched.votes, learner=chosen)
+    write_graph(graph, output)
+    if drawings:
+        with watching("Sweeping the threshold", file) as watched:
+            swept = sweep(chosen, watched.votes)
+        with working("Drawing"):
+            _draw(graph, swept, *drawings)
+    say(f"{name} found {graph.number_of_edges():,} edge(s) above the threshold {chosen.threshold_:.3g}.")
+    _show(graph)
+    say(f"Advice: {advice}")
+    say(
+        f"Wrote {', '.join(map(str, [output, *drawings]))}. Use the graph with: pgmws label {votes} --graph {output}"
+    )
+
+
+def _threshold(text: str | None) -> float | str | None:
+    try:
+        return text if text is None or text == "elbow" else float(text)
+    except ValueError:
+        raise ValueError(f"--threshold takes a number or elbow, not {text!r}.") from None
+
+
+def _draw(graph: nx.Graph, swept: Any, graph_path: Path, sweep_path: Path) -> None:
+    from pgmws import plots
+
+    side = min(6 + (len(graph) - nx.number_of_isolates(graph)) / 20, 14)  # room on the ring for each name
+    with figure(graph_path, (side, side)) as drawing:
+        plots.dependency_graph(graph, drawing.subplots())
+    with figure(sweep_path, (6.4, 4.2)) as drawing:
+        plots.threshold_sweep(swept, drawing.subplots())
+
+
+def _show(graph: nx.Graph) -> None:
+    groups = dependent_groups(graph)
+    if not groups:
+        say("No LFs were found to depend on each other.")
+        return
+    for number, group in enumerate(groups, start=1):
+        say(f"Group {number} ({len(group)} LFs): {', '.join(map(str, group))}")
+    say(f"{nx.number_of_isolates(graph):,} LF(s) are in no group. The strongest edges:")
+    edges = sorted(graph.edges(data=True), key=lambda edge: -edge[2]["weight"])[:_MOST_EDGES_SHOWN]
+    header = ["LF", "depends on", "strength"] + ["in resamples"] * ("frequency" in edges[0][2])
+    rows = (
+        [a, b, f"{data['weight']:.3f}", f"{data.get('frequency', 0):.0%}"][: len(header)]
+        for a, b, data in edges
+    )
+    show_table(header, rows, words=header[:2])

@@ -1,0 +1,214 @@
+"""Dependency graphs in the formats that networkx reads and writes, or as a table of edges."""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import re
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import pyarrow as pa
+
+from pgmws.atomic import atomic_path
+from pgmws.io.cells import ABSTENTIONS, key_of
+from pgmws.io.raw import PARQUET, FileError, PathLike, parsing, read_json, read_text, suffix_of
+from pgmws.io.table import Table, fold, preview
+from pgmws.io.tables import check_writable, read_table, write_batches
+
+_TABLES = (".csv", ".tsv", ".xlsx", *PARQUET)
+_ENDS = (
+    ("source", "target"),
+    ("lf_a", "lf_b"),
+    ("lf1", "lf2"),
+    ("lf_1", "lf_2"),
+    ("from", "to"),
+    ("a", "b"),
+    ("u", "v"),
+)
+_ATTRIBUTES = ("weight", "kind", "first", "learner")  # those that pgmws gives a meaning
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def _xml(read: Callable[[Any], nx.Graph]) -> Callable[[PathLike], nx.Graph]:
+    return lambda path: read(io.StringIO(read_text(path).lstrip()))
+
+
+def _node_link(path: PathLike) -> nx.Graph:
+    data = read_json(path)
+    if "adjacency" in data:
+        return nx.adjacency_graph(data)
+    return nx.node_link_graph(data, edges="links" if "links" in data else "edges")  # renamed in networkx 3.6
+
+
+def _edge_list(path: PathLike) -> nx.Graph:
+    """Read what `nx.write_edgelist` and `nx.write_weighted_edgelist` write."""
+    lines = [line for line in read_text(path).split("\n") if line.partition("#")[0].strip()]
+    if lone := [line for line in lines if len(line.partition("#")[0].split()) < 2]:  # networkx would skip it
+        raise FileError(
+            f"{path} has the line {preview(lone[:1])}, which is not two names with a space between."
+        )
+    weighted = not any("{" in line for line in lines)
+    return nx.parse_edgelist(lines, data=[("weight", float)] if weighted else True)
+
+
+_READERS: dict[str, Callable[[PathLike], nx.Graph]] = {
+    ".graphml": _xml(nx.read_graphml),
+    ".gexf": _xml(nx.read_gexf),
+    # GML is ASCII, but people type accents into it.
+    ".gml": lambda path: nx.parse_gml(read_text(path).encode("ascii", "xmlcharrefreplace").decode()),
+    ".json": _node_link,
+    ".edgelist": _edge_list,
+    ".txt": _edge_list,
+}
+_WRITERS: dict[str, Callable[[nx.Graph, Path], object]] = {
+    ".graphml": nx.write_graphml_xml,
+    ".gexf": nx.write_gexf,
+    ".gml": nx.write_gml,
+    ".json": lambda graph, path: path.write_text(
+        json.dumps(nx.node_link_data(graph, edges="edges"), indent=1)
+    ),
+}
+
+
+def read_graph(path: PathLike, names: Sequence[Hashable] | None = None, **options: Any) -> nx.Graph:
+    """Return the undirected graph in a file.
+
+    Parameters
+    ----------
+    path : path-like
+        GraphML, GEXF, GML, node-link JSON or an edge list (.edgelist, .txt), as networkx writes them; or a table
+        with the columns ``source`` and ``target`` and optionally ``weight``, ``kind`` and ``first``.
+    names : sequence, optional
+        The LFs. Each node then becomes the LF that it names, in any case, or whose column it numbers from 0.
+    **options
+        For a table: ``header_row``, ``sheet`` and ``delimiter``, as in `ReadOptions`.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "edges.csv").write_text("Source;Target\\nAnn;2\\n")
+    ...     list(read_graph(f"{folder}/edges.csv", ["ann", "bo", "cy"]).edges)
+    [('ann', 'cy')]
+    """
+    suffix = suffix_of(path)
+    if suffix in _TABLES:
+        found = _from_table(read_table(path, **options).without_empty_rows(), options.get("header_row") == 0)
+    elif suffix in _READERS:
+        with parsing(path, f"a graph in {suffix} format"):
+            found = _READERS[suffix](path)
+    else:
+        raise FileError(
+            f"Cannot tell the format of the graph {path}. End it in one of {', '.join([*_READERS, *_TABLES])}."
+        )
+    name_of = (lambda node: node) if names is None else _matcher(path, names)
+    graph = nx.empty_graph(map(name_of, found))
+    for a, b, data in found.edges(data=True):
+        weight = data.get("weight", 1)
+        if type(weight) not in (int, float) or not abs(weight) < math.inf:
+            raise FileError(
+                f"{path}: the edge {a!r} - {b!r} has the weight {weight!r}, which is not a number."
+            )
+        if found.is_directed() and "kind" in data:
+            data.setdefault("first", a)
+        graph.add_edges_from(
+            [(name_of(a), name_of(b), data | ({"first": name_of(data["first"])} if "first" in data else {}))]
+        )
+    return graph
+
+
+def write_graph(graph: nx.Graph, path: PathLike) -> None:
+    """Write a graph atomically: GraphML, GEXF, GML, node-link JSON or a table of edges, by the extension.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_graph(nx.Graph([("a", "b", {"weight": 0.5})]), f"{folder}/graph.graphml")
+    ...     list(nx.read_graphml(f"{folder}/graph.graphml").edges(data="weight"))
+    [('a', 'b', 0.5)]
+    """
+    check_graph_writable(path)
+    suffix = suffix_of(path)
+    # The formats hold plain numbers and text; NumPy's scalars and None would each break one of them.
+    edges = [
+        (
+            str(a),
+            str(b),
+            {
+                str(key): float(v) if key == "weight" else _plain(v)
+                for key, v in data.items()
+                if v is not None
+            },
+        )
+        for a, b, data in graph.edges(data=True)
+    ]
+    if suffix in _TABLES:
+        keys = dict.fromkeys(key for *_, data in edges for key in data)
+        columns = {end: pa.array([edge[i] for edge in edges], pa.string()) for i, end in enumerate(_ENDS[0])}
+        write_batches(
+            [pa.table(columns | {key: [data.get(key) for *_, data in edges] for key in keys})], path
+        )
+        return
+    plain = nx.empty_graph(map(str, graph))
+    plain.add_edges_from(edges)
+    if suffix in (".graphml", ".gexf") and (odd := list(filter(_NOT_XML.search, plain))):
+        raise FileError(
+            f"XML cannot hold the control character in the name {odd[0]!r}. Write the graph as .json."
+        )
+    with atomic_path(path) as draft:
+        _WRITERS[suffix](plain, draft)
+
+
+def check_graph_writable(path: PathLike) -> None:
+    if suffix_of(path) in _TABLES:
+        check_writable(path)
+    elif Path(path).suffix.lower() not in _WRITERS:
+        raise FileError(
+            f"Cannot tell how to write the graph {path}. End it in one of {', '.join(_WRITERS)} or .csv."
+        )
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if hasattr(value, "item") else value
+    return value if type(value) in (int, float) else str(value)
+
+
+def _from_table(table: Table, headless: bool) -> nx.Graph:
+    pairs = ([*table.named([a]), *table.named([b])] for a, b in _ENDS)
+    ends = list(table.columns)[:2] if headless else next((pair for pair in pairs if len(pair) == 2), [])
+    if len(ends) != 2:
+        raise FileError(
+            f"{table.origin} has the columns {preview(table.columns)}. Name the two LFs of an edge 'source' and "
+            "'target'; or, if there is no header, say header_row=0."
+        )
+    attributes = {key: table.text(name).to_pylist() for key in _ATTRIBUTES for name in table.named([key])}
+    graph = nx.Graph()
+    for row, (a, b) in enumerate(zip(*(table.text(end).to_pylist() for end in ends), strict=True)):
+        if not a or not b:
+            raise FileError(f"{table.place(row)} names only one LF. An edge joins two.")
+        data = {key: values[row] for key, values in attributes.items() if values[row]}
+        if "kind" in data:
+            data["kind"] = fold(data["kind"])
+        if isinstance(weight := key_of(data.pop("weight", "")), int | float) or weight not in ABSTENTIONS:
+            data["weight"] = weight
+        graph.add_edge(a, b, **data)
+    return graph
+
+
+def _matcher(path: PathLike, names: Sequence[Hashable]) -> Callable[[Any], Hashable]:
+    exact = {str(name): name for name in names}
+    loose: dict[Any, Hashable] = {key_of(text): name for text, name in exact.items()}
+    if all(isinstance(key, str) for key in loose):  # among numbered workers, a number is never a position
+        loose |= dict(enumerate(names))
+
+    def name_of(node: Any) -> Hashable:
+        if str(node) not in exact and key_of(str(node)) not in loose:
+            raise FileError(f"{path} has the node {node!r}, which is not one of the LFs {preview(names)}.")
+        return exact[str(node)] if str(node) in exact else loose[key_of(str(node))]
+
+    return name_of
