@@ -23,7 +23,18 @@ _HOMES = {
     "Params": "model.params",
     "write_report": "report",
 }
-_SUBMODULES = ("labeling", "multilabel", "io", "advantage", "synthetic", "comparison", "estimators", "inspection", "plots", "structure")
+_SUBMODULES = (
+    "labeling",
+    "multilabel",
+    "io",
+    "advantage",
+    "synthetic",
+    "comparison",
+    "estimators",
+    "inspection",
+    "plots",
+    "structure",
+)
 __all__ = [*_HOMES, *_SUBMODULES]
 
 

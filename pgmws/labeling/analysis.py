@@ -1,0 +1,192 @@
+"""What the votes say of the LFs before any model is fitted."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from pgmws.data.coding import to_array
+from pgmws.data.convert import as_votes
+from pgmws.data.sources import Source, as_source
+from pgmws.data.votes import Votes
+from pgmws.labeling.records import take_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def lf_summary(L: Any, y: Any = None, *, classes: Sequence[Hashable] | None = None) -> pd.DataFrame:
+    """Return one row of figures for each LF, defined as in Snorkel.
+
+    Parameters
+    ----------
+    L : votes of shape (n, m)
+        In any form that an estimator takes.
+    y : array-like of shape (n,), optional
+        Gold labels, with -1 or None where unknown.
+    classes : sequence, optional
+        As in `pgmws.as_votes`.
+
+    Returns
+    -------
+    DataFrame
+        ``polarity`` lists the classes that the LF votes for. ``coverage``, ``overlaps`` and ``conflicts``
+        are the shares of all rows on which it votes, on which another LF votes too, and on which another
+        votes against it. With `y`, ``correct`` and ``incorrect`` count its votes on rows with gold, and
+        ``accuracy`` is the share of those that are correct, or 0 if there is none.
+
+    Notes
+    -----
+    A vote for a set of classes is correct if it holds the gold class, and conflicts with a vote that
+    shares no class with it.
+
+    Examples
+    --------
+    >>> lf_summary([[1, 1], [1, 0], [0, -1], [-1, -1]], y=[1, 0, 0, 1]).round(2)
+       polarity  coverage  overlaps  conflicts  correct  incorrect  accuracy
+    lf...
+    0    [0, 1]      0.75       0.5       0.25        2          1      0.67
+    1    [0, 1]      0.50       0.5       0.25        2          0      1.00
+    """
+    import pandas as pd
+
+    source = _source(L, y, classes)
+    schema = source.schema
+    n_rows, by_state, overlaps, conflicts, correct, judged = source.sum(_lf_counts)
+    named = (by_state > 0) @ schema.support
+    columns = {
+        "polarity": [[schema.classes[c] for c in np.flatnonzero(row)] for row in named],
+        "coverage": by_state.sum(axis=1) / _some(n_rows),
+        "overlaps": overlaps / n_rows,
+        "conflicts": conflicts / n_rows,
+    }
+    if y is not None:
+        columns["correct"], columns["incorrect"] = np.rint([correct, judged - correct]).astype(int)
+        columns["accuracy"] = correct / np.where(judged > 0, judged, 1)
+    return pd.DataFrame(columns, index=pd.Index(schema.names, name="lf", tupleize_cols=False))
+
+
+def overlap_matrix(L: Any) -> pd.DataFrame:
+    """Return the share of all rows on which both of two LFs vote; the diagonal is the coverage.
+
+    Examples
+    --------
+    >>> overlap_matrix([[1, 1], [1, 0], [0, -1], [-1, -1]]).to_numpy().tolist()
+    [[0.75, 0.5], [0.5, 0.5]]
+    """
+    return _pair_shares(L, _overlap_counts)
+
+
+def conflict_matrix(L: Any) -> pd.DataFrame:
+    """Return the share of all rows on which two LFs vote against each other.
+
+    Examples
+    --------
+    >>> conflict_matrix([[1, 1], [1, 0], [0, -1], [-1, -1]]).to_numpy().tolist()
+    [[0.0, 0.25], [0.25, 0.0]]
+    """
+    return _pair_shares(L, _conflict_counts)
+
+
+def filter_unlabeled(*arrays: Any, L: Any) -> Any:
+    """Return tables, arrays or lists cut to the rows on which some LF votes. Tied rows stay.
+
+    Examples
+    --------
+    >>> filter_unlabeled(["a", "b"], [0.9, 0.5], L=[[1, -1], [-1, -1]])
+    (['a'], [0.9])
+    """
+    covered = np.asarray(as_source(L).map(_covered))
+    for position, array in enumerate(arrays):
+        if (n := array.shape[0] if hasattr(array, "shape") else len(array)) != len(covered):
+            raise ValueError(f"Argument {position} has {n} rows and L has {len(covered)}; they must pair up.")
+    rows = np.flatnonzero(covered)
+    kept = tuple(take_rows(array.tocsr() if sparse.issparse(array) else array, rows) for array in arrays)
+    return kept[0] if len(kept) == 1 else kept
+
+
+def _covered(chunk: Votes) -> np.ndarray:
+    return chunk.covered
+
+
+def _source(L: Any, y: Any, classes: Sequence[Hashable] | None) -> Source:
+    """Gold may name a class that gets no vote, and it still counts against the LFs."""
+    if y is None or classes is not None or isinstance(L, Source) or hasattr(L, "__dask_graph__"):
+        return as_source(L, y=y, classes=classes)
+    votes = as_votes(L)
+    known = votes.classes
+    if not votes.schema.has_class_names:
+        highest = max(
+            (v for v in set(np.ravel(y).tolist()) if isinstance(v, int | float) and v == v), default=0
+        )
+        return as_source(votes, max(len(known), int(highest) + 1), y)
+    folded = {str(name).strip().casefold() for name in known} | {"", "-1"}
+    others = {v.strip().casefold(): v for v in to_array(y).ravel() if isinstance(v, str)}
+    return as_source(votes, y=y, classes=[*known, *(v for key, v in others.items() if key not in folded)])
+
+
+def _some(n_rows: float) -> float:
+    if not n_rows:
+        raise ValueError("L has no rows, so there is nothing to summarise.")
+    return n_rows
+
+
+def _lf_counts(chunk: Votes) -> tuple[Any, ...]:
+    (n, m), schema = chunk.shape, chunk.schema
+    rows, lfs, codes = chunk.entries()
+    states = codes.astype(np.intp) + 1
+    weights = np.ones(len(rows)) if chunk.weights is None else chunk.weights[rows]
+    cast = np.bincount(rows * schema.n_states + states, minlength=n * schema.n_states).reshape(
+        n, schema.n_states
+    )
+    voters = cast.sum(axis=1)[rows]
+    # Without sets, the only votes that agree with a vote are its equals.
+    agreeing = (cast @ _compatible(chunk) if schema.sets else cast)[rows, states]
+    gold = np.full(len(rows), -1) if chunk.gold is None else chunk.gold[rows]
+    marks = voters > 1, voters > agreeing, (gold >= 0) & schema.support[states, gold], gold >= 0
+    by_state = np.bincount(lfs * schema.n_states + states, weights, m * schema.n_states).reshape(m, -1)
+    return chunk.total_weight, by_state, *(np.bincount(lfs, weights * mark, m) for mark in marks)
+
+
+def _compatible(chunk: Votes) -> np.ndarray:
+    """Whether two states share a class."""
+    return chunk.schema.support @ chunk.schema.support.T
+
+
+def _pair_shares(L: Any, counts: Any) -> pd.DataFrame:
+    import pandas as pd
+
+    source = as_source(L)
+    n_rows, pairs = source.sum(counts)
+    names = pd.Index(source.schema.names, tupleize_cols=False)
+    return pd.DataFrame(pairs / _some(n_rows), index=names, columns=names)
+
+
+def _overlap_counts(chunk: Votes) -> tuple[float, np.ndarray]:
+    voting = _marked(chunk, np.arange(chunk.schema.n_states) > 0)
+    return chunk.total_weight, _both(chunk, voting, voting)
+
+
+def _conflict_counts(chunk: Votes) -> tuple[float, np.ndarray]:
+    states, against = np.arange(chunk.schema.n_states), ~_compatible(chunk)
+    pairs = sum(
+        _both(chunk, _marked(chunk, states == state), _marked(chunk, against[state] & (states > 0)))
+        for state in states[1:]
+    )
+    return chunk.total_weight, np.asarray(pairs)
+
+
+def _marked(chunk: Votes, marks: np.ndarray) -> Any:
+    """Return 1 for each vote whose state is marked, dense or sparse as the votes are."""
+    states, ones = chunk.states(), marks.astype(float)
+    if chunk.is_sparse:
+        return sparse.csr_array((ones[states.data], states.indices, states.indptr), states.shape)
+    return ones[states]
+
+
+def _both(chunk: Votes, a: Any, b: Any) -> np.ndarray:
+    pairs = a.T @ (b if chunk.weights is None else b * chunk.weights[:, None])
+    return pairs.toarray() if sparse.issparse(pairs) else pairs

@@ -1,0 +1,156 @@
+"""A binary label model for LFs that vote for class 1 or stay silent."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import networkx as nx
+import numpy as np
+from scipy import sparse
+from scipy.special import chdtri
+
+from pgmws.data.votes import Votes
+from pgmws.estimators.base import VoteEstimator
+from pgmws.graph import CliqueTree
+from pgmws.model.em import Family, climb
+from pgmws.model.fit import Fit, Problem, count_states, require_votes
+from pgmws.model.inference import Evidence
+from pgmws.model.params import TINY, Params
+from pgmws.model.statistics import Counts, expected_counts
+from pgmws.pruning import prune
+
+_NESTED = 0.9  # an LF whose votes are this much another's repeats it, more than any shared tag explains
+_MOST_RECALL = 0.95  # no LF is presumed to miss nothing, or its silence would overrule every vote
+_TOLERANCE, _MAX_PASSES = 1e-7, 500  # as in the EM estimator
+_SIGNIFICANCE = 1e-3  # how seldom a model that is right may be turned down
+
+
+class OneSided(VoteEstimator):
+    """Learn P(class 1 | votes) when no LF ever votes for class 0, so that silence is the only evidence for it.
+
+    Parameters
+    ----------
+    n_classes, class_balance, graph, random_state
+        See `pgmws.estimators.VoteEstimator`. LFs that repeat each other are added to the graph.
+    prior_precision : float
+        How often a vote is presumed right.
+    prior_strength : float
+        The weight of the prior, as a number of rows of class 1.
+
+    Notes
+    -----
+    The prior presumes that every LF has the same precision, and that false alarms about make up for
+    misses, so that the share of class 1 is the share of rows with a vote. With three independent LFs or
+    more, EM then fits P(votes | y) = prod_j P(vote_j | y). Keywords often share a narrower topic than
+    the class, which EM would learn in its place. So the fit predicts only if it beats the prior in a
+    likelihood-ratio test, explains how often each two LFs vote together, and leaves most LFs more often
+    right than wrong. Otherwise the prior predicts, and `notes_` says why.
+
+    Examples
+    --------
+    >>> L = [[1, 1], [1, -1], [-1, -1], [-1, -1], [-1, -1]]
+    >>> OneSided().fit(L).predict(L).tolist()
+    [1, 1, 0, 0, 0]
+    """
+
+    learns_accuracies = False
+
+    def __init__(
+        self,
+        n_classes: int | None = None,
+        class_balance: Any = None,
+        graph: Any = None,
+        random_state: Any = None,
+        *,
+        prior_precision: float = 0.8,
+        prior_strength: float = 20.0,
+    ) -> None:
+        super().__init__(n_classes, class_balance, graph, random_state)
+        self.prior_precision = prior_precision
+        self.prior_strength = prior_strength
+
+    def estimate(self, problem: Problem) -> Fit:
+        if not (0.5 < self.prior_precision < 1 and self.prior_strength > 0):
+            raise ValueError("prior_precision must lie between 0.5 and 1, and prior_strength be above 0.")
+        schema, source = problem.schema, problem.source.compact()
+        state_counts = require_votes(count_states(source))
+        if schema.n_states != 3 or state_counts[:, 1].any():
+            raise ValueError("OneSided takes votes that are 1 or -1 only. For any others use LabelModel.")
+        n_rows, n_covered, together = source.sum(_votes_together)
+        graph = nx.compose(prune(_repeats(together, schema.names), schema, min_groups=1)[0], problem.graph)
+        tree = CliqueTree.from_graph(graph, schema)
+        share = (n_covered + 0.5) / (n_rows + 1)
+        balance = np.array([1 - share, share]) if problem.balance is None else problem.balance
+        prior = self._prior(tree, state_counts[:, 2] / n_rows, np.maximum(balance, TINY))
+        family = Family(schema, tree, prior, np.zeros(schema.n_lfs, bool), balance=problem.balance)
+        presumed = family.maximize(prior)
+        objection = "Fewer than three LFs are independent of each other"
+        if nx.number_connected_components(graph) >= 3:
+            start = source.sum(partial(expected_counts, evidence=Evidence.of(presumed)))
+            fit = climb(source, family, start, tol=_TOLERANCE, max_passes=_MAX_PASSES)
+            gain = fit.counts.log_likelihood - start.log_likelihood
+            objection = _objection(fit.params, gain, together, n_rows)
+            if not objection:
+                note = "The precisions and the balance were learned from how the LFs vote together."
+                return Fit(fit.params, Evidence.of(fit.params), graph, state_counts, (note,))
+        note = f"{objection}, so each vote is presumed right {self.prior_precision:.0%} of the time."
+        return Fit(presumed, _shared_among_dependents(presumed), graph, state_counts, (note,))
+
+    def _prior(self, tree: CliqueTree, coverage: np.ndarray, balance: np.ndarray) -> Counts:
+        """Return imaginary rows on which independent LFs have their observed coverage and the prior precision."""
+        precision = max(self.prior_precision, (1 + balance[1]) / 2)  # well above chance, for a common tag too
+        recall = np.minimum(precision * coverage / balance[1], np.maximum(_MOST_RECALL, coverage))
+        fires = np.column_stack([(coverage - recall * balance[1]) / balance[0], recall]).clip(TINY, 1)
+        marginals = np.stack([1 - fires, np.zeros_like(fires), fires], axis=1).clip(TINY)
+        classes = self.prior_strength / balance[1] * balance
+        return Counts(classes, tree.product(marginals) * classes)
+
+    def _finish(self, fit: Fit, notes: tuple[str, ...]) -> Self:
+        return self.adopt(replace(fit, notes=notes + fit.notes))  # class 0 gets no vote by design
+
+
+def _votes_together(chunk: Votes) -> tuple[float, float, np.ndarray]:
+    weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
+    fires = sparse.csr_array(chunk.states() > 0, dtype=float)
+    return weights.sum(), weights @ chunk.covered, (fires.T @ (fires * weights[:, None])).toarray()
+
+
+def _repeats(together: np.ndarray, names: tuple) -> nx.Graph:
+    """Join each two LFs of which one seldom votes without the other."""
+    votes = np.diag(together)
+    nested = together / (np.minimum.outer(votes, votes) + 1)  # the 1 keeps chance pairs of rare LFs apart
+    graph = nx.empty_graph(names)
+    pairs = np.argwhere(np.triu(nested >= _NESTED, 1))
+    graph.add_weighted_edges_from((names[a], names[b], float(nested[a, b])) for a, b in pairs)
+    return graph
+
+
+def _objection(params: Params, gain: float, together: np.ndarray, n_rows: float) -> str:
+    """Return why a fit that gains this much log likelihood over the prior should not be used, if at all."""
+    tree, m = params.tree, len(together)
+    if gain < chdtri(m + 1, _SIGNIFICANCE) / 2:  # coverages are matched already: m precisions and a balance
+        return "The votes do not contradict the prior"
+    fires = params.marginals[:, 2]
+    expected = n_rows * (fires * params.class_balance) @ fires.T
+    pairs = np.triu(tree.component_of_lf[:, None] != tree.component_of_lf)
+    # The 1 keeps a single chance meeting of two rare LFs from deciding.
+    misfit = ((together - expected) ** 2 / (expected * (1 - expected / n_rows) + 1))[pairs].sum()
+    if misfit > chdtri(pairs.sum(), _SIGNIFICANCE):
+        return "The tag alone does not explain which LFs vote together"
+    precisions = params.accuracies[np.diag(together) > 0]
+    if np.mean(precisions <= 0.5) >= 1 / 3:
+        return "The fit found a narrower topic than the tag, on which many LFs are mostly wrong"
+    return ""
+
+
+def _shared_among_dependents(params: Params) -> Evidence:
+    """Return the evidence of independent LFs, but with dependent ones' votes, and silences, averaged."""
+    evidence, tree = Evidence.of(params), params.tree
+    pattern, lf, state = tree.members
+    group_size = np.empty((tree.n_patterns, 1))
+    group_size[pattern, 0] = np.bincount(tree.component_of_lf)[tree.component_of_lf[lf]]
+    n_voting = np.maximum(np.bincount(pattern, state > 0), 1)[:, None]
+    silence = evidence.terms[tree.offsets[tree.clique_of_pattern]]
+    return replace(evidence, terms=silence / group_size + (evidence.terms - silence) / n_voting)

@@ -1,0 +1,78 @@
+"""Gold tags as a matrix, and the scores of predicted ones."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.metrics import precision_recall_fscore_support
+
+
+class TagScores(NamedTuple):
+    """Means over the tags, each weighted by how many rows truly have it."""
+
+    precision: float
+    recall: float
+    f1: float
+
+
+def tag_matrix(rows: Iterable[Iterable[Hashable]], tags: Sequence[Hashable]) -> np.ndarray:
+    """Return 1 where a row's collection of tags holds each of `tags`. Other tags are passed over.
+
+    Examples
+    --------
+    >>> tag_matrix([["b", "a"], [], ["b", "other"]], ["a", "b"]).tolist()
+    [[1, 1], [0, 0], [0, 1]]
+    """
+    held = [{row} if isinstance(row, str) else set(row) for row in rows]
+    return np.array([[tag in row for tag in tags] for row in held], int).reshape(-1, len(tags))
+
+
+def multilabel_scores(y: Any, predicted: Any, *, tags: Any = None, sample_weight: Any = None) -> TagScores:
+    """Return weighted precision, recall and F1. A tag that is never predicted has precision 0.
+
+    Parameters
+    ----------
+    y, predicted : array-like of shape (n, n_tags)
+        0 and 1, or probabilities, of which those above one half count. With `tags`, either may be a
+        list that holds each row's tag names, or a DataFrame with a column for each tag.
+    tags : sequence, optional
+    sample_weight : array-like of shape (n,), optional
+
+    Examples
+    --------
+    >>> multilabel_scores([[1, 0], [1, 1]], [[1, 0], [1, 1]])
+    TagScores(precision=1.0, recall=1.0, f1=1.0)
+    """
+    truth, guess = _marks(y, tags, "y"), _marks(predicted, tags, "predicted")
+    if truth.shape != guess.shape:
+        raise ValueError(f"y has shape {truth.shape} and the predictions {guess.shape}; they must pair up.")
+    # scikit-learn would read a single column as two classes; a tag that no row has weighs nothing.
+    truth, guess = (np.pad(marks, ((0, 0), (0, 1))) for marks in (truth, guess))
+    scores = precision_recall_fscore_support(
+        truth, guess, average="weighted", sample_weight=sample_weight, zero_division=0
+    )
+    return TagScores(*map(float, scores[:3]))
+
+
+def _marks(values: Any, tags: Any, name: str) -> np.ndarray:
+    if tags is not None and hasattr(values, "columns") and set(tags) <= set(values.columns):
+        values = values[list(tags)]
+    values = values.toarray() if hasattr(values, "toarray") else values
+    if tags is not None and getattr(values, "ndim", 1) == 1:
+        values = list(values)
+        if any(
+            isinstance(row, str | set | frozenset) or not len(row) or isinstance(row[0], str)
+            for row in values
+        ):
+            return tag_matrix(values, tags)
+    try:
+        matrix = np.asarray(values, float)
+    except (TypeError, ValueError):
+        matrix = np.empty(0)
+    if matrix.ndim != 2 or not ((matrix >= 0) & (matrix <= 1)).all():
+        raise ValueError(
+            f"{name} must hold 0 or 1 for each row and tag. Make it with tag_matrix(rows, tags)."
+        )
+    return (matrix > 0.5).astype(int)
