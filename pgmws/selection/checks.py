@@ -19,6 +19,7 @@ from pgmws.selection.pairs import Pairs
 
 # Unexplained correlation as a share of all correlation, if the model is right and if it is wrong.
 RIGHT_MISFIT, WRONG_MISFIT = 0.03, 0.5
+_LEAST_NOISE = 0.1  # keeps one nearly perfect pair from deciding a test
 MIN_MEETINGS = 3.0  # rows on which two rules fire together, seen or expected, to make a test of the pair
 
 
@@ -33,9 +34,8 @@ class Misfit(NamedTuple):
 def vote_misfit(pairs: Pairs, params: Params, skipped: np.ndarray, exponents: np.ndarray) -> Misfit:
     """Compare the correlations of the votes, over the pairs that the model takes as independent."""
     seen, implied = pairs.observed, pairs.implied(params)
-    precision = (
-        pairs.precision_given(implied.votes) / np.maximum(1 - implied.votes**2, 0.1) ** 2
-    )  # strong correlations vary less
+    # A strong correlation varies less from sample to sample, as in Fisher's transformation.
+    precision = pairs.precision_given(implied.votes) / np.maximum(1 - implied.votes**2, _LEAST_NOISE) ** 2
     # Two rules meet a Poisson number of times, whose variance is its mean and not the mean under independence.
     meetings = (seen.together + implied.together) / 2
     by_chance = np.outer(*[seen.together.diagonal()] * 2) / pairs.n_rows

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 from scipy.special import log_softmax, softmax
 
 from pgmws.data.sources import Source
@@ -17,7 +18,9 @@ WEIGHT_SPREAD = 2.0  # of the sum over a row's LFs
 BIAS_SPREAD = 0.3
 SCALE_SPREAD = 0.3  # of the logarithm of the factor on all scores
 GOLD_MARGIN = 1.5  # standard errors of evidence, below which a correction stays at zero
-_BALANCE_PASSES = 6
+_BALANCE_PASSES = 6  # two or three usually reach the tolerance
+_BALANCE_TOLERANCE = 1e-3
+_LEAST_MOBILE = 0.25  # bounds a Newton step at four plain ones
 
 
 def fit_to_gold(source: Source, evidence: Evidence, votes_per_row: float) -> Evidence:
@@ -28,7 +31,7 @@ def fit_to_gold(source: Source, evidence: Evidence, votes_per_row: float) -> Evi
     gold rows were picked for being hard, and whatever the dependencies between LFs. The penalty is an
     elastic net, so that a few unlucky rows do not overturn every tie.
     """
-    from scipy import optimize, sparse
+    from scipy import optimize
 
     schema, tree = source.schema, evidence.tree
     chunks = source.sum(_gold_rows)
@@ -81,11 +84,13 @@ def fit_to_balance(source: Source, evidence: Evidence, balance: np.ndarray) -> E
     for _ in range(_BALANCE_PASSES):
         total, squares = source.sum(partial(_moments, evidence=evidence)) + 1e-12
         gap = np.log(balance * total.sum() / total)
-        if np.abs(gap * balance).max() < 1e-3:
+        if np.abs(gap * balance).max() < _BALANCE_TOLERANCE:
             break
         # Confident rows do not follow a shift; `mobile` is the share of each class's mass that does.
         mobile = (1 - squares / total) / np.maximum(1 - total / total.sum(), 1e-12)
-        evidence = Evidence(evidence.tree, evidence.prior + gap / np.maximum(mobile, 0.25), evidence.terms)
+        evidence = Evidence(
+            evidence.tree, evidence.prior + gap / np.maximum(mobile, _LEAST_MOBILE), evidence.terms
+        )
     return evidence
 
 

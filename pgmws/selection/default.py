@@ -77,6 +77,8 @@ def _notes(study: Study, trial: Trial, chosen: Hedge, dependence: np.ndarray) ->
             f"{_objection(study, trial)}, so the fitted model has {chosen.trust:.0%} of the say beside a "
             f"weighted vote, and its log odds are divided by {chosen.temperature:.1f}."
         )
+    if trial.passed and not trial.solution.converged:
+        yield "The votes determine the estimates only loosely: EM was still moving when it stopped."
     if chosen.trust:
         yield f"Abstentions are evidence for {trial.model.selective.sum()} of {census.schema.n_lfs} LFs."
     if n_dependent := dependence.any(axis=1).sum():

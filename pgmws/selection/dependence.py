@@ -10,7 +10,7 @@ COPY_KAPPA = 0.9  # two LFs this alike are one source, whether the label explain
 MIN_DEPENDENCE = 0.2  # a correlation given the label below this moves too little weight to repair
 SIGNIFICANCE = 4.0  # standard errors: about one false edge in 30,000 pairs
 _LEVELS = np.arange(0.9, 0.1, -0.1)  # of correlation, at which pairs come under suspicion
-_FIT_STEPS = 25  # each halves the distance to the solution, or better
+_FIT_STEPS = 25  # of damped least squares, which then has the loadings to about two digits
 _MAX_LOADING = 0.99  # leaves every LF some noise to be correlated in
 
 

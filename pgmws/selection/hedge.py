@@ -16,8 +16,9 @@ from pgmws.selection.correction import fit_to_balance, fit_to_gold
 from pgmws.selection.trial import MIN_SOURCES, Study, Trial
 from pgmws.selection.vote import vote_balance, vote_share_counts, votes_per_row, weighted_vote
 
-MAX_TETHER = 0.25  # the most of each E-step that stays with the vote shares
+MAX_TETHER = 0.5  # the most of each E-step that stays with the vote shares
 HALF_TRUST_REDUNDANCY = 0.5  # where the fit and the vote count equally
+_STEEPNESS = 4  # so that half that redundancy costs the fit 6%, and twice it leaves 6%
 HEAT = 5.0  # the dependence that the fit absorbs unseen, for each unit that the tests can see
 
 
@@ -40,7 +41,10 @@ def hedge(study: Study, failed: Trial) -> Hedge:
     doubt = min(misfit.share, 1) + failed.clustering - 1
     n_votes = votes_per_row(census, weights)
     redundancy = misfit.mean_square * (n_votes - 1)  # how many other votes on its row a vote repeats
-    trust = max(1 - study.rule_share / RULE_SET_SHARE, 0) / (1 + (redundancy / HALF_TRUST_REDUNDANCY) ** 4)
+    trust = max(1 - study.rule_share / RULE_SET_SHARE, 0) / (
+        1 + (redundancy / HALF_TRUST_REDUNDANCY) ** _STEEPNESS
+    )
+    # Two sources cannot say which of them is better.
     trust *= bool(failed.model.exponents.sum() > MIN_SOURCES)
     heat = HEAT * (doubt + redundancy)
     temperature = (1 + heat) / (1 + heat / n_votes)  # at most n_votes: a row is worth at least one vote
@@ -62,4 +66,4 @@ def hedge(study: Study, failed: Trial) -> Hedge:
     informed = source.has_gold or problem.balance is not None
     counted = evidence if informed else Evidence(tree, np.log(balance), terms)
     params = model.estimate(source.sum(partial(expected_counts, evidence=counted)))
-    return Hedge(params, evidence, trust, temperature)
+    return Hedge(params, evidence, trust, temperature if trust else 1.0)

@@ -20,6 +20,7 @@ from pgmws.selection.vote import weighted_vote
 
 # Rules fire together for many reasons besides the label, so the burden of proof on them is the heaviest.
 BURDEN_OF_PROOF = 5.0  # in log odds: 150 to 1, "very strong" on the scale of Kass and Raftery (1995)
+UNOPPOSED_BURDEN = 1.0  # where all votes are for one class, and a vote is a poor alternative
 MAX_CLUSTERING = 1.05  # of the errors on a row; less does not move a probability by a point
 MAX_MISFIT = 0.1  # unexplained correlation, as a share of all, that no margin of proof excuses
 MIN_SOURCES = 2.5  # accuracies are identified by three independent LFs, and not by two
@@ -32,7 +33,6 @@ class Trial(NamedTuple):
     solution: Solution
     dependence: np.ndarray  # between the compared LFs, as `find_dependence` gives it
     clustering: float
-    log_odds: float
     passed: bool
 
 
@@ -84,16 +84,16 @@ class Study:
             coverage = checks.coverage_misfit(self.pairs, other.solution.params, skipped, powers)
             if other.passed and (not first.passed or coverage.log_odds > -BURDEN_OF_PROOF):
                 return other
-        by_chance = census.n_rows * np.prod((census.counts[:, 0] / census.n_rows) ** self.vote_weights)
-        if (
-            not first.passed
-            and first.model.selective.any()
-            and census.n_silent > by_chance + MARGIN * by_chance**0.5
-        ):
+        if not first.passed and first.model.selective.any() and self._too_many_rows_are_silent():
             other = self._try(first.model.selective, gated=True)
             if other.passed:
                 return other
         return first
+
+    def _too_many_rows_are_silent(self) -> bool:
+        census = self.census
+        by_chance = census.n_rows * np.prod((census.counts[:, 0] / census.n_rows) ** self.vote_weights)
+        return bool(census.n_silent > by_chance + MARGIN * np.sqrt(by_chance))
 
     def _voters_may_select(self, trial: Trial) -> bool:
         """Whether reading the voters' silence as evidence is worth a second fit."""
@@ -121,10 +121,14 @@ class Study:
             pairs = replace(pairs, n_rows=solution.counts.n_rows)
         clustering = checks.error_clustering(problem.source, model, solution)
         misfit = checks.vote_misfit(pairs, solution.params, self.declared | (dependence > 0), model.exponents)
-        # Rules must prove the model, a repaired model must beat even odds, and voters need only not refute it.
-        needed = 0.0 if (dependence > self.copies).any() else -BURDEN_OF_PROOF
-        if self.rule_share >= RULE_SET_SHARE:
-            needed = BURDEN_OF_PROOF * self.rule_share
+        needed = self._burden(repaired=bool((dependence > self.copies).any()))
         fits = misfit.log_odds >= needed and misfit.share < MAX_MISFIT and clustering < MAX_CLUSTERING
         passed = fits and model.exponents.sum() > MIN_SOURCES
-        return Trial(model, solution, dependence, clustering, misfit.log_odds, bool(passed))
+        return Trial(model, solution, dependence, clustering, bool(passed))
+
+    def _burden(self, repaired: bool) -> float:
+        """Return the log odds that a model needs: rules must prove it, and voters need only not refute it."""
+        if self.rule_share < RULE_SET_SHARE:
+            return 0.0 if repaired else -BURDEN_OF_PROOF
+        opposed = np.count_nonzero(self.vote_weights @ self.census.counts[:, 1:]) > 1
+        return BURDEN_OF_PROOF * self.rule_share if opposed else UNOPPOSED_BURDEN

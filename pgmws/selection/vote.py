@@ -17,7 +17,7 @@ from pgmws.selection.dependence import SIGNIFICANCE
 from pgmws.selection.shrinkage import PRIOR_ACCURACY, prior_odds
 
 WIDEST_CLASS = 2.0  # no class is presumed to hold more than this many even shares of the rows
-_RAREST = 1e-12
+_RAREST = 1e-12  # stands in for a class that is said never to occur
 BALANCE_HINT = 0.1  # how much the rules' output says about the class balance, as an exponent
 VOTE_CORRELATION = 0.3  # assumed between the errors of any two votes on a row
 

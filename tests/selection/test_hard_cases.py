@@ -1,0 +1,92 @@
+"""The default model against the exact Bayes posterior, where label models are known to fail."""
+
+import numpy as np
+import pytest
+
+from pgmws import LabelModel
+from pgmws.estimators import MajorityVote
+
+EVEN, THIRDS = (0.5, 0.5), (1 / 3,) * 3
+CASES = {
+    "textbook": (EVEN, lambda w: w.add(w.voters(8))),
+    "three LFs": (EVEN, lambda w: w.add(w.voters(3, 0.6, 0.9))),
+    "rare class": ((0.95, 0.05), lambda w: w.add(w.voters(8, 0.7, 0.85))),
+    "one expert": (EVEN, lambda w: w.add([w.voter(0.97), *w.voters(9, 0.55, 0.62)])),
+    "three experts": (EVEN, lambda w: w.add(w.voters(3, 0.94, 0.98, 1) + w.voters(6, 0.55, 0.65))),
+    "contrarians": (EVEN, lambda w: w.add(w.voters(6, 0.65) + w.voters(2, 0.15, 0.25))),
+    "positive only": ((0.85, 0.15), lambda w: w.add(w.keywords(5, [1]))),
+    "catch-all class": ((0.5, 0.25, 0.25), lambda w: w.add(w.keywords(5, [1, 2]))),
+    "imbalanced keywords": ((0.9, 0.1), lambda w: w.add(w.keywords(6))),
+    "20 classes of keywords": ((0.05,) * 20, lambda w: w.add(w.keywords(4))),
+    "200 classes": ((0.005,) * 200, lambda w: w.add(w.voters(5, 0.4, 0.8))),
+    "20 copies": (EVEN, lambda w: w.add_copies(w.voter(0.6), 20, 0.97).add(w.voters(4, 0.75))),
+    "loose copies": (EVEN, lambda w: w.add_copies(w.voter(0.55), 6, 0.8).add(w.voters(5, 0.7))),
+    "multiclass copies": (THIRDS, lambda w: w.add_copies(w.voter(0.45), 5, 0.9).add(w.voters(4))),
+    "two groups of copies": (
+        EVEN,
+        lambda w: w.add_copies(w.voter(0.6), 5, 1).add_copies(w.voter(0.7), 4, 0.9).add(w.voters(3, 0.7)),
+    ),
+    "copies of a keyword": (EVEN, lambda w: w.add_copies(w.keyword(1, 0.4, 0.3), 5, 0.95).add(w.keywords(5))),
+    "gated voters": (EVEN, lambda w: w.add_gated(w.voters(8))),
+    "gated keywords": ((0.7, 0.3), lambda w: w.add_gated(w.keywords(6))),
+    "selective voters": (EVEN, lambda w: w.add([w.voter(0.75, c) for c in [(0.3, 0.7), (0.8, 0.4)] * 4])),
+    "sparse spammers": (THIRDS, lambda w: w.add(w.voters(40, 0.6, 0.9, 0.06) + [w.voter(1 / 3, 0.1)] * 30)),
+    "hard rows": (EVEN, lambda w: w.add_hard_rows()),
+}
+
+
+@pytest.mark.filterwarnings("ignore:Class 0 gets no vote")
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("name", CASES)
+def test_within_two_points_of_bayes(world, name, seed):
+    balance, build = CASES[name]
+    w = build(world(8_000, balance, seed))
+    assert w.regret(LabelModel(w.k).fit_predict_proba(w.L)) < 2
+
+
+def test_a_model_that_fits_gives_the_true_estimates_and_probabilities(world):
+    w = world(20_000, (0.7, 0.3))
+    model = LabelModel().fit(w.add(w.voters(6)).L)
+    assert model.fits_votes_
+    assert model.graph_.number_of_edges() == 0
+    np.testing.assert_allclose(model.accuracies_, np.linspace(0.6, 0.85, 6), atol=0.015)
+    np.testing.assert_allclose(model.class_balance_, (0.7, 0.3), atol=0.015)
+    assert np.abs(model.predict_proba(w.L) - w.oracle).mean() < 0.01
+
+
+def test_a_sparse_crowd_with_many_classes_is_not_refuted_by_noise(world):
+    w = world(3_000, (0.025,) * 40)
+    model = LabelModel(40).fit(w.add(w.voters(80, 0.35, 0.45, 0.07)).L)
+    assert model.fits_votes_
+    assert model.graph_.number_of_edges() == 0
+
+
+def test_the_graph_holds_exactly_the_copies(world):
+    w = world()
+    model = LabelModel().fit(w.add_copies(w.voter(0.6), 3, 0.85).add(w.voters(4, 0.75)).L)
+    assert sorted(model.graph_.edges) == [(0, 1), (0, 2), (1, 2)]
+    assert (model.exponents_[:3] < 0.5).all()
+    assert (model.exponents_[3:] == 1).all()
+
+
+def test_hard_rows_are_noticed_and_soften_the_probabilities(hard_crowd):
+    model = LabelModel().fit(hard_crowd.L)
+    assert not model.fits_votes_
+    assert model.trust_ > 0.9
+    assert model.temperature_ > 1.5
+    assert "cluster" in model.notes_[0]
+
+
+def test_rules_that_refute_the_model_get_a_vote_that_only_breaks_ties(tangled_rules):
+    L = tangled_rules.L
+    model, majority = LabelModel().fit(L), MajorityVote().fit_predict(L)
+    assert model.trust_ == 0
+    assert (model.predict(L) == majority)[majority >= 0].all()
+    tied = (majority < 0) & (L >= 0).any(axis=1)
+    assert (model.predict(L)[tied] == np.bincount(L[L >= 0]).argmin()).all()
+
+
+def test_a_tiny_sample_keeps_the_vote_and_its_ties(world):
+    w = world(120, (0.25,) * 4)
+    L = w.add(w.keywords(3)).L
+    np.testing.assert_array_equal(LabelModel().fit_predict(L), MajorityVote().fit_predict(L))

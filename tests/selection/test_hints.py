@@ -1,0 +1,130 @@
+"""What users can tell the default model."""
+
+import warnings
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from pgmws import AnyOf, LabelModel, NoneOf
+from pgmws.model.fit import FitWarning
+
+
+def test_gold_overrules_a_misleading_majority(world):
+    w = world(2_000)
+    L = w.add_hard_rows(6).L
+    L = np.c_[L, np.where(w.rng.random((len(L), 2)) < 0.95, w.y[:, None], 1 - w.y[:, None])]
+    L[:, :6] = np.where((w.rng.random(len(L)) < 0.4)[:, None], 1 - L[:, :6], L[:, :6])
+    gold = np.where(np.arange(len(L)) < 60, w.y, -1)
+    unaided, aided = ((LabelModel().fit_predict(L, y) == w.y)[60:].mean() for y in (None, gold))
+    assert aided > unaided + 0.1
+
+
+@pytest.mark.filterwarnings("ignore::pgmws.model.fit.FitWarning")
+def test_gold_tells_two_lfs_apart(world):
+    w = world(2_000)
+    L = w.add([w.voter(0.55), w.voter(0.9)]).L
+    assert w.regret(LabelModel().fit_predict_proba(L, np.where(np.arange(2_000) < 60, w.y, -1))) == 0
+
+
+def test_a_few_gold_rows_do_no_harm_on_average(hard_crowd):
+    w = hard_crowd
+    draws = [np.where(w.rng.random(len(w.y)) < 0.01, w.y, -1) for _ in range(5)]
+    aided = np.mean([w.regret(LabelModel().fit_predict_proba(w.L, y)) for y in draws])
+    assert aided < w.regret(LabelModel().fit_predict_proba(w.L)) + 0.3
+
+
+def test_a_known_balance_is_the_mean_prediction_of_a_hedged_model(hard_crowd):
+    model = LabelModel(class_balance=[0.6, 0.4]).fit(hard_crowd.L)
+    np.testing.assert_allclose(model.class_balance_, [0.6, 0.4])
+    np.testing.assert_allclose(model.predict_proba(hard_crowd.L).mean(axis=0), [0.6, 0.4], atol=0.005)
+
+
+def test_a_known_balance_does_not_overturn_unanimous_rules(tangled_rules):
+    L = tangled_rules.L
+    model = LabelModel(class_balance=[0.95, 0.05]).fit(L)
+    assert (model.predict(L)[(L == 1).any(axis=1) & (L != 0).all(axis=1)] == 1).all()
+    assert model.predict_proba(np.full((1, L.shape[1]), -1))[0, 0] > 0.85
+
+
+def test_two_lfs_answer_from_their_prior_accuracies():
+    with pytest.warns(FitWarning):
+        model = LabelModel(prior_accuracy=[0.9, 0.6]).fit([[0, 1], [1, 1], [0, 0], [1, 0]])
+    assert model.predict([[0, 1], [1, 0]]).tolist() == [0, 1]
+
+
+def test_a_prior_accuracy_counts_most_where_votes_are_few(world):
+    def pull(n_rows):
+        w = world(n_rows)
+        L = w.add(w.voters(5)).L
+        return LabelModel(prior_accuracy={0: 0.95}).fit(L).accuracies_[0] - LabelModel().fit(L).accuracies_[0]
+
+    assert pull(60) > 0.05
+    assert pull(6_000) < 0.01
+
+
+@pytest.mark.parametrize("setting", ["graph", "known_edges"])
+def test_declared_copies_are_modelled(world, setting):
+    w = world()
+    L = w.add_copies(w.voter(0.6, 0.8), 4, 0.9).add(w.voters(4, 0.75)).L
+    model = LabelModel(**{setting: list(combinations(range(4), 2))}).fit(L)
+    assert model.graph_.number_of_edges() == 6
+    assert np.abs(model.predict_proba(L) - w.oracle).mean() < 0.03
+
+
+def test_no_graph_means_no_edges(world):
+    w = world()
+    model = LabelModel(graph=None).fit(w.add_copies(w.voter(0.7), 2, 1).add(w.voters(4)).L)
+    assert model.graph_.number_of_edges() == 0
+    assert (model.exponents_ == 1).all()
+
+
+@pytest.mark.parametrize("graph", ["auto", [(0, 1), (1, 2)]])
+@pytest.mark.parametrize(("abstention", "informs"), [("auto", True), ("evidence", True), ("missing", False)])
+def test_whether_silence_informs(world, graph, abstention, informs):
+    w = world()
+    model = LabelModel(graph=graph, abstention=abstention).fit(w.add([w.voter(0.85, (0.5, 0.7))] * 7).L)
+    assert model.informative_silence_.all() == informs
+    evidence = model.fitted().evidence
+    silence = evidence.terms[evidence.tree.offsets[:-1]]
+    assert (np.ptp(silence, axis=1).max() > 0.1) == informs
+
+
+def test_shared_silence_is_not_taken_for_evidence(world):
+    w = world()
+    assert not LabelModel().fit(w.add_gated(w.voters(8)).L).informative_silence_.any()
+
+
+def test_votes_for_sets_of_classes(world):
+    w = world(3_000, (0.25,) * 4)
+    L = w.add([w.voter(0.85)] * 4 + w.voters(2, 0.45, 0.5, 1)).L
+    halves = [({0, 1}, {2, 3}), ({0, 2}, {1, 3}), ({0, 3}, {1, 2})]
+    rows = [
+        [AnyOf(*a) if vote in a else AnyOf(*b) for vote, (a, b) in zip(row, halves, strict=False)]
+        + [NoneOf(0) if row[3] else None, *row[4:]]
+        for row in L.tolist()
+    ]
+    model = LabelModel(4).fit(rows)
+    np.testing.assert_allclose(model.accuracies_[:3], 0.9, atol=0.03)
+    assert (model.predict(rows) == w.y).mean() > 0.8
+
+
+def test_degenerate_votes_and_any_hints_give_finite_answers():
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        n, m, k = rng.choice([1, 3, 40]), rng.choice([1, 2, 5]), int(rng.choice([2, 4]))
+        L = np.where(
+            rng.random((n, m)) < rng.choice([0.2, 1]), rng.integers(k, size=(rng.choice([1, n]), m)), -1
+        )
+        L[0, 0] = k - 1
+        model = LabelModel(
+            k,
+            class_balance=[None, np.eye(k)[0], rng.dirichlet(np.ones(k))][rng.integers(3)],
+            abstention=str(rng.choice(["auto", "evidence", "missing"])),
+            prior_accuracy=[None, 0.01, 0.99][rng.integers(3)],
+        )
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", RuntimeWarning)
+            warnings.simplefilter("ignore", FitWarning)
+            model.fit(L, rng.integers(-1, k, n) if rng.random() < 0.3 else None)
+        assert np.isfinite(model.predict_proba(L)).all()
