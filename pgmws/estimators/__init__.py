@@ -3,7 +3,7 @@
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.bcc import EBCC, IBCC
 from pgmws.estimators.em import EM
-from pgmws.estimators.factor_graph import FactorGraph
+from pgmws.estimators.factor_graph.estimator import FactorGraph
 from pgmws.estimators.majority import MajorityVote
 from pgmws.estimators.moments.inverse_covariance import InverseCovariance, estimate_balance
 from pgmws.estimators.moments.triplets import Triplets

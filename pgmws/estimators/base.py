@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
-from pgmws.data.schema import ABSTAIN
+from pgmws.data.schema import ABSTAIN, Schema
 from pgmws.data.sources import InMemory, Source, as_source, conform_source, gold_of
 from pgmws.data.votes import Votes
 from pgmws.estimators.decisions import Score, TiePolicy, class_names, decide
@@ -171,9 +171,12 @@ class VoteEstimator(BaseEstimator):
         graph, notes = self._settle_graph(source)
         if y is not None and not self.uses_gold:
             notes += (f"{type(self).__name__} does not use y. LabelModel and EM do; y_dev sets the balance.",)
-        tree = CliqueTree.from_graph(graph, source.schema)
+        tree = self._tree(graph, source.schema)
         earlier = None if start is None else start.fitted().params.carried_over(source.schema, tree)
         return Problem(source, graph, tree, balance, np.random.default_rng(self.random_state), earlier), notes
+
+    def _tree(self, graph: nx.Graph, schema: Schema) -> CliqueTree:
+        return CliqueTree.from_graph(graph, schema)
 
     def _settle_graph(self, source: Source) -> tuple[nx.Graph, tuple[str, ...]]:
         names = source.schema.names

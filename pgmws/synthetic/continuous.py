@@ -10,7 +10,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from pgmws.synthetic.factor_graph import lf_values
+from pgmws.synthetic.planted import lf_values
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,89 +1,18 @@
-"""The factor graph of the data-programming papers: its typed edges, and exact samples from it."""
+"""Exact samples from the factor graph of the data-programming papers."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
-import networkx as nx
 import numpy as np
-from scipy import sparse
 
 from pgmws.data.schema import Schema
 from pgmws.graph import CliqueTree, as_graph
 from pgmws.model.factors import calibrate
 from pgmws.model.params import Params
-from pgmws.synthetic.planted import Planted, from_params
-
-KINDS = ("similar", "fixing", "reinforcing", "exclusive")
-DIRECTED = ("fixing", "reinforcing")  # these are also the kinds whose value depends on the label
-
-
-class Edge(NamedTuple):
-    """A factor on the LFs at two positions; in a directed kind, `second` follows up on `first`."""
-
-    first: int
-    second: int
-    kind: str
-
-
-def typed_edges(graph: nx.Graph, names: Sequence[Hashable]) -> list[Edge]:
-    """Return the edges of a graph that `as_graph` made, in its order, reading "kind" and "first"."""
-    position = {name: j for j, name in enumerate(names)}
-    lookup = {j: j for j in range(len(names))} | {str(name): j for name, j in position.items()} | position
-    edges = []
-    for a, b, data in graph.edges(data=True):
-        kind, ends = data.get("kind", "similar"), (position[a], position[b])
-        if kind not in KINDS:
-            raise ValueError(f"The edge {a!r} - {b!r} has the kind {kind!r}. Use one of {', '.join(KINDS)}.")
-        first = lookup.get(data.get("first")) if kind in DIRECTED else ends[0]
-        if first not in ends:
-            raise ValueError(
-                f'The {kind} edge {a!r} - {b!r} has a direction. Set its attribute "first" to whichever of '
-                f"the two votes first, so that the other follows up on it; it is {data.get('first')!r}."
-            )
-        edges.append(Edge(first, sum(ends) - first, kind))
-    return edges
-
-
-def edge_values(
-    kind: str, a: np.ndarray, b: np.ndarray, a_right: Any = None, b_right: Any = None
-) -> np.ndarray:
-    """Return a factor's value, given the states of its two LFs and, if it is directed, whether each is right."""
-    if kind == "similar":
-        return (a == b).view(np.int8)
-    if kind == "exclusive":
-        return -((a > 0) & (b > 0)).view(np.int8)
-    confirmed = b_right & (a_right if kind == "reinforcing" else (a > 0) & ~a_right)
-    return confirmed.view(np.int8) - ((a == 0) & (b > 0))
-
-
-def edge_table(kind: str, schema: Schema) -> np.ndarray:
-    """Return a factor's value by the first LF's state, the second's and the class."""
-    a, b, y = np.ogrid[: schema.n_states, : schema.n_states, : schema.n_classes]
-    values = edge_values(kind, a, b, schema.support[a, y], schema.support[b, y])
-    return np.broadcast_to(values, (schema.n_states, *schema.support.shape))
-
-
-def edge_design(tree: CliqueTree, edges: Sequence[Edge], schema: Schema) -> sparse.csc_array:
-    """Return each edge's value by (pattern, class) in the first clique that holds it, if any does."""
-    k, n_states = schema.n_classes, schema.n_states
-    home = {
-        frozenset(pair): c
-        for c in reversed(range(len(tree.cliques)))
-        for pair in combinations(tree.cliques[c], 2)
-    }
-    tables = {kind: edge_table(kind, schema) for kind in {edge.kind for edge in edges}}
-    cells, values = [np.empty(0, int)] * (len(edges) + 1), [np.empty(0)] * (len(edges) + 1)
-    for e, (first, second, kind) in enumerate(edges, start=1):
-        if (c := home.get(frozenset((first, second)))) is not None:
-            clique = tree.cliques[c]
-            states = np.indices((n_states,) * len(clique), schema.dtype).reshape(len(clique), -1)
-            table = tables[kind][states[clique.index(first)], states[clique.index(second)]].ravel()
-            cells[e], values[e] = tree.offsets[c] * k + np.flatnonzero(table), table[table != 0]
-    columns = np.concatenate(values), np.concatenate(cells), np.cumsum([len(part) for part in cells])
-    return sparse.csc_array(columns, shape=(tree.n_patterns * k, len(edges)))
+from pgmws.synthetic.planted import Planted, edge_potentials, from_params, lf_values, planted_balance
 
 
 def factor_graph(
@@ -140,26 +69,10 @@ def factor_graph(
     graph = as_graph(graph, schema.names)
     for members in np.split(np.arange(sum(sizes)), np.cumsum(sizes, dtype=int)):
         graph.add_edges_from(combinations(members.tolist(), 2))
-    balance = np.full(n_classes, 1 / n_classes) if class_balance is None else np.array(class_balance, float)
-    if balance.shape != (n_classes,) or (balance < 0).any() or not np.isclose(balance.sum(), 1):
-        raise ValueError(f"class_balance must be {n_classes} shares that sum to 1, not {balance.tolist()}.")
+    balance = planted_balance(class_balance, n_classes)
     theta, rho = lf_values("accuracy", accuracy, n_lfs, rng), lf_values("propensity", propensity, n_lfs, rng)
     nodes = rho[:, None, None] + theta[:, None, None] * np.where(schema.support, 1, -1)
     nodes[:, 0] = 0
     tree = CliqueTree.from_graph(graph, schema)
-    weights = np.array([weight for *_, weight in graph.edges(data="strength", default=strength)], float)
-    if not np.isfinite(weights).all():
-        raise ValueError("The strength of every edge must be a finite number.")
-    links = edge_design(tree, typed_edges(graph, schema.names), schema) @ weights
-    tables, _ = calibrate(tree, tree.spread(nodes) + links.reshape(-1, n_classes))
-    return from_params(Params(schema, tree, balance / balance.sum(), tables), n_rows, graph, rng)
-
-
-def lf_values(name: str, value: Any, n_lfs: int, rng: np.random.Generator) -> np.ndarray:
-    """Return a number for each LF from one number, a (low, high) tuple to draw from, or one for each."""
-    values = (
-        rng.uniform(*value, n_lfs) if isinstance(value, tuple) and len(value) == 2 else np.array(value, float)
-    )
-    if values.shape not in ((), (n_lfs,)) or not np.isfinite(values).all():
-        raise ValueError(f"{name} must be a number, a (low, high) tuple, or {n_lfs} numbers, not {value!r}.")
-    return np.broadcast_to(values, n_lfs)
+    tables, _ = calibrate(tree, tree.spread(nodes) + edge_potentials(tree, graph, schema, strength))
+    return from_params(Params(schema, tree, balance, tables), n_rows, graph, rng)

@@ -13,6 +13,7 @@ from pgmws.data.schema import Schema
 from pgmws.data.sources import conform_source
 from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree, as_graph
+from pgmws.model.edges import edge_design, typed_edges
 from pgmws.model.factors import calibrate
 from pgmws.model.inference import Evidence, population, posterior, sample
 from pgmws.model.params import Params
@@ -116,28 +117,49 @@ def on_graph(
     """
     rng, m = np.random.default_rng(random_state), len(graph)
     schema = Schema(tuple(range(m) if set(graph) == set(range(m)) else graph), tuple(range(n_classes)))
-    balance = np.full(n_classes, 1 / n_classes) if class_balance is None else np.array(class_balance, float)
-    if balance.shape != (n_classes,) or (balance < 0).any() or not np.isclose(balance.sum(), 1):
-        raise ValueError(f"class_balance must be {n_classes} shares that sum to 1, not {balance.tolist()}.")
-    right, voting = _per_lf("accuracy", accuracy, m, rng), _per_lf("coverage", coverage, m, rng)
+    balance = planted_balance(class_balance, n_classes)
+    right, voting = _probabilities("accuracy", accuracy, m, rng), _probabilities("coverage", coverage, m, rng)
     confusions = np.where(np.eye(n_classes, dtype=bool), right, (1 - right) / (n_classes - 1))
     only = _polarities(one_class, m, n_classes, rng)[:, None, None]
     votes = voting * confusions * ((only < 0) | (only == np.arange(n_classes)[:, None]))
     marginals = np.concatenate([np.maximum(1 - votes.sum(axis=1, keepdims=True), 0), votes], axis=1)
     tree = CliqueTree.from_graph(graph, schema)
-    tables = _couple(tree, marginals, _agreement(tree, graph, schema, strength))
-    return from_params(Params(schema, tree, balance / balance.sum(), tables), n_rows, graph, rng)
+    tables = _couple(tree, marginals, edge_potentials(tree, as_graph(graph, schema.names), schema, strength))
+    return from_params(Params(schema, tree, balance, tables), n_rows, graph, rng)
 
 
-def _per_lf(name: str, value: Any, n_lfs: int, rng: np.random.Generator) -> np.ndarray:
+def planted_balance(class_balance: Any, n_classes: int) -> np.ndarray:
+    balance = np.full(n_classes, 1 / n_classes) if class_balance is None else np.array(class_balance, float)
+    if balance.shape != (n_classes,) or (balance < 0).any() or not np.isclose(balance.sum(), 1):
+        raise ValueError(f"class_balance must be {n_classes} shares that sum to 1, not {balance.tolist()}.")
+    return balance / balance.sum()
+
+
+def lf_values(name: str, value: Any, n_lfs: int, rng: np.random.Generator) -> np.ndarray:
+    """Return a number for each LF from one number, a (low, high) tuple to draw from, or one for each."""
     values = (
         rng.uniform(*value, n_lfs) if isinstance(value, tuple) and len(value) == 2 else np.array(value, float)
     )
-    if values.shape not in ((), (n_lfs,)) or not ((values >= 0) & (values <= 1)).all():
-        raise ValueError(
-            f"{name} must be a probability, a (low, high) tuple, or {n_lfs} probabilities, not {value!r}."
-        )
-    return np.broadcast_to(values, n_lfs)[:, None, None]
+    if values.shape not in ((), (n_lfs,)) or not np.isfinite(values).all():
+        raise ValueError(f"{name} must be a number, a (low, high) tuple, or {n_lfs} numbers, not {value!r}.")
+    return np.broadcast_to(values, n_lfs)
+
+
+def edge_potentials(tree: CliqueTree, graph: nx.Graph, schema: Schema, strength: float) -> np.ndarray:
+    """Return the edges' log potentials, shape (n_patterns, k); an edge's own "strength" and "kind" count."""
+    weights = np.array([weight for *_, weight in graph.edges(data="strength", default=strength)], float)
+    if not np.isfinite(weights).all():
+        raise ValueError("The strength of every edge must be a finite number.")
+    return (edge_design(tree, typed_edges(graph, schema.names), schema) @ weights).reshape(
+        -1, schema.n_classes
+    )
+
+
+def _probabilities(name: str, value: Any, n_lfs: int, rng: np.random.Generator) -> np.ndarray:
+    values = lf_values(name, value, n_lfs, rng)
+    if not ((values >= 0) & (values <= 1)).all():
+        raise ValueError(f"{name} must lie between 0 and 1, not {value!r}.")
+    return values[:, None, None]
 
 
 def _polarities(one_class: Any, n_lfs: int, n_classes: int, rng: np.random.Generator) -> np.ndarray:
@@ -149,19 +171,6 @@ def _polarities(one_class: Any, n_lfs: int, n_classes: int, rng: np.random.Gener
             f"one_class must be a share, or a class or -1 for each of {n_lfs} LFs, not {one_class!r}."
         )
     return np.array(one_class)
-
-
-def _agreement(tree: CliqueTree, graph: nx.Graph, schema: Schema, strength: float) -> np.ndarray:
-    """Return the edges' log potentials by pattern, each edge counted in the first clique that holds it."""
-    potentials = np.zeros(tree.n_patterns)
-    for c in range(tree.n_lone, len(tree.cliques)):
-        names = [schema.names[j] for j in tree.cliques[c]]
-        states = np.indices((tree.n_states,) * len(names)).reshape(len(names), -1)
-        for a, b in combinations(range(len(names)), 2):
-            if b >= tree.n_shared[c] and graph.has_edge(names[a], names[b]):
-                weight = graph.edges[names[a], names[b]].get("strength", strength)
-                potentials[tree.offsets[c] : tree.offsets[c + 1]] += weight * (states[a] == states[b])
-    return potentials[:, None]
 
 
 def _couple(tree: CliqueTree, marginals: np.ndarray, agreement: np.ndarray) -> np.ndarray:

@@ -9,10 +9,10 @@ from scipy.special import logsumexp
 import pgmws
 from pgmws import synthetic
 from pgmws.estimators import FactorGraph, MajorityVote
-from pgmws.estimators.factor_graph_weights import Factors
-from pgmws.estimators.gibbs import Chains
+from pgmws.estimators.factor_graph.gibbs import Chains
+from pgmws.estimators.factor_graph.weights import Factors
 from pgmws.graph import TooWideError
-from pgmws.synthetic.factor_graph import typed_edges
+from pgmws.model.edges import typed_edges
 
 # A cycle with every kind of edge, and both directions.
 TYPED = [

@@ -10,13 +10,13 @@ from scipy.special import logsumexp
 
 from pgmws.data.sources import CHUNK_CELLS, Source
 from pgmws.data.votes import Votes
-from pgmws.estimators.factor_graph_weights import Factors, Solution
-from pgmws.estimators.gibbs import Chains, edges_by_kind
+from pgmws.estimators.factor_graph.gibbs import Chains, edges_by_kind
+from pgmws.estimators.factor_graph.weights import Factors, Solution
 from pgmws.graph import CliqueTree
+from pgmws.model.edges import DIRECTED, edge_design, edge_table, edge_values
 from pgmws.model.inference import Evidence
 from pgmws.model.params import TINY, Params
 from pgmws.model.statistics import Counts, expected_counts
-from pgmws.synthetic.factor_graph import DIRECTED, edge_design, edge_table, edge_values
 
 _FIRST_STEP = 0.1  # in weight; it falls to zero, and 400 steps can then travel far enough for exact copies
 _MEMORY = 0.9  # of the running mean square that scales each weight's steps

@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from pgmws.data.votes import Votes
-from pgmws.estimators.factor_graph_weights import Factors
-from pgmws.synthetic.factor_graph import DIRECTED, Edge, edge_table, edge_values
+from pgmws.estimators.factor_graph.weights import Factors
+from pgmws.model.edges import DIRECTED, Edge, edge_table, edge_values
 
 _BINDING_WEIGHTS = (0.125, 0.25, 0.5, 1.0, 2.0)  # a ladder, since a large group binds with small weights
 _STUCK_PULL = 1.5  # with less from the rest of its group, an LF changes state readily on its own

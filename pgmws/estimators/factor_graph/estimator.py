@@ -11,14 +11,13 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from pgmws.data.schema import Schema
-from pgmws.data.sources import Source
 from pgmws.estimators.base import VoteEstimator
-from pgmws.estimators.factor_graph_weights import Factors, fit_exactly
-from pgmws.estimators.gibbs_fit import fit_by_sampling
+from pgmws.estimators.factor_graph.gibbs_fit import fit_by_sampling
+from pgmws.estimators.factor_graph.weights import Factors, fit_exactly
 from pgmws.estimators.settings import check_choice
 from pgmws.graph import CliqueTree, TooWideError
+from pgmws.model.edges import typed_edges
 from pgmws.model.fit import Fit, Problem, states_of
-from pgmws.synthetic.factor_graph import typed_edges
 
 _EXACT_CELLS = 2**18  # in one table (10 LFs with two classes); past it a sweep of the chains costs less
 _WARM_ACCURACY = (0.05, 0.95)  # an earlier model's certainty would be an infinite weight
@@ -115,7 +114,7 @@ class FactorGraph(VoteEstimator):
         for name in ("ridge", "max_iter", "n_chains"):
             if not 0 < getattr(self, name) < np.inf:
                 raise ValueError(f"{name} must be a positive number, not {getattr(self, name)!r}.")
-        schema, source, graph = problem.schema, problem.source.compact(), problem.graph.graph["factors"]
+        schema, source, graph = problem.schema, problem.source.compact(), problem.graph
         edges, tree = typed_edges(graph, schema.names), self._exact_tree(graph, schema)
         counts = problem.first_counts()
         factors = Factors(schema, edges, states_of(counts.patterns, problem.tree), self.ridge)
@@ -168,12 +167,8 @@ class FactorGraph(VoteEstimator):
         }
         return Fit(solution.params, solution.evidence, graph, factors.state_counts, (note,), details)
 
-    def _settle_graph(self, source: Source) -> tuple[nx.Graph, tuple[str, ...]]:
-        # The base class tabulates the graph that it gets, so it gets none of the edges.
-        graph, notes = super()._settle_graph(source)
-        bare = nx.create_empty_copy(graph)
-        bare.graph["factors"] = graph
-        return bare, notes
+    def _tree(self, graph: nx.Graph, schema: Schema) -> CliqueTree:
+        return CliqueTree.from_graph(None, schema)  # the graph may be too wide to tabulate
 
     def _exact_tree(self, graph: nx.Graph, schema: Schema) -> CliqueTree | None:
         """Return the clique tree, or None where the chains take over."""

@@ -12,11 +12,11 @@ from scipy.special import log_softmax
 from pgmws.data.schema import Schema
 from pgmws.data.sources import Source
 from pgmws.graph import CliqueTree
+from pgmws.model.edges import Edge, edge_design
 from pgmws.model.factors import calibrate
 from pgmws.model.inference import Evidence
 from pgmws.model.params import Params
 from pgmws.model.statistics import expected_counts
-from pgmws.synthetic.factor_graph import Edge, edge_design
 
 _PRIOR_ACCURACY = 0.7  # positive weights: zero is a stationary point, and the mirror image fits as well
 _LEAN_PRECISION = 4.0  # an LF treats the classes alike until a few dozen votes show otherwise
