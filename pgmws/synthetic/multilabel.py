@@ -11,7 +11,7 @@ from scipy.special import expit, logit, ndtri
 from pgmws.data.convert import as_votes
 from pgmws.data.schema import ABSTAIN
 from pgmws.data.votes import Votes
-from pgmws.synthetic.factor_graph import lf_values
+from pgmws.synthetic.planted import lf_values
 
 
 @dataclass(frozen=True, eq=False)
