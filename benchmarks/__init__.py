@@ -1,0 +1,1 @@
+"""Speed, memory and quality measurements, on the public API alone."""

@@ -1,0 +1,1 @@
+"""pgmws timed beside its peers; ``make speed`` runs it."""

@@ -1,0 +1,177 @@
+"""What is timed. A model's work is fit plus predict_proba, and its quality is the labels' accuracy."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+import pgmws
+from benchmarks.speed import peers
+from benchmarks.speed.timing import Case
+from pgmws import LabelModel, estimators, structure, synthetic
+from pgmws.estimators import EM, InverseCovariance, Triplets
+
+
+class Folders(NamedTuple):
+    data: Path
+    scratch: Path
+
+
+def models(
+    kinds: list[Any], planted: synthetic.Planted, rivals: list[Any], note: str = "", **settings: Any
+) -> Iterator[Case]:
+    """Yield one case for each estimator, all against the same rivals."""
+    L, k = planted.L, planted.params.schema.n_classes
+    jobs = {rival.__name__: rival(L, k) for rival in rivals}
+    for kind in kinds:
+        name = f"`{kind.__name__}`, {len(L):,} × {L.shape[1]:,}{note}"
+        yield Case(name, partial(_fit_predict, kind(k, **settings), L), jobs, partial(_accuracy, y=planted.y))
+
+
+def large(folders: Folders) -> Iterator[Case]:
+    yield from models([Triplets, InverseCovariance, LabelModel], _independent(1_000_000, 50), [peers.snorkel])
+    planted = _independent(100_000, 30, accuracy=(0.55, 0.75))
+    yield from models([Triplets], planted, [peers.flyingsquid])
+    yield from models([EM], planted, [peers.dawid_skene], abstention="missing")
+
+
+def shapes(folders: Folders) -> Iterator[Case]:
+    main, both = [Triplets, InverseCovariance, EM, LabelModel], [peers.snorkel, peers.dawid_skene]
+    weak = {"accuracy": (0.55, 0.75)}
+    yield from models(main, _independent(100, 10), both)
+    yield from models(main, _independent(500_000, 20, **weak), [peers.snorkel])
+    yield from models(
+        main, _independent(200_000, 30, n_classes=5, accuracy=(0.3, 0.6)), [peers.snorkel], ", 5 classes"
+    )
+    yield from models(main, _independent(20_000, 20, n_classes=50, accuracy=(0.2, 0.5)), both, ", 50 classes")
+    yield from models(main, _independent(10_000, 1_000, coverage=0.2, accuracy=(0.5, 0.6)), both)
+    yield from models(main, _independent(100_000, 300, coverage=0.01), both, ", 1% density")
+    planted = synthetic.cliques(200_000, 30, sizes=[2, 2, 3, 4], strength=1.5, random_state=0, **weak)
+    yield from models(main[:3], planted, [peers.snorkel], ", cliques given", graph=planted.graph)
+    yield from models([LabelModel], planted, [peers.snorkel], ", cliques unknown")
+    others = [
+        estimators.MajorityVote,
+        estimators.Spectral,
+        estimators.FactorGraph,
+        estimators.IBCC,
+        estimators.EBCC,
+    ]
+    yield from models(others, _independent(20_000, 20, **weak), [peers.dawid_skene])
+
+
+def real(folders: Folders) -> Iterator[Case]:
+    paths = sorted(folders.data.glob("votes/*/*.npz"))
+    if not paths:
+        print(f"Skipped: there are no vote sets in {folders.data}.", file=sys.stderr)
+    for path in paths:
+        with np.load(path) as file:
+            L, y, k = file["L"], file["y"], int(file["k"])
+        jobs = {"snorkel": peers.snorkel(L, k), "dawid_skene": peers.dawid_skene(L, k)}
+        quality = partial(_accuracy, y=np.where((L >= 0).any(axis=1), y, -1))
+        yield Case(
+            f"`LabelModel`, {path.parent.name}/{path.stem}",
+            partial(_fit_predict, LabelModel(k), L),
+            jobs,
+            quality,
+        )
+
+
+def learners(folders: Folders) -> Iterator[Case]:
+    for n, m in ((10_000, 100), (30_000, 40)):
+        planted = synthetic.factor_graph(n, m, sizes=[2, 2, 3, 4], random_state=0)
+        L, quality = planted.L, partial(_edge_f1, true=planted.graph)
+        baseline = {"nodewise_logistic": peers.nodewise_logistic(L)}
+        for kind in (structure.PseudoLikelihood, structure.ScoreTest):
+            yield Case(f"`{kind.__name__}`, {n:,} × {m}", partial(kind().fit, L), baseline, quality)
+        reference = {"its cvxpy solver": partial(structure.RobustPCA(solver="cvxpy").fit, L)}
+        yield Case(f"`RobustPCA`, {n:,} × {m}", partial(structure.RobustPCA().fit, L), reference, quality)
+
+
+def commands(folders: Folders) -> Iterator[Case]:
+    """From the start of a process to its output."""
+    command, out = [sys.executable, "-m", "pgmws"], folders.scratch / "labels.csv"
+    for n in (1_000, 1_000_000):
+        planted = _independent(n, 10)
+        path = _write_votes(planted.L, folders.scratch / f"{n}.csv")
+
+        def quality(_: Any, y: np.ndarray = planted.y) -> str:
+            return _accuracy(pd.read_csv(out)[["p_0", "p_1"]].to_numpy(), y)
+
+        script = {"a Snorkel script": _process(sys.executable, "-c", peers.SNORKEL_SCRIPT, path, out)}
+        yield Case(
+            f"`pgmws label`, {n:,}-row CSV", _process(*command, "label", path, "-o", out), script, quality
+        )
+    small = folders.scratch / "1000.csv"
+    yield Case(
+        "`pgmws label --report`, 1,000 rows",
+        _process(*command, "label", small, "-o", out, "--report", out.with_suffix(".html")),
+    )
+    yield Case(
+        "`pgmws structure`, 1,000 rows",
+        _process(*command, "structure", small, "-o", out.with_suffix(".graphml")),
+    )
+
+
+def features(folders: Folders) -> Iterator[Case]:
+    """What no peer has, and files."""
+    for n, m in ((1_000, 10), (200_000, 50)):
+        L, size = _independent(n, m).L, f"{n:,} × {m}"
+        model = LabelModel().fit(L)
+        saved = folders.scratch / "model.npz"
+        model.save(saved)
+        path = _write_votes(L, folders.scratch / "votes.csv")
+        yield Case(f"`summary`, {size}", model.summary)
+        yield Case(f"`explain`, {size}", partial(model.explain, L, 5))
+        yield Case(f"`rows_to_label`, {size}", partial(model.rows_to_label, L, 20))
+        yield Case(
+            f"`write_report`, {size}", partial(pgmws.write_report, model, L, folders.scratch / "report.html")
+        )
+        yield Case(f"`load`, {size}", partial(pgmws.load, saved))
+        yield Case(
+            f"`read_votes`, {size} CSV",
+            partial(pgmws.io.read_votes, path),
+            {"pandas": partial(pd.read_csv, path)},
+        )
+
+
+SUITES: dict[str, Callable[[Folders], Iterator[Case]]] = {
+    suite.__name__: suite for suite in (large, shapes, real, learners, commands, features)
+}
+
+
+def _independent(n_rows: int, n_lfs: int, **settings: Any) -> synthetic.Planted:
+    return synthetic.independent(n_rows, n_lfs, random_state=0, **settings)
+
+
+def _fit_predict(model: Any, L: np.ndarray) -> np.ndarray:
+    return model.fit(L).predict_proba(L)
+
+
+def _accuracy(proba: np.ndarray, y: np.ndarray) -> str:
+    return f"{(proba.argmax(axis=1) == y)[y >= 0].mean():.1%}" if (y >= 0).any() else ""
+
+
+def _edge_f1(result: Any, true: nx.Graph) -> str:
+    """Bare pair scores are cut where they give the true number of edges, which flatters them."""
+    if isinstance(result, np.ndarray):
+        cut = np.sort(np.triu(result), axis=None)[-true.number_of_edges()]
+        return f"F1 {structure.edge_scores(nx.Graph(result >= cut), true).f1:.2f}"
+    return f"F1 {structure.edge_scores(result.graph_, true).f1:.2f}"
+
+
+def _write_votes(L: np.ndarray, path: Path) -> Path:
+    frame = pd.DataFrame(L).add_prefix("lf_").astype("Int8")
+    frame.mask(frame < 0).to_csv(path, index_label="id")
+    return path
+
+
+def _process(*arguments: Any) -> Callable[[], Any]:
+    return partial(subprocess.run, list(map(str, arguments)), check=True, capture_output=True)
