@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
     from pgmws.synthetic import Planted
 
-DEFAULT_SIZES = (1_000, 4_000, 16_000)
+DEFAULT_SIZES = (1_000, 10_000, 100_000)
 DEFAULT_N_LFS = 12
-DEFAULT_REPEATS = 3
+DEFAULT_REPEATS = 5
 _WARM_UP_ROWS = 1_000  # enough to reach the code that a full run reaches
 _warm: set[tuple[Any, ...]] = set()  # the kinds of run whose imports and caches this process has paid for
 
