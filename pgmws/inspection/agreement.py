@@ -58,8 +58,9 @@ def unexplained(fit: Fit, sample: Votes) -> tuple[float | None, tuple[Pair, ...]
     """
     params, names = fit.params, sample.names
     # The tests must expect the noise of the sample, and not that of all the rows it stands for.
-    drawn = min(SAMPLE_ROWS / sample.total_weight, 1)
-    pairs = _pairs(sample if sample.weights is None else replace(sample, weights=sample.weights * drawn))
+    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    n_drawn = max(SAMPLE_ROWS, weights.sum() ** 2 / (weights @ weights))
+    pairs = _pairs(replace(sample, weights=weights * min(n_drawn / weights.sum(), 1)))
     pairs = replace(pairs, selective=pairs.selective | heeds_silence(params))
     component = params.tree.component_of_lf[pairs.lfs]
     linked = nx.to_numpy_array(fit.graph, [names[j] for j in pairs.lfs], weight=None) > 0

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.coding import encode_gold
 from pgmws.data.convert import conform
 from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes
@@ -108,9 +107,9 @@ def explain(model: VoteEstimator, L: Any, row: int | None = None, *, against: An
     proba = model.predict_proba(votes)[0]
     best, other = np.lexsort((-evidence.scores(votes)[:, 0], -proba))[:2]
     if against is not None:
-        (other,) = encode_gold([against], schema)
-        if other < 0:
-            raise ValueError(f"against must be a class, such as {schema.classes[0]!r}, not {against!r}.")
+        if against not in schema.classes:
+            raise ValueError(f"against must be one of the classes, as in classes_, not {against!r}.")
+        other = schema.classes.index(against)
 
     patterns, voiced = tree.offsets[:-1].copy(), indicators(votes, tree).matrix().indices
     patterns[tree.clique_of_pattern[voiced]] = voiced

@@ -17,7 +17,6 @@ from pgmws.inspection.intervals import intervals
 from pgmws.inspection.lfs import flag_lfs
 from pgmws.inspection.survey import survey_of
 from pgmws.model.fit import Fit
-from pgmws.selection.trial import MAX_MISFIT
 
 _FEWEST_ROWS_WORTH = 20  # labelled rows, which give a share to within about 0.2
 _MOST_NAMED = 8
@@ -43,7 +42,7 @@ class FitReport:
     misfit : float or None
         The share of the correlation between LFs that the model leaves unexplained, beyond sampling error.
     worst_pairs : tuple of Pair
-        The pairs of LFs whose correlation the model misses most.
+        If it does not fit, the pairs of LFs whose correlation it misses most.
     balance : dict
         For each class, its share and the two ends of a 95% interval.
     balance_given, balance_identifiable : bool
@@ -117,17 +116,17 @@ class FitReport:
         if self.fits_votes is False:
             yield "The votes are not as the model expects, so take its accuracies as rough."
         elif self.misfit is None:
-            yield "Too few LFs meet on the same rows to test the model."
+            yield "Too few LFs meet on the same rows to test the model on pairs of them."
         else:
             yield "The votes are as the model expects."
         if self.misfit is not None:
             yield f"It leaves {self.misfit:.0%} of the correlation between LFs unexplained, beyond sampling error."
-        for pair in self.worst_pairs:
-            yield f"{pair.first!r} and {pair.second!r} correlate at {pair.seen:.2f}; it expects {pair.expected:.2f}."
+        for first, second, seen, expected in self.worst_pairs:
+            yield f"LFs {first} and {second} correlate at {seen:.2f}; it expects {expected:.2f}."
 
     def _balance(self) -> Iterator[str]:
         shares = [
-            f"{name}: {share:.3f}" + ("" if self.balance_given else f" ({low:.3f} to {high:.3f})")
+            f"Class {name}: {share:.3f}" + ("" if self.balance_given else f" ({low:.3f} to {high:.3f})")
             for name, (share, low, high) in self.balance.items()
         ]
         yield _listed(shares) + "."
@@ -158,10 +157,10 @@ def fit_report(model: VoteEstimator, L: Any = None) -> FitReport:
     fit, survey = model.fitted(), survey_of(model, L)
     if survey is None:
         raise ValueError(f"This {type(model).__name__} keeps nothing of its rows. Call fit_report(model, L).")
-    schema, sample, counts = fit.params.schema, survey.sample, survey.counts
-    misfit, worst_pairs = unexplained(fit, sample)
-    originals = originals_of(fit, sample)
-    flags = flag_lfs(fit, originals)
+    schema, counts, sample = fit.params.schema, survey.counts, (survey_of(model) or survey).sample
+    misfit, worst_pairs = unexplained(fit, survey.sample)
+    fits_votes = fit.details.get("fits_votes", None if misfit is None else misfit == 0)
+    flags = flag_lfs(fit, originals_of(fit, sample))
     _, (low, high, worth) = intervals(model, sample, 0.95)
     shares = np.column_stack([fit.params.class_balance, low, high])
     # Three independent sources identify it in theory; the worth says if these votes do.
@@ -174,9 +173,9 @@ def fit_report(model: VoteEstimator, L: Any = None) -> FitReport:
         n_lfs=schema.n_lfs,
         notes=fit.notes,
         groups=dependent_groups(fit.graph),
-        fits_votes=fit.details.get("fits_votes", None if misfit is None else misfit < MAX_MISFIT),
+        fits_votes=fits_votes,
         misfit=misfit,
-        worst_pairs=worst_pairs,
+        worst_pairs=() if fits_votes else worst_pairs,
         balance=dict(zip(schema.classes, map(tuple, shares.tolist()), strict=True)),
         balance_given=fit.details.get("balance_given", model.class_balance is not None),
         balance_identifiable=bool(in_theory and in_practice),

@@ -66,7 +66,7 @@ class _Completed:
         self.row, self.label = np.nonzero(shares > _NEGLIGIBLE)
         share = shares[self.row, self.label]
         share /= np.bincount(self.row, share)[self.row]
-        self.weights: Any = rows.weights
+        self.weights: np.ndarray = np.asarray(rows.weights)
         self.mass = self.weights[self.row] * share
         self.average = sparse.csr_array((share, (self.row, np.arange(len(share)))))
         self.classes = sparse.eye_array(rows.n_classes, format="csr")[self.label]

@@ -95,7 +95,7 @@ def summary(model: VoteEstimator, L: Any = None, *, level: float = 0.95) -> pd.D
     import pandas as pd
 
     fit, survey = model.fitted(), survey_of(model, L)
-    params, schema, sample = fit.params, fit.params.schema, survey and survey.sample
+    params, schema, sample = fit.params, fit.params.schema, survey.sample if survey else None
     n_votes, k = fit.state_counts[:, 1:].sum(axis=1), schema.n_classes
     (low, high, _), _ = intervals(model, sample, level)
     for_class = params.marginals[:, 1 : k + 1]

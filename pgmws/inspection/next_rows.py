@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmws.data.coding import encode_gold
-from pgmws.data.sources import conform_source
+from pgmws.data.sources import conform_source, gold_of
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.graph import CliqueTree
@@ -43,7 +42,7 @@ def rows_to_label(model: VoteEstimator, L: Any, n: int = 10, *, y: Any = None) -
         raise ValueError(f"n is the number of rows to label, so it cannot be {n!r}.")
     source = conform_source(L, model.fitted().params.schema)
     keys, errors = np.asarray(source.map(partial(_key_and_error, model=model))).T
-    known = np.zeros(len(keys), bool) if y is None else encode_gold(y, source.schema) >= 0
+    known = np.zeros(len(keys), bool) if y is None else gold_of(y, source) >= 0
     if len(known) != len(keys):
         raise ValueError(
             f"y has {len(known)} labels for {len(keys)} rows. Give one for each, or -1 where unknown."

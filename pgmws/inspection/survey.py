@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from pgmws.data.schema import ABSTAIN
 from pgmws.data.sources import Source, conform_source
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
@@ -67,11 +68,24 @@ def survey_of(model: VoteEstimator, L: Any = None) -> Survey | None:
         return _survey(source, fit, count_states(source), lambda chunk: model.predict_proba(chunk).T)
     if "row_counts" not in fit.details:
         return None
+    try:
+        return Survey(RowCounts(*fit.details["row_counts"]), _kept_sample(fit))
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise ValueError(f"The model's sample of rows is damaged ({error}). Fit the model again.") from None
+
+
+def _kept_sample(fit: Fit) -> Votes:
+    """Return the sample in a fit's details, which may come from a file and so is checked."""
+    schema = fit.params.schema
     votes, weights, gold = (fit.details[f"sample_{part}"] for part in _SAMPLE_PARTS)
+    shape, codes = (len(weights), schema.n_lfs), votes
     if votes.dtype.kind == "u":  # the entries of sparse votes; a dense matrix needs a sign for its -1
         row, lf, code = votes.astype(np.int32)
-        votes = sparse.csr_array(((code + 1).astype(schema.dtype), (row, lf)), (len(weights), schema.n_lfs))
-    return Survey(RowCounts(*fit.details["row_counts"]), Votes(votes, schema, weights, gold))
+        votes = sparse.csr_array(((code + 1).astype(schema.dtype), (row, lf)), shape)
+        codes = votes.data - 1
+    if votes.shape != shape or ((codes < ABSTAIN) | (codes >= schema.n_states - 1)).any():
+        raise ValueError("its votes are not those of these LFs")
+    return Votes(votes, schema, weights, gold)
 
 
 def majority_of(fit: Fit) -> Evidence:

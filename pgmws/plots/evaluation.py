@@ -71,7 +71,7 @@ def calibration(
     with canvas(ax, (4.2, 4.2)) as ax:
         earlier = [line for line in ax.lines if line.get_gid() == "calibration"]
         if not earlier:
-            ax.axline((1, 1), slope=1, color=GREY, linestyle="--", linewidth=1)
+            ax.plot([1 / k, 1], [1 / k, 1], color=GREY, linestyle="--", linewidth=1)
         color = COLORS[len(earlier) % len(COLORS)]
         (line,) = ax.plot(said, seen, color=color, gid="calibration")
         line.set_label(f"{label} (ECE {rows @ np.abs(said - seen) / len(gold):.3f})")

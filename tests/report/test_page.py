@@ -1,0 +1,109 @@
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pgmws
+from pgmws import LabelModel, Stream, as_votes, estimators, synthetic
+
+MARKUP = "<script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
+NAMES = [MARKUP, "$\\frac$ {{ 7 * 7 }}", "</table>&amp;", "垃圾邮件", "e", "f", "copy"]
+
+# The page runs no script of its own, so a frame around it asks the browser what it made of it.
+PROBE = """<iframe src="report.html" width="1100" height="800" onload="
+    const page = this.contentDocument, all = (selector) => [...page.querySelectorAll(selector)];
+    document.body.textContent = JSON.stringify({
+        title: page.title,
+        scripts: page.scripts.length,
+        images: all('img').map((image) => image.naturalWidth > 0 && image.src.startsWith('data:')),
+        names: all('#lfs ~ .scroll td.name > bdi').map((cell) => cell.textContent),
+        texts: all('.text').map((text) => text.textContent),
+        links: all('a').map((link) => page.querySelector(link.getAttribute('href')) !== null),
+        overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    })"></iframe>"""
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    L, y, *_ = synthetic.independent(1_000, 6, random_state=0)
+    votes = as_votes(np.asarray(L)[:, [0, 1, 2, 3, 4, 5, 0]], names=NAMES, classes=["<ham>", "$spam$"])
+    return LabelModel().fit(votes), votes, y
+
+
+def written(folder, *arguments, **options):
+    pgmws.write_report(*arguments, folder / "report.html", **options)
+    return (folder / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.skipif(shutil.which("chromium") is None, reason="chromium is not on PATH")
+def test_a_browser_shows_every_figure_and_keeps_text_as_text(fitted, tmp_path):
+    model, votes, y = fitted
+    text = MARKUP + "w" * 500
+    written(tmp_path, model, votes, y=y, texts=[text] * len(y), ids=[MARKUP] * len(y))
+    (tmp_path / "probe.html").write_text(PROBE, encoding="utf-8")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
+    flags += " disable-component-update allow-file-access-from-files dump-dom"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)  # it refuses root otherwise
+    command = [
+        "chromium",
+        *(f"--{flag}" for flag in flags.split()),
+        f"--user-data-dir={tmp_path / 'profile'}",
+    ]
+    dom = subprocess.run(
+        [*command, (tmp_path / "probe.html").as_uri()], capture_output=True, check=True, timeout=120
+    )
+    seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom.stdout.decode(), re.S)[1]))
+    assert (seen["title"], seen["scripts"], seen["overflow"]) == ("pgmws report", 0, 0)
+    assert seen["images"] == [True] * 4
+    assert seen["links"] == [True] * 6
+    assert seen["names"] == NAMES
+    assert set(seen["texts"]) == {text}
+
+
+def test_the_page_holds_the_scores_and_the_right_rows(fitted, tmp_path):
+    model, votes, y = fitted
+    ids = pd.Series([f"id-{i:04}" for i in range(len(y))], index=range(len(y), 0, -1))
+    page = written(tmp_path, model, votes, y=y, ids=ids)
+    assert "<script" not in page
+    assert not re.search(r"https?:|\bnan\b", re.sub('"data:[^"]*"', "", page))
+    assert f'<td>LabelModel<td class="n">{model.score(votes, y):.3f}' in page
+    assert f"{(y == votes[:, 4])[votes[:, 4] >= 0].mean():.3f} <span" in page
+    overruled, uncertain = (
+        list(map(int, re.findall(r"id-(\d+)", part))) for part in page.split('id="uncertain"')
+    )
+    proba, majority = model.predict_proba(votes), estimators.MajorityVote().fit_predict_proba(votes)
+    assert overruled
+    assert not majority[overruled, proba[overruled].argmax(axis=1)].any()
+    assert proba[uncertain[0]].max() == pytest.approx(proba[votes.covered].max(axis=1).min())
+    assert len(np.unique(votes[uncertain, :], axis=0)) == len(uncertain)
+
+
+@pytest.mark.parametrize("model", [estimators.MajorityVote(), estimators.Triplets(), LabelModel()])
+def test_any_estimator_on_a_stream_with_a_silent_lf(model, tmp_path):
+    L, y, *_ = synthetic.independent(400, 4, random_state=0)
+    stream = Stream(lambda: np.array_split(np.column_stack([L, np.full(400, -1)]), 2))
+    page = written(tmp_path, model.fit(stream), stream, y=y)
+    assert "Silent: 4." in page
+    assert "from a sample" in page
+
+
+def test_a_crowd_is_shown_by_its_items_and_needs_no_gold(tmp_path):
+    answers = pd.DataFrame({"item": list("xxxyyy"), "worker": list("abcabc"), "label": list("uuvvvv")})
+    page = written(tmp_path, LabelModel().fit(answers), answers, y=[None, None])
+    assert "Row <bdi>x</bdi>" in page
+    assert "Against gold" not in page
+
+
+def test_bad_input_leaves_the_earlier_page(fitted, tmp_path):
+    model, votes, _ = fitted
+    (tmp_path / "report.html").write_text("earlier")
+    for name in ("texts", "ids", "y"):
+        with pytest.raises(ValueError, match=f"{name} has 1 "):
+            written(tmp_path, model, votes, **{name: ["<ham>"]})
+    assert (tmp_path / "report.html").read_text() == "earlier"
