@@ -55,7 +55,7 @@ def _run(tokens: list[str], own_process: bool) -> None:
         help="Weak supervision with probabilistic graphical models.",
         version=pgmws.__version__,
         help_format="plaintext",
-        default_parameter=Parameter(negative=(), consume_multiple=True),
+        default_parameter=Parameter(negative=(), consume_multiple=True, show_default=False),
     )
     for name in tokens[:1] if tokens and tokens[0] in _COMMANDS else _COMMANDS:
         app.command(getattr(import_module(f"pgmws.cli.{name}"), name))

@@ -42,7 +42,7 @@ def benchmark(
     Parameters
     ----------
     output
-        The folder for the CSV files and the figures.
+        The folder for the CSV files and the figures, by default results.
     estimators
         The estimators, as in MajorityVote,EM.
     learners
@@ -177,6 +177,8 @@ def _draw(results: pd.DataFrame, kind: str, path: Path) -> None:
         axes = drawing.subplots(len(settings), len(panels), squeeze=False)
         for row, ((generator, n_lfs), runs) in zip(axes, settings, strict=True):
             for ax, (score, graph) in zip(row, panels, strict=True):
+                if score == panels[0][0] and ax is not row[0]:
+                    ax.sharey(row[0])
                 shown = runs if graph is None else runs[runs["graph"] == graph]
                 log_y = (kind == "estimator" or score == "seconds") and bool((shown[score] > 0).any())
                 benchmark_curves(shown, "n_rows", score, kind, ax, log_x=True, log_y=log_y)
@@ -184,6 +186,5 @@ def _draw(results: pd.DataFrame, kind: str, path: Path) -> None:
                 ax.set(title=title, xlabel="rows", ylabel=score.replace("_", " "))
                 if ax.get_legend() is not None:
                     ax.get_legend().remove()
-                if score == panels[0][0] and ax is not row[0]:
-                    ax.sharey(row[0])
+            row[0].autoscale(axis="y")  # now that the panels which share its scale are drawn
         drawing.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=6)

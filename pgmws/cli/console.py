@@ -11,7 +11,6 @@ from contextlib import contextmanager
 Advance = Callable[[int, int], None]  # the steps done, and the steps in all
 
 _LOG_EVERY = 5.0  # seconds between lines of progress, where no terminal can redraw a bar
-_UNLIMITED_WIDTH = 10_000
 _OPTIONS = (
     "abstain|class_balance|classes|coding|delimiter|gold_column|header_row|id_column|ignore|label_column|lfs|"
     "memory|n_classes|repeats|sheet|splits|text_column|worker_column"
@@ -42,17 +41,17 @@ def printable(text: object) -> str:
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], words: Sequence[str]) -> None:
     """Print a table; the columns in `words` are aligned left, and the others right."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for name in header:
-        table.add_column(Text(name), justify="left" if name in words else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
+    lines = [list(map(printable, row)) for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    aligns = [str.ljust if name in words else str.rjust for name in header]
+    cells = (zip(aligns, line, widths, strict=True) for line in lines)
+    print(
+        "",
+        *("  ".join(align(cell, width) for align, cell, width in row).rstrip() for row in cells),
+        "",
+        sep="\n",
+    )
 
 
 @contextmanager

@@ -71,6 +71,7 @@ def label(
         Let the fit learn from the gold labels too.
     ties
         What to write on a tie or a row without votes: an empty label, or a random or the first top class.
+        By default abstain.
     seed
         Seeds whatever is random.
     model
@@ -82,7 +83,7 @@ def label(
     lf_table
         Write the full table of LFs to this file.
     memory
-        The memory that the rows may take. Larger Parquet input is streamed.
+        The memory that the rows may take, by default 1GB. Larger Parquet input is streamed.
     """
     if model is not None and (estimator or graph or class_balance or fit_gold):
         raise ValueError(
@@ -94,7 +95,8 @@ def label(
     chosen = _unfitted(estimator, seed) if model is None else pgmws.load(model)
     options = typed(reading)
     if model is not None:
-        classes, coding = chosen.params_.schema.classes, getattr(chosen, "coding_", "classes")
+        classes = chosen.params_.schema.classes
+        coding: Any = getattr(chosen, "coding_", "classes")
         options = replace(options, classes=options.classes or classes, coding=options.coding or coding)
     file = read(votes, options if gold is None else replace(options, gold_column=None), memory)
     if gold is not None:

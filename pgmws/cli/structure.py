@@ -24,7 +24,7 @@ def structure(
     /,
     *,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
-    learner: str = "ScoreTest",
+    learner: str = "PseudoLikelihood",
     threshold: str | None = None,
     resamples: int = 0,
     figures: Annotated[bool, Parameter(negative="--no-figures")] = True,
@@ -43,7 +43,7 @@ def structure(
         Where the graph goes: .graphml, .gexf, .gml, .json, or a table of edges. By default
         results/NAME-graph.graphml. The drawings go beside it.
     learner
-        ScoreTest, PseudoLikelihood or RobustPCA.
+        PseudoLikelihood (the default), RobustPCA or ScoreTest.
     threshold
         The pair score above which there is an edge: a number, or elbow. By default it comes from the votes.
     resamples
@@ -55,7 +55,7 @@ def structure(
     seed
         Seeds the resamples.
     memory
-        The memory that the rows may take. Larger Parquet input is streamed.
+        The memory that the rows may take, by default 1GB. Larger Parquet input is streamed.
     """
     from pgmws.advantage import decide
     from pgmws.comparison.choices import LEARNERS, spelled
@@ -90,9 +90,7 @@ def structure(
     say(f"{name} found {graph.number_of_edges():,} edge(s) above the threshold {chosen.threshold_:.3g}.")
     _show(graph)
     say(f"Advice: {advice}")
-    say(
-        f"Wrote {', '.join(map(str, [output, *drawings]))}. Use the graph with: pgmws label {votes} --graph {output}"
-    )
+    say(f"Wrote {', '.join(map(str, [output, *drawings]))}.")
 
 
 def _threshold(text: str | None) -> float | str | None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -23,9 +25,10 @@ Key = int | float | str  # a cell's value, whatever its spelling
 Locate = Callable[[Callable[[Any], bool]], str]  # a test of a value -> "votes.csv, line 7: 'a' has 'x'"
 
 MAX_SPELLINGS = 8 * MAX_CLASSES  # a column with more distinct values than this holds no classes
-_SILENT = {"", ABSTAIN, "nan", "#n/a", "<na>", "abstain"}
-_NA = {"na", "n/a"}  # usually an abstention, but also North America and "not applicable"
-_DOUBTFUL = {"none", "null", "-", "?"}  # among names, as likely a class as an abstention
+_TYPO_RATIO = 20  # a name this much rarer than one that looks like it is worth a second look
+_SILENT: set[Key] = {"", ABSTAIN, "nan", "#n/a", "<na>", "abstain"}
+_NA: set[Key] = {"na", "n/a"}  # usually an abstention, but also North America and "not applicable"
+_DOUBTFUL: set[Key] = {"none", "null", "-", "?"}  # among names, as likely a class as an abstention
 ABSTENTIONS = frozenset(_SILENT | _NA | _DOUBTFUL)
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|[+-]?inf(inity)?")
 _SPREADSHEET_ERROR = re.compile(r"#(ref!|value!|div/0!|name\?|num!|null!|spill!)")
@@ -33,8 +36,8 @@ _SPREADSHEET_ERROR = re.compile(r"#(ref!|value!|div/0!|name\?|num!|null!|spill!)
 
 @lru_cache(maxsize=2 * MAX_SPELLINGS, typed=True)
 def key_of(value: Any) -> Key:
-    """Return what a cell says: ``"1"``, ``"1,0"`` and ``1.0`` are 1, and ``" Spam"`` is ``"spam"``."""
-    text = "" if value is None else fold(str(value)).replace("−", "-")
+    """Return what a cell says: ``"1"``, ``"1,0"`` and ``1.0`` are 1, and ``" Spam."`` is ``"spam"``."""
+    text = "" if value is None else fold(str(value)).replace("−", "-").rstrip(".")
     if not _NUMBER.fullmatch(text):
         return text
     number = float(text.replace(",", "."))
@@ -178,9 +181,10 @@ def _infer_classes(counts: Counter[Any], n_classes: int | None, locate: Locate) 
     if errors := {name for name in names if _SPREADSHEET_ERROR.fullmatch(name)}:
         raise FileError(f"{where(errors)}, a spreadsheet error. Mend the cell, or empty it to abstain.")
     if names and numbers:
-        few, many = sorted((names, numbers), key=lambda found: sum(keys[key] for key in found))
+        mostly_names = sum(map(keys.__getitem__, names)) > sum(map(keys.__getitem__, numbers))
         raise FileError(
-            f"{where(few)}, but most votes are {'names' if many is names else 'numbers'}. Mend the cell, say "
+            f"{where(numbers if mostly_names else names)}, but most votes are "
+            f"{'names' if mostly_names else 'numbers'}. Mend the cell, say "
             "that it abstains with abstain=[...], or name the classes in order with classes=[...]."
         )
     if not names:
@@ -195,13 +199,22 @@ def _infer_classes(counts: Counter[Any], n_classes: int | None, locate: Locate) 
             f"The votes name {len(names):,} class(es): {preview(sorted(names))}. There must be "
             f"{n_classes or f'from 2 to {MAX_CLASSES:,}'}. Name them all with classes=[...]."
         )
+    for name in sorted(names):
+        common = [other for other in names if keys[other] >= _TYPO_RATIO * keys[name]]
+        for meant in get_close_matches(name, common, n=1, cutoff=0.75):
+            warnings.warn(
+                f"{where({name})}, a class of its own. Is it a misspelling of {meant!r}?", stacklevel=2
+            )
     spelling = spellings(counts)
     return tuple(spelling[name] for name in sorted(names))
 
 
 def spellings(counts: Counter[Any]) -> dict[Key, str]:
     """Return the commonest way to write each value."""
-    by_use = sorted(counts, key=lambda value: (counts[value], tidy(str(value))))
+    by_use = sorted(
+        counts,
+        key=lambda value: (counts[value], str(value).isalnum() and str(value).isascii(), tidy(str(value))),
+    )
     return {key_of(value): tidy(str(value)) for value in by_use}
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,10 +39,15 @@ def votes_in(whole: Table, options: ReadOptions) -> VoteFile:
     codebook = Codebook.learn(counts, options, locator(lambda: [table], roles.votes))
     if roles.worker is not None:
         return _long(table, roles, codebook, cells, options)
-    marks_silence = any(codebook.codes.get(key) == ABSTAIN for key in set(map(key_of, counts)) - {""})
-    if len(table) < len(whole) and len(roles.votes) == len(whole.columns) and not marks_silence:
-        # Nothing but its position identifies a row, and an empty one is a row on which every LF abstains.
-        return wide(whole, roles, codebook)
+    if roles.id is not None:
+        _check_ids(table, roles)
+    spelled = {key for key in map(key_of, counts) if codebook.codes.get(key) == ABSTAIN}
+    if len(table) < len(whole) and len(roles.votes) == len(whole.columns) and spelled <= {""}:
+        # Only its position identifies a row, and an empty one is how this file writes a row without votes.
+        # If no LF abstains anywhere else, the empty rows at the end are a spreadsheet's leftovers.
+        whole = whole if spelled else whole.take(np.flatnonzero(np.asarray(whole.lines) <= table.lines[-1]))
+        file, kept = wide(whole, roles, codebook), len(whole) - len(table)
+        return replace(file, layout=file.layout + f", {kept:,} empty row(s) kept in place" * bool(kept))
     return wide(table, roles, codebook, cells)
 
 
@@ -137,12 +144,35 @@ def _ids(table: Table, name: str) -> pa.Array:
 def numbered(table: Table, name: str) -> pa.DictionaryArray:
     """Number the items or the workers in the order of their first appearance."""
     ids = _ids(table, name)
-    missing = ids.is_null() if pa.types.is_integer(ids.type) else pc.equal(ids, "")
-    if missing.true_count:
+    if (missing := _missing(ids)).true_count:
         raise FileError(
             f"{table.place(pc.index(missing, True).as_py())}: column {name!r} is empty. Fill it in, or drop the row."
         )
     return ids.dictionary_encode()
+
+
+def _check_ids(table: Table, roles: Roles) -> None:
+    ids = _ids(table, str(roles.id))
+    n_distinct = pc.count_distinct(ids, "all").as_py()
+    if n_distinct <= len(table) / 2 and len(roles.votes) <= 2:
+        raise FileError(
+            f"{table.origin}: the ids in {roles.id!r} repeat, as in a table with one answer a row. Name its columns "
+            f"with worker_column='...' and label_column='...'; or, if each LF has a column, say ignore=[{roles.id!r}]."
+        )
+    if (missing := _missing(ids)).true_count:
+        warnings.warn(
+            f"{table.place(pc.index(missing, True).as_py())} has no id. It is labelled all the same.",
+            stacklevel=2,
+        )
+    elif n_distinct < len(table):
+        warnings.warn(
+            f"{table.origin}: {len(table) - n_distinct:,} row(s) repeat an earlier id in {roles.id!r}. Each is labelled on its own.",
+            stacklevel=2,
+        )
+
+
+def _missing(ids: pa.Array) -> pa.Array:
+    return ids.is_null() if pa.types.is_integer(ids.type) else pc.equal(ids, "")
 
 
 def _without_row_numbers(table: Table) -> Table:
@@ -154,13 +184,11 @@ def _without_row_numbers(table: Table) -> Table:
 
 
 def _refuse_totals(table: Table) -> None:
-    label = next(iter(table.columns.values()))
-    last, before = ("_".join(words(str(label[i].as_py()))) for i in (-1, 0))
+    first = next(iter(table.columns.values()))
     if (
         table.is_text
-        and last in _TOTALS
-        and label.to_pylist().count(label[-1].as_py()) == 1
-        and before != last
+        and "_".join(words(first[-1].as_py())) in _TOTALS
+        and pc.equal(first, first[-1]).true_count == 1
     ):
         raise FileError(f"{table.place(len(table) - 1)} is a row of totals, not of votes. Delete it.")
 

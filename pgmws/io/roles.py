@@ -89,7 +89,8 @@ def assign_roles(table: Table, options: ReadOptions) -> tuple[Roles, dict[str, C
     if not lfs:
         raise FileError(
             f"{table.origin} has no column of votes among {preview(table.columns)}. A vote is a class number or "
-            "name. Name the LFs with lfs=[...], or the separator with delimiter=','."
+            "name. Name the LFs with lfs=[...]; or, for one answer a row, give worker_column='...' and "
+            "label_column='...'."
         )
     text = text or next((name for name in rest.named(_TEXT_NAMES) if name in others), None)
     if id_ is None or words(id_) == [INDEX]:

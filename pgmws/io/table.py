@@ -69,7 +69,11 @@ class Table:
         """Return the only column with one of these names."""
         found = self.named(names)
         if len(found) != 1:
-            problem = f"{preview(found)} could each be" if found else f"none of {preview(self.columns)} is"
+            problem = (
+                f"{preview(found)} could each be"
+                if found
+                else f"none of {preview(self.columns) or 'the columns'} is"
+            )
             raise FileError(f"{self.origin}: {problem} the column of {what}. {fix}")
         return found[0]
 
@@ -103,7 +107,7 @@ def from_rows(origin: str, rows: Iterable[Row], header_row: int | None, unit: st
     rows = iter(rows)
     head = list(islice(rows, HEAD_ROWS + (header_row or 0)))
     header, start = find_header(origin, head, header_row)
-    width, lines, body = extent(header), [], []
+    width, lines, body = extent(header), list[int](), list[list[str]]()
     for line, cells in chain(head[start:], rows):
         if not pad and width > 1 and len(cells) <= 1 and not extent(cells):
             continue
@@ -205,7 +209,7 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    return tidy(text).casefold()
+    return unicodedata.normalize("NFKC", tidy(text)).casefold()
 
 
 def words(name: str) -> list[str]:

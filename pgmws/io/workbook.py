@@ -67,12 +67,14 @@ def _choose_sheet(path: PathLike, book: Any, wanted: str | None) -> str:
         if not titles:
             raise FileError(f"{path} has no sheet {wanted!r}. It has {preview(book.sheetnames)}.")
         return titles[0]
-    titles = [
-        sheet.title
+    # A table has rows of two cells or more, which tells it from a sheet of notes.
+    widths = {
+        sheet.title: [sum(map(bool, cells)) for _, cells in islice(_rows(path, sheet, set()), HEAD_ROWS)]
         for sheet in book.worksheets
         if sheet.sheet_state == "visible"
-        and any(extent(cells) for _, cells in islice(_rows(path, sheet, set()), HEAD_ROWS))
-    ]
+    }
+    titles = [title for title, filled in widths.items() if sum(count > 1 for count in filled) > 1]
+    titles = titles or [title for title, filled in widths.items() if any(filled)]
     if len(titles) > 1:
         raise FileError(f"{path} has data on the sheets {preview(titles)}. Choose with sheet={titles[0]!r}.")
     return (titles or book.sheetnames)[0]

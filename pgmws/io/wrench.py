@@ -15,6 +15,7 @@ from pgmws.io.raw import FileError, PathLike, read_json, suffix_of
 from pgmws.io.table import preview
 
 SPLITS = ("train", "valid", "test")
+_SCALARS = {int, float, type(None)}
 
 
 def is_wrench(path: PathLike) -> bool:
@@ -65,13 +66,10 @@ def _records(path: Path) -> dict[str, Any]:
         votes = record.get("weak_labels") if isinstance(record, dict) else None
         if not isinstance(votes, list) or not {type(record.get("label")), *map(type, votes)} <= _SCALARS:
             raise FileError(
-                f"{path}: record {key!r} needs 'weak_labels' with one class for each LF, and at most one 'label'. "
+                f"{path}: record {key!r} needs 'weak_labels' with one class number for each LF, and at most one 'label'. "
                 "Sequence tagging sets are not supported."
             )
     return records
-
-
-_SCALARS = {int, float, str, type(None)}
 
 
 def _class_names(path: Path) -> list[str] | None:
