@@ -6,32 +6,63 @@ from pgmws.labeling.apply import AppliedVotes, apply_lfs
 from pgmws.labeling.context import Candidate, Document, Span, extract_candidates, tag_documents
 from pgmws.labeling.declarative import between_lf, keyword_lf, lookup_lf, regex_lf, threshold_lf
 from pgmws.labeling.functions import LabelingFunction, labeling_function
+from pgmws.labeling.generators import classifier_lf, crowd_lfs, keyword_lfs, knowledge_base_lfs
+from pgmws.labeling.nlp import SpacyPreprocessor, nlp_labeling_function, parse_documents
 from pgmws.labeling.preprocess import Preprocessor, preprocessor
 from pgmws.labeling.records import Record
+from pgmws.labeling.slicing import SlicingFunction, apply_sfs, score_slices, slice_rows, slicing_function
 from pgmws.labeling.tally import LFError
+from pgmws.labeling.transform import (
+    ApplyAllPolicy,
+    ApplyEachPolicy,
+    MeanFieldPolicy,
+    RandomPolicy,
+    TransformationFunction,
+    apply_tfs,
+    transformation_function,
+)
 
 __all__ = [
     "ABSTAIN",
     "AppliedVotes",
+    "ApplyAllPolicy",
+    "ApplyEachPolicy",
     "Candidate",
     "Document",
     "LFError",
     "LabelingFunction",
+    "MeanFieldPolicy",
     "Preprocessor",
+    "RandomPolicy",
     "Record",
+    "SlicingFunction",
+    "SpacyPreprocessor",
     "Span",
+    "TransformationFunction",
     "apply_lfs",
+    "apply_sfs",
+    "apply_tfs",
     "between_lf",
+    "classifier_lf",
     "conflict_matrix",
+    "crowd_lfs",
     "extract_candidates",
     "filter_unlabeled",
     "keyword_lf",
+    "keyword_lfs",
+    "knowledge_base_lfs",
     "labeling_function",
     "lf_summary",
     "lookup_lf",
+    "nlp_labeling_function",
     "overlap_matrix",
+    "parse_documents",
     "preprocessor",
     "regex_lf",
+    "score_slices",
+    "slice_rows",
+    "slicing_function",
     "tag_documents",
     "threshold_lf",
+    "transformation_function",
 ]

@@ -96,11 +96,11 @@ def apply_lfs(
         Schema((0,), expected.classes)
     if lazy:
         return _lazy_votes(lfs, data, expected, tolerant)
-    tallies = run(lfs, data, expected, tolerant=tolerant, n_jobs=n_jobs, progress=progress)
+    tallies = _run(lfs, data, expected, tolerant=tolerant, n_jobs=n_jobs, progress=progress)
     return _assemble(tallies, tuple(lf.name for lf in lfs), expected)
 
 
-def run(
+def _run(
     lfs: list[LabelingFunction],
     data: Any,
     expected: Expected,

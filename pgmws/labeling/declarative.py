@@ -139,7 +139,7 @@ def lookup_lf(
     -1
     """
     fields = tuple(field) if isinstance(field, list | tuple) else (field,)
-    name = name or "lookup_" + "_".join(map(str, fields))
+    name = "lookup_" + "_".join(map(str, fields)) if name is None else name
     if isinstance(table, str) or (label is None and not hasattr(table, "items")):
         raise ValueError(f"LF {name!r} needs a mapping from value to vote, or a set of values and a label.")
     labels: dict[Any, int] = {}

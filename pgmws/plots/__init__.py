@@ -2,6 +2,7 @@
 
 from pgmws.plots.evaluation import benchmark_curves, calibration
 from pgmws.plots.lfs import accuracies, confusion_matrices
+from pgmws.plots.overlap import conflicts, overlaps
 from pgmws.plots.structure import covariance, dependency_graph, threshold_sweep
 from pgmws.plots.theme import COLORS, GREY, MARKERS, STYLE, as_text, style
 
@@ -14,9 +15,11 @@ __all__ = [
     "as_text",
     "benchmark_curves",
     "calibration",
+    "conflicts",
     "confusion_matrices",
     "covariance",
     "dependency_graph",
+    "overlaps",
     "style",
     "threshold_sweep",
 ]

@@ -1,0 +1,170 @@
+"""spaCy for LFs and for documents: each text is parsed once, in batches."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from typing import Any
+
+from pgmws.labeling.context import Document, texts_by_id
+from pgmws.labeling.functions import LabelingFunction
+from pgmws.labeling.preprocess import Preprocessor, decorate
+from pgmws.labeling.tally import BATCH_ROWS
+
+DEFAULT_MODEL = "en_core_web_sm"
+_KEPT_PARSES = 2 * BATCH_ROWS  # for each model: two fields of a batch, which bounds the memory
+_SPACY_BATCH = 128  # texts in one pass of the network; more only costs memory
+
+
+class SpacyPreprocessor(Preprocessor):
+    """Add the spaCy parse of one field to a record. Those with the same model share their parses.
+
+    Parameters
+    ----------
+    text_field, doc_field : str
+        Where the text is, and where its ``Doc`` goes. A missing text gives an empty ``Doc``.
+    language : str or spacy.Language
+        A model's name or path, or a loaded pipeline.
+    disable : sequence of str, optional
+        Components of a named model that are not needed, such as "parser".
+    pre : sequence of Preprocessor, optional
+    memoize
+        Accepted so that Snorkel scripts run; parses are always shared.
+
+    Examples
+    --------
+    >>> parse = SpacyPreprocessor(language="blank:en")
+    >>> [token.text for token in parse({"text": "Don't go."}).doc]
+    ['Do', "n't", 'go', '.']
+    """
+
+    f: _AddParse
+
+    def __init__(
+        self,
+        text_field: str = "text",
+        doc_field: str = "doc",
+        language: Any = DEFAULT_MODEL,
+        disable: Sequence[str] | None = None,
+        pre: Sequence[Any] | None = None,
+        memoize: bool = True,
+    ) -> None:
+        step = _AddParse(text_field, doc_field, language, tuple(disable or ()))
+        _parser(step.language, step.disable)  # a missing model fails here, and not on every row
+        super().__init__("spacy", step, pre)
+
+    def anticipate(self, records: Iterable[Any]) -> None:
+        texts = (getattr(record, self.f.text_field, None) for record in records)
+        parser = _parser(self.f.language, self.f.disable)
+        # Whatever spaCy would refuse is left to its own row, where it can be reported.
+        parser.parse([text for text in texts if isinstance(text, str) and len(text) <= parser.nlp.max_length])
+
+
+def nlp_labeling_function(
+    f: Any = None,
+    *,
+    name: str | None = None,
+    resources: Mapping[str, Any] | None = None,
+    pre: Sequence[Any] | None = None,
+    **options: Any,
+) -> Any:
+    """Turn a function into an LF whose record has the spaCy parse of ``x.text`` as ``x.doc``.
+
+    The `options` are those of `SpacyPreprocessor`, which runs after `pre`.
+
+    Examples
+    --------
+    >>> @nlp_labeling_function(language="blank:en")
+    ... def has_number(x):
+    ...     return 1 if any(token.like_num for token in x.doc) else -1
+    >>> has_number({"text": "ten left"})
+    1
+    """
+    return decorate(
+        partial(LabelingFunction, resources=resources, pre=[SpacyPreprocessor(pre=pre, **options)]), f, name
+    )
+
+
+def parse_documents(
+    texts: Iterable[str] | Mapping[Hashable, str], language: Any = DEFAULT_MODEL
+) -> list[Document]:
+    """Return documents with spaCy's sentences and named entities, whose kinds are such as "PERSON".
+
+    Parameters
+    ----------
+    texts : iterable of str, or mapping or Series from id to text
+    language : str or spacy.Language
+
+    Examples
+    --------
+    >>> parse_documents(["One. Two."], "blank:en")[0].sentences
+    (Span('One.'), Span('Two.'))
+    """
+    named = texts_by_id(texts)
+    docs = _parser(language, ()).nlp.pipe((text for _, text in named), batch_size=_SPACY_BATCH)
+    return [
+        Document(
+            text,
+            [(e.start_char, e.end_char, e.label_, e.kb_id_ or None) for e in doc.ents],
+            [(s.start_char, s.end_char) for s in doc.sents] if doc.has_annotation("SENT_START") else None,
+            key,
+        )
+        for (key, text), doc in zip(named, docs, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class _AddParse:
+    """Equal settings are one step, so LFs share it; and only a model's name travels to other processes."""
+
+    text_field: str
+    doc_field: str
+    language: Any
+    disable: tuple[str, ...]
+
+    def __call__(self, record: Any) -> Any:
+        text = getattr(record, self.text_field)
+        text = "" if text is None or text != text else text
+        setattr(record, self.doc_field, _parser(self.language, self.disable).parse([text])[0])
+        return record
+
+
+@dataclass
+class _Parser:
+    """A pipeline with its most recent parses."""
+
+    nlp: Any
+    recent: OrderedDict[str, Any] = field(default_factory=OrderedDict)
+    lock: threading.Lock = field(default_factory=threading.Lock)  # Dask's threads share one parser
+
+    def parse(self, texts: list[str]) -> list[Any]:
+        with self.lock:
+            if new := [text for text in dict.fromkeys(texts) if text not in self.recent]:
+                self.recent.update(zip(new, self.nlp.pipe(new, batch_size=_SPACY_BATCH), strict=True))
+            for text in texts:
+                self.recent.move_to_end(text)
+            docs = [self.recent[text] for text in texts]
+            while len(self.recent) > _KEPT_PARSES:
+                self.recent.popitem(last=False)
+            return docs
+
+
+@lru_cache(maxsize=4)
+def _parser(language: Any, disable: tuple[str, ...]) -> _Parser:
+    if hasattr(language, "pipe"):
+        return _Parser(language)
+    try:
+        import spacy
+    except ImportError:
+        raise ImportError(
+            'spaCy is not installed. From a clone of pgmws, run: pip install ".[spacy]"'
+        ) from None
+    try:
+        return _Parser(spacy.load(language, disable=disable))
+    except OSError as error:
+        raise OSError(
+            f"spaCy has no model {str(language)!r}. Install it with: python -m spacy download {language}"
+        ) from error

@@ -1,0 +1,162 @@
+"""Slices: named subsets of the rows, each with its own scores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pgmws.data.coding import Expected, encode, plain, to_array
+from pgmws.data.schema import ABSTAIN
+from pgmws.estimators.decisions import Score
+from pgmws.labeling.apply import apply_lfs
+from pgmws.labeling.functions import ColumnLF, LabelingFunction, as_lfs
+from pgmws.labeling.preprocess import decorate
+from pgmws.labeling.records import Table, take_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class SlicingFunction(LabelingFunction):
+    """A function that says whether a record is in a slice. Its parameters are those of `LabelingFunction`."""
+
+
+def slicing_function(
+    f: Any = None,
+    *,
+    name: str | None = None,
+    resources: Mapping[str, Any] | None = None,
+    pre: Sequence[Any] | None = None,
+) -> Any:
+    """Turn a function into a `SlicingFunction`, with or without arguments.
+
+    Examples
+    --------
+    >>> @slicing_function
+    ... def short(x):
+    ...     return len(x.text) < 5
+    >>> short({"text": "hi"})
+    True
+    """
+    return decorate(partial(SlicingFunction, resources=resources, pre=pre), f, name)
+
+
+def apply_sfs(sfs: Any, data: Any, *, n_jobs: int = 1, progress: bool | None = None) -> pd.DataFrame:
+    """Return whether each row is in each slice, with a column for each slicing function.
+
+    An LF may stand for the slice of the rows on which it votes. The rest is as in `apply_lfs`.
+
+    Examples
+    --------
+    >>> apply_sfs({"short": lambda x: len(x.text) < 5}, [{"text": "hi"}, {"text": "hello"}])
+       short
+    0   True
+    1  False
+    """
+    import pandas as pd
+
+    lfs = [_voting_on_members(sf) for sf in as_lfs(sfs, SlicingFunction)]
+    votes = apply_lfs(lfs, data, n_classes=2, n_jobs=n_jobs, progress=progress)
+    index = data.index if isinstance(data, pd.DataFrame) else None
+    return pd.DataFrame(np.asarray(votes) != ABSTAIN, index=index, columns=list(votes.names))
+
+
+def slice_rows(data: Any, sf: Any) -> Any:
+    """Return the rows of a table or list that are in one slice.
+
+    Examples
+    --------
+    >>> slice_rows([{"n": 1}, {"n": 5}], lambda x: x.n > 3)
+    [{'n': 5}]
+    """
+    return take_rows(data, np.flatnonzero(apply_sfs([sf], data).to_numpy()))
+
+
+def score_slices(
+    slices: Any, y: Any, predicted: Any, *, classes: Sequence[Hashable] | None = None
+) -> pd.DataFrame:
+    """Return the scores on all rows, as "overall", and on each slice.
+
+    Parameters
+    ----------
+    slices : DataFrame from `apply_sfs`, or mapping from name to a mask of the rows
+    y : array-like of shape (n,)
+        Gold labels, with -1 or None where unknown.
+    predicted : array-like of shape (n, k) or (n,)
+        Probabilities or labels. An abstention scores as a tie among all classes.
+    classes : sequence, optional
+        The classes of the probability columns, such as a model's ``classes_``. By default ``0..k-1``, or
+        the names in sorted order.
+
+    Returns
+    -------
+    DataFrame
+        ``rows`` with gold, ``accuracy`` and ``f1``; for probabilities also ``brier`` and ``log_loss``.
+        They are those of a model's ``score``. A slice without gold has empty cells.
+
+    Examples
+    --------
+    >>> score_slices({"short": [True, True, False, False]}, [1, 0, 1, 1], [1, 1, 1, 1]).round(2)
+             rows  accuracy    f1
+    slice...
+    overall     4      0.75  0.86
+    short       2      0.50  0.67
+    """
+    import pandas as pd
+
+    predicted = to_array(predicted)
+    gold, proba = _gold_and_proba(to_array(y), predicted, classes)
+    masks = {name: np.asarray(mask, bool) for name, mask in slices.items()}
+    if "overall" in masks or any(mask.shape != gold.shape for mask in masks.values()):
+        raise ValueError(f"Each slice needs a name other than 'overall', and a mask of the {len(gold)} rows.")
+    metrics = ["accuracy", "f1", "brier", "log_loss"][: 2 * predicted.ndim]
+    table = {}
+    for name, mask in ({"overall": np.ones(len(gold), bool)} | masks).items():
+        rows = np.flatnonzero(mask & (gold >= 0))
+        score = Score.of(proba[rows], gold[rows], np.ones(len(rows), bool)) if len(rows) else None
+        table[name] = {"rows": len(rows)} | {
+            metric: None if score is None else score[metric] for metric in metrics
+        }
+    return pd.DataFrame(table.values(), pd.Index(table, name="slice", tupleize_cols=False))
+
+
+def _gold_and_proba(y: np.ndarray, predicted: np.ndarray, classes: Any) -> tuple[np.ndarray, np.ndarray]:
+    if len(y) != len(predicted):
+        raise ValueError(f"y has {len(y)} labels for {len(predicted)} predictions; they must pair up.")
+    named = None if classes is None else tuple(map(plain, classes))
+    n_classes = predicted.shape[1] if predicted.ndim == 2 else None
+    labels = y if predicted.ndim == 2 else np.concatenate([y, predicted])
+
+    def describe(i: int) -> str:
+        return f"{'y' if i < len(y) else 'The prediction'} is {plain(labels[i])!r} in row {i % len(y)}"
+
+    codes, schema = encode(labels, (0,), Expected(n_classes, named), describe)
+    if predicted.ndim == 2:
+        return codes, predicted.astype(float)
+    k = schema.n_classes
+    return codes[: len(y)], np.vstack([np.eye(k), np.full(k, 1 / k)])[codes[len(y) :]]  # -1 reads the last
+
+
+def _voting_on_members(sf: LabelingFunction) -> LabelingFunction:
+    if isinstance(sf, ColumnLF):
+        return ColumnLF(sf.name, partial(_votes_on, sf), [1], sf.fields, sf.pre)
+    is_member = bool if isinstance(sf, SlicingFunction) else _is_vote
+    return LabelingFunction(sf.name, partial(_membership, sf.bound, is_member), pre=sf.pre)
+
+
+def _votes_on(lf: ColumnLF, table: Table) -> np.ndarray:
+    rows, picks = lf.cast(table)
+    members = np.zeros(len(table), bool)
+    members[rows] = np.array([_is_vote(label) for label in lf.labels], bool)[picks]
+    return members
+
+
+def _is_vote(vote: Any) -> bool:
+    return vote is not None and vote == vote and vote != ABSTAIN
+
+
+def _membership(f: Callable[[Any], Any], is_member: Callable[[Any], bool], record: Any) -> int:
+    return 1 if is_member(f(record)) else ABSTAIN
