@@ -7,12 +7,17 @@ from typing import Any
 import networkx as nx
 
 from pgmws.data.sources import as_source
-from pgmws.structure.score_test import ScoreTest
+from pgmws.pruning import LEARNED_CLIQUE_CELLS
+from pgmws.structure.double_counting import DoubleCounting
 from pgmws.structure.survey import CannotLearnError
 
 
 def learn_graph(L: Any) -> nx.Graph:
-    """Return the dependencies that `ScoreTest` finds, or no edges where nothing can be learned.
+    """Return the dependencies that a label model should allow for, or none where nothing can be learned.
+
+    These are the pairs that repeat each other's votes beyond what the label explains, by enough to
+    matter. The score test finds them, and the pseudo-likelihood removes the indirect ones. Pairs that
+    only abstain together, or that agree too little, are left out; the learners report those too.
 
     Parameters
     ----------
@@ -34,9 +39,11 @@ def learn_graph(L: Any) -> nx.Graph:
     source = as_source(L)
     if getattr(getattr(source, "source", source), "_reopen", True) is None:
         reason = "An iterator can be read once, and the fit needs that pass. Pass Stream(function)."
+    elif source.schema.n_states**2 * source.schema.n_classes > LEARNED_CLIQUE_CELLS:
+        reason = f"With {source.schema.n_states - 1} possible votes, even one pair's table is too large to estimate."
     else:
         try:
-            return ScoreTest().fit(source).graph_
+            return DoubleCounting().fit(source).graph_
         except CannotLearnError as error:
             reason = str(error)
     graph = nx.empty_graph(source.schema.names)

@@ -36,7 +36,10 @@ class Gradient(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Conditionals:
-    """The conditional distributions of w chosen LFs. The others have no edge and only inform on the label.
+    """The conditional distributions of w chosen LFs, and of all the others as one block.
+
+    The others have no edge, and fixed tables. Predicting them costs no more than one LF, and keeps a
+    group of near copies from turning the label into their own common vote.
 
     Attributes
     ----------
@@ -60,22 +63,22 @@ class Conditionals:
     pairs: np.ndarray
 
     def gradient(self, chunk: Votes) -> Gradient:
-        scores = self.others.scores(chunk) + self.classes[:, None]
-        scores = (scores - scores.max(axis=0)).astype(np.float32)
+        others = self.others.scores(chunk)
+        others = (others - others.max(axis=0)).astype(np.float32)
         weights = (
             np.ones(len(chunk), np.float32) if chunk.weights is None else chunk.weights.astype(np.float32)
         )
         blocks = (
-            self._block(state_indicators(states, self.schema.n_states), scores[:, rows], weights[rows])
+            self._block(state_indicators(states, self.schema.n_states), others[:, rows], weights[rows])
             for rows, states in state_blocks(chunk, len(self.lfs) * self.schema.n_states, self.lfs)
         )
         return reduce(add, blocks, Gradient(0.0, *map(np.zeros_like, (self.classes, self.own, self.pairs))))
 
-    def _block(self, X: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> Gradient:
+    def _block(self, X: np.ndarray, others: np.ndarray, weights: np.ndarray) -> Gradient:
         """The gradient is E[factors | the other votes] - E[factors | all votes], summed over LFs and rows."""
         w, typed = len(X), len(self.kinds) > 1
         said = self._own_by_class @ X  # each LF's part of the scores, (w, k, rows)
-        scores = scores + said.sum(axis=0)
+        scores = said.sum(axis=0) + self.classes[:, None].astype(np.float32)
         pull = (self._similar @ X.reshape(w, -1)).reshape(X.shape)  # towards its neighbours' states
         if typed:
             seen = (self._outcomes[:, None] @ X).reshape(len(scores), 3 * w, -1)  # (k, w * 3, rows)
@@ -84,20 +87,19 @@ class Conditionals:
             scores += shared.sum(axis=1) / 2  # each factor is shared by two LFs
             said += shared.transpose(1, 0, 2)
         scores -= scores.max(axis=0)
-        posterior = np.exp(scores)
-        evidence = posterior.sum(axis=0)
-        posterior /= evidence
+        alone, log_alone = _normalised(scores)
+        scores += others
+        posterior, log_evidence = _normalised(scores)
 
         # Leave each LF's vote out of the scores, and try each of its states in turn.
         without = np.subtract(scores, said, out=said)
-        log_observed = np.vdot(np.einsum("jsi,jsi->i", pull, X) + w * np.log(evidence), weights.astype(float))
+        log_observed = np.einsum("jsi,jsi->i", pull, X) + (w + 1) * log_evidence - log_alone
         if typed:
             log_total, by_state, by_class, counts, by_outcome = self._try_typed(without, pull, push, weights)
         else:
             log_total, by_state, by_class, counts = self._try_similar(without, pull, weights)
 
-        posterior *= weights
-        surprise = by_class.sum(axis=0) - w * posterior  # how leaving votes out moves the label
+        surprise = by_class.sum(axis=0) + (alone - (w + 1) * posterior) * weights  # the label, votes left out
         own = counts + X @ (surprise - by_class).transpose(0, 2, 1)
         agreements = (by_state - X * weights).reshape(w, -1) @ X.reshape(w, -1).T
         pairs = [agreements + agreements.T]
@@ -107,7 +109,7 @@ class Conditionals:
             together = ((by_outcome + observed) @ seen.transpose(0, 2, 1)).sum(axis=0)
             together = (together + together.T).reshape(w, 3, w, 3)
             pairs += [np.einsum("aobp,op->ab", together, OUTCOME_FACTORS[kind]) for kind in self.kinds[1:]]
-        loss = log_total.sum(axis=0) @ weights.astype(float) - log_observed
+        loss = (log_total.sum(axis=0) - log_observed) @ weights.astype(float)
         return Gradient(loss, surprise.sum(axis=1), own, np.array(pairs))
 
     def _try_similar(
@@ -174,6 +176,13 @@ def evidence_of_others(lone: CliqueTree, log_tables: np.ndarray, lfs: np.ndarray
     terms = log_tables.copy()
     terms[lfs] = 0
     return Evidence(lone, np.zeros(terms.shape[2]), lone.spread(terms))
+
+
+def _normalised(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the posterior that scores of shape (k, rows) give, and the log of its normaliser."""
+    chances, shift = _exp_shifted(scores[None].copy())
+    total = chances[0].sum(axis=0)
+    return chances[0] / total, np.log(total) + shift[0, 0]
 
 
 def _exp_shifted(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

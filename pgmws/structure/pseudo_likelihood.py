@@ -11,9 +11,11 @@ import numpy as np
 from pgmws.structure.base import CalibratedLearner, Threshold, check_positive
 from pgmws.structure.kinds import KINDS
 from pgmws.structure.score_test import settled_residuals
-from pgmws.structure.survey import Survey
+from pgmws.structure.survey import CannotLearnError, Survey
 from pgmws.structure.thresholds import noise_level
 from pgmws.structure.working_set import PenalisedLoss
+
+MAX_TYPED_CELLS = 2**17  # LFs times states times classes: 130 MB for each work array of a block of rows
 
 
 class PseudoLikelihood(CalibratedLearner):
@@ -45,7 +47,7 @@ class PseudoLikelihood(CalibratedLearner):
 
     Unlike the paper, all LFs share one set of weights, and each LF has a weight for every state and
     class, so that one-class LFs and uneven classes create no edges. The fit starts from EM, and an LF
-    that no factor touches keeps its table from there. Where weak edges join the ends of strong ones,
+    that no factor touches keeps its table from there; those LFs are predicted as one block. Where weak edges join the ends of strong ones,
     the strong ones are fitted again without their penalty, whose shrinkage may be the cause.
 
     Reinforcing(a, b) and reinforcing(b, a) differ only in how often each LF votes, so the LF that votes
@@ -80,10 +82,15 @@ class PseudoLikelihood(CalibratedLearner):
 
     def pair_scores(self, survey: Survey) -> np.ndarray:
         survey = replace(survey, source=survey.source.compact())
-        penalty = self.penalty or noise_level(self.false_edge_rate, survey.schema.n_lfs, survey.n_rows)
-        residuals = settled_residuals(survey, self.false_edge_rate)
-        kinds = KINDS if self.typed else KINDS[:1]
-        loss = PenalisedLoss(survey.source, residuals, kinds, penalty * np.sqrt(survey.n_rows))
+        schema, n_rows = survey.schema, survey.n_rows
+        if self.typed and (cells := schema.n_lfs * schema.n_states * schema.n_classes) > MAX_TYPED_CELLS:
+            raise CannotLearnError(
+                f"Typed factors on {schema.n_lfs:,} LFs with {schema.n_classes} classes take {cells:,} cells for "
+                f"each row, past the limit of {MAX_TYPED_CELLS:,}. Use typed=False, or merge classes."
+            )
+        level = noise_level(self.false_edge_rate, schema.n_lfs, n_rows)
+        kinds, penalty = KINDS if self.typed else KINDS[:1], (self.penalty or level) * np.sqrt(n_rows)
+        loss = PenalisedLoss(survey.source, settled_residuals(survey, level), kinds, penalty)
         _, _, self._factor_scores, self.n_iter_ = loss.solve(self.max_iter)
         self._abstentions = survey.state_counts[:, 0]
         return self._factor_scores.max(axis=0)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations
+from operator import attrgetter
 
 import networkx as nx
 import numpy as np
@@ -52,28 +54,37 @@ class ScoreTest(CalibratedLearner):
     """
 
     def pair_scores(self, survey: Survey) -> np.ndarray:
-        return settled_residuals(replace(survey, source=survey.source.compact()), self.false_edge_rate).scores
+        level = noise_level(self.false_edge_rate, survey.schema.n_lfs, survey.n_rows)
+        return settled_residuals(replace(survey, source=survey.source.compact()), level).scores
 
 
-def settled_residuals(survey: Survey, false_edge_rate: float) -> Residuals:
-    """Fit, test, model the dependent groups and fit again, until the test finds no new group."""
+def settled_residuals(
+    survey: Survey,
+    level: float,
+    missing: np.ndarray | None = None,
+    suspicion: Callable[[Residuals], np.ndarray] = attrgetter("scores"),
+) -> Residuals:
+    """Fit, model the groups whose `suspicion` passes `level`, and fit again, until no new group is found."""
     schema = survey.schema
     if (cells := schema.n_lfs * schema.n_states * schema.n_classes) > MAX_TABLE_CELLS:
         raise CannotLearnError(
             f"{schema.n_lfs:,} LFs with {schema.n_classes} classes need {cells:,} table cells, and a graph is "
             f"learned with at most {MAX_TABLE_CELLS:,}. Merge classes, or give the graph yourself."
         )
-    level = noise_level(false_edge_rate, schema.n_lfs, survey.n_rows)
     # Near copies could pass for the label itself, so they count as one until the other LFs vouch for them.
     tree = _group_tree(_kappa(survey), _NEAR_COPY, survey, schema.n_lfs)
     tried: list[CliqueTree] = []
     while tree not in tried and len(tried) < _MAX_FITS:
         tried.append(tree)
-        residuals = Residuals(fit_tables(survey.source, tree, survey.state_counts), survey.agreement)
+        residuals = Residuals(fit_tables(survey.source, tree, survey.state_counts, missing), survey.agreement)
         # The weaker pairs may be the bias that the stronger ones cause, so groups grow by stages.
-        most_joins = len(tried) * max(schema.n_lfs // (_MAX_FITS - 1), 1)
-        tree = _group_tree(residuals.scores, level, survey, most_joins)
+        most_joins = _n_joins(tree) + max(schema.n_lfs // (_MAX_FITS - 1), 1)
+        tree = _group_tree(suspicion(residuals), level, survey, most_joins)
     return residuals
+
+
+def _n_joins(tree: CliqueTree) -> int:
+    return tree.n_lfs - tree.n_shared.count(0)
 
 
 def _kappa(survey: Survey) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from operator import methodcaller
 from typing import Any, TypeVar
 
@@ -43,11 +43,14 @@ class Survey:
         How often each LF abstains (state 0) and casts each vote.
     agreement : ndarray of shape (m, m)
         The rows on which two LFs are in the same state; two abstentions agree.
+    silence : ndarray of shape (m, m)
+        The rows on which both abstain.
     """
 
     source: Source
     state_counts: np.ndarray
     agreement: np.ndarray
+    silence: np.ndarray
 
     @property
     def schema(self) -> Schema:
@@ -57,13 +60,20 @@ class Survey:
     def n_rows(self) -> float:
         return float(self.state_counts[0].sum())
 
+    @cached_property
+    def overlap(self) -> np.ndarray:
+        """The rows on which two LFs both vote, shape (m, m)."""
+        abstentions = self.state_counts[:, 0]
+        return np.maximum(self.n_rows - abstentions - abstentions[:, None] + self.silence, 0)
+
     def select(self, lfs: np.ndarray) -> Survey:
         """Return the survey of the LFs at these positions, given in rising order."""
         if len(lfs) == self.schema.n_lfs:
             return self
         schema = replace(self.schema, names=tuple(self.schema.names[j] for j in lfs))
         source = changed(self.source, methodcaller("select", lfs), schema)
-        return Survey(source, self.state_counts[lfs], self.agreement[np.ix_(lfs, lfs)])
+        pairs = np.ix_(lfs, lfs)
+        return Survey(source, self.state_counts[lfs], self.agreement[pairs], self.silence[pairs])
 
     def originals(self) -> np.ndarray:
         """Return for each LF the first one with the very same votes, or -1 if it hardly ever varies."""
@@ -133,22 +143,24 @@ def _after(change: Callable[[Votes], Votes], function: Callable[[Votes], T], chu
     return function(change(chunk))
 
 
-def _count(chunk: Votes) -> tuple[np.ndarray, np.ndarray]:
-    return _count_sparse(chunk) if chunk.is_sparse else _count_dense(chunk)
+def _count(chunk: Votes) -> tuple[np.ndarray, ...]:
+    counts, same_vote, silence = _count_sparse(chunk) if chunk.is_sparse else _count_dense(chunk)
+    return counts, same_vote + silence, silence
 
 
-def _count_dense(chunk: Votes) -> tuple[np.ndarray, np.ndarray]:
+def _count_dense(chunk: Votes) -> tuple[np.ndarray, ...]:
     m, n_states = chunk.shape[1], chunk.schema.n_states
-    counts, agreement = np.zeros((m, n_states)), np.zeros((m, m))
+    counts, same_vote, silence = np.zeros((m, n_states)), np.zeros((m, m)), np.zeros((m, m))
     for rows, states in state_blocks(chunk, m * n_states):
         X = state_indicators(states, n_states)
         weighted = X if chunk.weights is None else X * chunk.weights[rows]
-        counts += weighted.sum(axis=2)
-        agreement += weighted.reshape(m, -1) @ X.reshape(m, -1).T
-    return counts, agreement
+        counts += weighted @ np.ones(X.shape[2], np.float32)
+        same_vote += weighted[:, 1:].reshape(m, -1) @ X[:, 1:].reshape(m, -1).T
+        silence += weighted[:, 0] @ X[:, 0].T
+    return counts, same_vote, silence
 
 
-def _count_sparse(chunk: Votes) -> tuple[np.ndarray, np.ndarray]:
+def _count_sparse(chunk: Votes) -> tuple[np.ndarray, ...]:
     (n, m), n_states = chunk.shape, chunk.schema.n_states
     row, lf, code = chunk.entries()
     weights = np.ones(len(row)) if chunk.weights is None else chunk.weights[row]
@@ -161,5 +173,4 @@ def _count_sparse(chunk: Votes) -> tuple[np.ndarray, np.ndarray]:
     votes = counts.sum(axis=1)
     counts[:, 0] = chunk.total_weight - votes
     same_vote = together(np.unique(code.astype(np.int64) * n + row, return_inverse=True)[1])
-    both_abstain = together(row) + counts[:, :1] - votes
-    return counts, same_vote + both_abstain
+    return counts, same_vote, together(row) + counts[:, :1] - votes

@@ -1,4 +1,4 @@
-"""The label model that a graph is judged by: free tables, fitted by EM, with abstention as a state."""
+"""The label model that a graph is judged by: free tables, fitted by EM."""
 
 from __future__ import annotations
 
@@ -9,9 +9,7 @@ import numpy as np
 from pgmws.data.sources import Source
 from pgmws.graph import CliqueTree
 from pgmws.model.em import Climb, Family, climb, prior_counts
-from pgmws.model.inference import Evidence
-from pgmws.model.params import Params
-from pgmws.model.statistics import expected_counts, vote_counts
+from pgmws.model.statistics import vote_counts
 
 _PRIOR_ACCURACY = 0.7  # the customary guess
 _PRIOR_VOTES = 1.0  # just enough to keep every cell positive
@@ -21,16 +19,12 @@ _MAX_PASSES = 40  # what EM has not settled by then is a direction that the vote
 
 
 def fit_tables(
-    source: Source, tree: CliqueTree, state_counts: np.ndarray, start: Params | None = None
+    source: Source, tree: CliqueTree, state_counts: np.ndarray, missing: np.ndarray | None = None
 ) -> Climb:
-    """Run EM on `tree`, from the posterior under `start` or else from the vote shares."""
-    schema = source.schema
-    if start is None:
-        counts = source.sum(partial(vote_counts, tree=tree))
-    else:
-        counts = source.sum(partial(expected_counts, evidence=Evidence.of(start.carried_over(schema, tree))))
+    """Run EM on `tree` from the vote shares. Abstentions are evidence, but for the LFs marked `missing`."""
+    schema, counts = source.schema, source.sum(partial(vote_counts, tree=tree))
     balance = (counts.classes + 1) / (counts.classes + 1).sum()
-    missing = np.zeros(schema.n_lfs, bool)
+    missing = np.zeros(schema.n_lfs, bool) if missing is None else missing
     prior = prior_counts(schema, tree, state_counts, balance, _PRIOR_ACCURACY, _PRIOR_VOTES, missing)
     tol = max(_SETTLED_NATS / counts.n_rows, _SETTLED_NATS_PER_ROW)
     return climb(source, Family(schema, tree, prior, missing), counts, tol=tol, max_passes=_MAX_PASSES)

@@ -61,16 +61,15 @@ class PenalisedLoss:
 
     def solve(self, max_passes: int) -> Solution:
         """Fit the working set; add the pairs whose gradient passes their penalty; repeat until none does."""
-        tables, penalties = self._tables, self._penalties
-        weights = Weights(np.zeros(tables.shape[2]), np.zeros_like(tables), np.zeros_like(penalties))
-        allowed = np.array([factor.candidates() for factor in self._factors])
+        penalties, allowed = self._penalties, np.array([factor.candidates() for factor in self._factors])
         working, charged, n_passes = np.zeros_like(allowed), penalties, 0
         working[0] = allowed[0] & (np.abs(self.residuals.excess) > _SCREEN * penalties[0])
+        weights = self._start(working)
         while True:
             if working.any():
                 weights, charged, used = self._relax(weights, working, charged, max_passes - n_passes)
                 n_passes += used
-            gain = -self.gradient(weights, np.arange(len(tables))).pairs * allowed
+            gain = -self.gradient(weights, np.arange(len(weights.own))).pairs * allowed
             gain[0] = np.abs(gain[0])  # only "similar" may have a negative weight
             n_passes += 1
             if not (gain > penalties)[~working].any() or n_passes >= max_passes:
@@ -79,11 +78,12 @@ class PenalisedLoss:
         if n_passes > max_passes or (gain > penalties)[~working].any():
             message = f"PseudoLikelihood did not settle in {max_passes} passes. Raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        # A score is the gradient that the pair would have without its weight, so one scale ranks all pairs.
-        with_weight = charged + np.abs(weights.pairs) * self._variances
-        excess = np.where(weights.pairs != 0, with_weight, np.clip(gain, 0, _JUST_BELOW * penalties))
-        scores = z_values(excess, self._variances) / np.sqrt(self.residuals.fit.counts.n_rows)
-        return Solution(weights, charged, scores, n_passes)
+        return Solution(weights, charged, self._scores(weights, charged, gain), n_passes)
+
+    def thin(self, pairs: np.ndarray, max_passes: int) -> np.ndarray:
+        """Fit "similar" factors on these pairs alone, and return the scores of those that stay positive."""
+        weights, charged, _ = self._relax(self._start(pairs[None]), pairs[None], self._penalties, max_passes)
+        return (self._scores(weights, charged, np.zeros_like(charged)) * (weights.pairs > 0))[0]
 
     def gradient(self, weights: Weights, lfs: np.ndarray) -> Gradient:
         """Return half the loss of these LFs, among which are all with an edge, and its gradient. One pass."""
@@ -99,6 +99,19 @@ class PenalisedLoss:
         )
         centred = [f.gradient(g, plain.classes, plain.own) for f, g in zip(factors, plain.pairs, strict=True)]
         return Gradient(plain.loss / 2, plain.classes / 2, plain.own / 2, np.array(centred) / 2)
+
+    def _start(self, working: np.ndarray) -> Weights:
+        """Start at half of one Newton step for each pair alone, since the pairs of a clique share the work."""
+        excess, pairs = self.residuals.excess, np.zeros_like(self._penalties)
+        past_penalty = excess - np.clip(excess, -self._penalties[0], self._penalties[0])
+        pairs[0] = working[0] * past_penalty / (self._variances[0] + self._penalties[0]) / 2
+        return Weights(np.zeros_like(self._log_balance), np.zeros_like(self._tables), pairs)
+
+    def _scores(self, weights: Weights, charged: np.ndarray, gain: np.ndarray) -> np.ndarray:
+        """A score is the gradient that the pair would have without its weight, so one scale ranks all pairs."""
+        with_weight = charged + np.abs(weights.pairs) * self._variances
+        excess = np.where(weights.pairs != 0, with_weight, np.clip(gain, 0, _JUST_BELOW * self._penalties))
+        return z_values(excess, self._variances) / np.sqrt(self.residuals.fit.counts.n_rows)
 
     def _relax(
         self, weights: Weights, working: np.ndarray, charged: np.ndarray, max_passes: int
