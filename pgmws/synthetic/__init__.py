@@ -3,8 +3,8 @@
 from pgmws.synthetic.continuous import PlantedContinuous, continuous
 from pgmws.synthetic.factor_graph import factor_graph
 from pgmws.synthetic.families import chain, cliques, independent, random_graph, star, tree
-from pgmws.synthetic.multilabel import PlantedMultilabel, multilabel
 from pgmws.synthetic.planted import Planted, from_params, on_graph
+from pgmws.synthetic.tags import PlantedMultilabel, multilabel
 
 __all__ = [
     "Planted",
