@@ -59,6 +59,7 @@ def draw(results: pd.DataFrame) -> Figure:
 def judge(results: pd.DataFrame) -> list[Check]:
     rmse = errors(results, "n").unstack("k").add_suffix(" classes")
     slopes, binary = rmse.apply(slope), rmse.loc[10_000, "2 classes"]
+    wild = ((results["estimate"] - results["share"]).abs() > 0.5).sum()
     return [
         Check(
             "With two classes and 10,000 rows the RMSE is below 0.01.",
@@ -71,5 +72,8 @@ def judge(results: pd.DataFrame) -> list[Check]:
             "expected: -0.5",
             listing(slopes.add_suffix(":"), ".2f"),
             all(near(value, -0.5, 0.1) for value in slopes),
+            f"{wild} estimates take the rare class for the common one, and outweigh the rest."
+            if wild
+            else "",
         ),
     ]

@@ -66,6 +66,9 @@ def judge(results: pd.DataFrame) -> list[Check]:
             ", ".join(f"{value:g}" for value in paper[method]) + NOTES.get(method, ""),
             ", ".join(f"{value:.1f}" for value in errors[method]),
             bool((errors[method] - paper[method]).abs().max() <= TOLERANCE),
+            "Its bound has several optima, and the random starts decide which is found."
+            if method == "EBCC"
+            else "",
         )
         for method in PUBLISHED
     ]

@@ -57,7 +57,7 @@ def judge(results: pd.DataFrame) -> list[Check]:
             "expected: 0.04 and 0.011",
             f"{errors[3]:.4f} and {errors[50]:.4f}",
             all(near(errors[m], value, value / 4) for m, value in EXPECTED.items()),
-            "With three LFs there is one triplet, and the mean error rests on the few draws with two weak LFs.",
+            "With three LFs there is one triplet, and its error varies widely with the accuracies drawn.",
         ),
         Check(
             "Every estimator's label accuracy rises with each step in m.",

@@ -18,7 +18,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 
 
 class MissingData(Exception):
-    """The data folder lacks a file, so the experiment is skipped."""
+    """A data file or a language model is missing, so the experiment is skipped."""
 
 
 @dataclass(frozen=True)
