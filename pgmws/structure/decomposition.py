@@ -14,6 +14,7 @@ from pgmws.structure.columns import block_norms
 
 _SPARE_DIRECTIONS = 2  # tracked beyond the rank, so that the rank can grow between eigendecompositions
 _SINGLE_PRECISION_TOL = 1e-5  # float32 is twice as fast, and its rounding stays below this
+_BRISK_PENALTY = 0.1  # a step then trades enough between S and B, whose entries are of order 1
 _RANK_TOLERANCE = 1e-3  # of an eigenvalue of B, whose scale is 1; the solvers are accurate to about 1e-4
 
 
@@ -80,7 +81,8 @@ class Decomposition:
         step in each iteration; only a step that is to be the last finds them exactly.
         """
         spread, V = self.spectrum
-        rho = float(np.sqrt(spread[0] * np.median(spread)))  # between the flattest and the usual curvature
+        # Between the flattest and the usual curvature; less where small penalties would move S and B too slowly.
+        rho = float(np.sqrt(spread[0] * np.median(spread)) * min(self.trace_penalty / _BRISK_PENALTY, 1))
         identity, cut = np.eye(len(V)), self.trace_penalty / rho
         S, B = (identity, 0 * identity) if start is None else (start.sparse, start.low_rank)
         damping, rebate = rho / ((spread[:, None] + spread) / 2 + rho), cut * self.free @ self.free.T

@@ -35,9 +35,11 @@ class DoubleCounting(CalibratedLearner):
         survey = replace(survey, source=survey.source.compact())
         one_class = one_class_lfs(survey.state_counts)
         level = noise_level(self.false_edge_rate, survey.schema.n_lfs, survey.n_rows)
-        repeats = partial(_repeat_votes, survey=survey, one_class=one_class)
         votes = survey.n_rows - survey.state_counts[:, 0]
         meet_by_chance = survey.overlap < _SHARED_BY_DESIGN * np.outer(votes, votes) / survey.n_rows
+        # Sharing rows passes the screen by itself, so there the votes must pass as strict a test.
+        least_z = np.where(meet_by_chance, _CONFIRMING_Z, level * np.sqrt(survey.n_rows))
+        repeats = partial(_repeat_votes, survey=survey, one_class=one_class, least_z=least_z)
 
         def suspicion(residuals: Residuals) -> np.ndarray:
             # A group that has captured the hidden class shows it only in its shared silences.
@@ -54,13 +56,15 @@ class DoubleCounting(CalibratedLearner):
         return loss.thin(pairs, _THINNING_PASSES)
 
 
-def _repeat_votes(residuals: Residuals, survey: Survey, one_class: np.ndarray) -> np.ndarray:
+def _repeat_votes(
+    residuals: Residuals, survey: Survey, one_class: np.ndarray, least_z: np.ndarray
+) -> np.ndarray:
     """Return which pairs, on the rows where both vote, agree more often than the label explains."""
     params, same_vote = residuals.fit.params, survey.agreement - survey.silence
     votes = params.marginals[:, 1:] * np.sqrt(params.class_balance)
     each_vote, any_vote = votes.reshape(len(votes), -1), votes.sum(axis=1)
     rate = np.minimum(each_vote @ each_vote.T / (any_vote @ any_vote.T), 1)
     excess, variance = same_vote - survey.overlap * rate, survey.overlap * rate * (1 - rate)
-    confirmed = (excess > 0) & (z_values(excess, variance, step=1) > _CONFIRMING_Z)
+    confirmed = (excess > 0) & (z_values(excess, variance, step=1) > least_z)
     # For two LFs that each name one class, voting together is itself the repetition.
     return np.where(one_class & one_class[:, None], same_vote > 0.5, confirmed)

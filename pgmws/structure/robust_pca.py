@@ -13,6 +13,7 @@ from pgmws.structure.columns import Columns, block_norms
 from pgmws.structure.decomposition import Decomposition, Split
 from pgmws.structure.residuals import z_values
 from pgmws.structure.survey import CannotLearnError, Survey
+from pgmws.structure.thresholds import MAX_USEFUL_ROWS
 
 MAX_COLUMNS = 3_000  # a step of the solver multiplies matrices of this order
 _MIN_SHRINKAGE = 0.02  # keeps the problem bounded when an LF is a combination of others
@@ -31,7 +32,7 @@ class RobustPCA(CalibratedLearner):
     penalty : float, optional
         eta, the weight of both penalties. By default ``2 sqrt(log(m) / n) / gamma``.
     gamma : float, optional
-        The sparse part's share of it. By default ``1 / sqrt(d)`` for d columns, and more below eight LFs.
+        The sparse part's share of it. By default ``1 / sqrt(d)`` for d columns, and more below nine LFs.
         With too much, the low rank swallows cliques.
     solver : {"admm", "cvxpy"}
         "cvxpy" is the slow reference.
@@ -133,9 +134,10 @@ class RobustPCA(CalibratedLearner):
             )
         shrinkage = max(d / (n + d), _MIN_SHRINKAGE)
         covariance = (1 - shrinkage) * survey.source.sum(columns.gram) / n + shrinkage * np.eye(d)
-        # S keeps a clique of c LFs while gamma < 1 / (c - 1), but with less it takes the label's part too.
-        gamma = self.gamma or max(m**-0.5, 2 / (m - 2)) * np.sqrt(m / d)
-        eta = float(self.penalty or 2 * np.sqrt(np.log(m) / n) / gamma)
+        # S keeps a clique of c LFs while gamma < 1 / (c - 1), but it takes the label's part as well
+        # unless gamma passes about 4 / m, which is what decides among few LFs.
+        gamma = self.gamma or max(m**-0.5, 4 / (2 * m - 5)) * np.sqrt(m / d)
+        eta = float(self.penalty or 2 * np.sqrt(np.log(m) / min(n, MAX_USEFUL_ROWS)) / gamma)
         sparse_penalties = (eta * gamma + _noise_floor(columns, n)) * (1 - np.eye(m))
         self.gamma_ = float(gamma)
         return Decomposition(

@@ -71,15 +71,18 @@ def settled_residuals(
             f"{schema.n_lfs:,} LFs with {schema.n_classes} classes need {cells:,} table cells, and a graph is "
             f"learned with at most {MAX_TABLE_CELLS:,}. Merge classes, or give the graph yourself."
         )
-    # Near copies could pass for the label itself, so they count as one until the other LFs vouch for them.
-    tree = _group_tree(_kappa(survey), _NEAR_COPY, survey, schema.n_lfs)
-    tried: list[CliqueTree] = []
+    # Near copies could pass for the label itself. So unless independence fits, they count as one LF until
+    # the others vouch for them.
+    near_copies = _group_tree(_kappa(survey), _NEAR_COPY, survey, schema.n_lfs)
+    tree, tried = CliqueTree.from_graph(None, schema), list[CliqueTree]()
     while tree not in tried and len(tried) < _MAX_FITS:
         tried.append(tree)
         residuals = Residuals(fit_tables(survey.source, tree, survey.state_counts, missing), survey.agreement)
         # The weaker pairs may be the bias that the stronger ones cause, so groups grow by stages.
         most_joins = _n_joins(tree) + max(schema.n_lfs // (_MAX_FITS - 1), 1)
         tree = _group_tree(suspicion(residuals), level, survey, most_joins)
+        if _n_joins(tree) and near_copies not in tried:
+            tree = near_copies
     return residuals
 
 

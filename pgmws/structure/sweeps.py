@@ -36,9 +36,10 @@ class Sweep:
     n_modelled : ndarray
         Those of them in the fitted model: the strongest, as far as it stays narrow and identifiable.
     fit : ndarray
-        That model's log likelihood for each row, after EM.
+        That model's log likelihood for each row after EM, less Akaike's charge of one for each parameter:
+        an estimate of how well it would fit new rows. Higher is better.
     bic : ndarray
-        Its Bayesian information criterion, which charges for the edges' parameters. Lower is better.
+        Its Bayesian information criterion, which charges more. Lower is better.
     elbow : float
         The last threshold before the count of edges explodes.
     default : float
@@ -93,10 +94,9 @@ def sweep(learner: Any, L: Any, thresholds: Any = None) -> Sweep:
     for count in np.unique(n_modelled):
         tree = CliqueTree.from_graph([edge[:2] for edge in edges[:count]], source.schema)
         log_likelihood = fit_tables(source, tree, state_counts).counts.log_likelihood
-        fit[n_modelled == count] = log_likelihood / n_rows
-        bic[n_modelled == count] = (
-            _n_parameters(tree, state_counts, source.schema) * np.log(n_rows) - 2 * log_likelihood
-        )
+        n_parameters = _n_parameters(tree, state_counts, source.schema)
+        fit[n_modelled == count] = (log_likelihood - n_parameters) / n_rows
+        bic[n_modelled == count] = n_parameters * np.log(n_rows) - 2 * log_likelihood
     return Sweep(grid, count_edges(scores, grid), n_modelled, fit, bic, elbow(scores), fitted.threshold_)
 
 

@@ -6,13 +6,14 @@ from statistics import NormalDist
 
 import numpy as np
 
+MAX_USEFUL_ROWS = 1e7  # with more, the solvers' rounding is as large as the noise of the sample
 _GRID_POINTS = 40
 
 
 def noise_level(false_edge_rate: float, n_lfs: int, n_rows: float) -> float:
     """Return the score z / sqrt(n) that any of the independent pairs passes with at most this chance."""
     n_pairs = max(n_lfs * (n_lfs - 1) // 2, 1)
-    return float(-NormalDist().inv_cdf(false_edge_rate / n_pairs / 2) / np.sqrt(n_rows))
+    return float(-NormalDist().inv_cdf(false_edge_rate / n_pairs / 2) / np.sqrt(min(n_rows, MAX_USEFUL_ROWS)))
 
 
 def threshold_grid(scores: np.ndarray) -> np.ndarray:
