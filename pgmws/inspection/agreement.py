@@ -16,7 +16,7 @@ from scipy import sparse
 from pgmws.data.sources import InMemory
 from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
-from pgmws.inspection.survey import SAMPLE_ROWS
+from pgmws.inspection.survey import SAMPLE_ROWS, modelled_rows
 from pgmws.model.fit import Fit
 from pgmws.model.params import Params
 from pgmws.selection.census import Census
@@ -58,9 +58,10 @@ def unexplained(fit: Fit, sample: Votes) -> tuple[float | None, tuple[Pair, ...]
     """
     params, names = fit.params, sample.names
     # The tests must expect the noise of the sample, and not that of all the rows it stands for.
-    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    n_rows, weights = sample.total_weight, np.asarray(modelled_rows(fit, sample).weights)
+    weights *= n_rows / fit.state_counts[0].sum()  # the votes tested need not be the training votes
     n_drawn = max(SAMPLE_ROWS, weights.sum() ** 2 / (weights @ weights))
-    pairs = _pairs(replace(sample, weights=weights * min(n_drawn / weights.sum(), 1)))
+    pairs = _pairs(replace(sample, weights=weights * min(n_drawn / n_rows, 1)))
     pairs = replace(pairs, selective=pairs.selective | heeds_silence(params))
     component = params.tree.component_of_lf[pairs.lfs]
     linked = nx.to_numpy_array(fit.graph, [names[j] for j in pairs.lfs], weight=None) > 0

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ import numpy as np
 from pgmws.data.votes import Votes
 from pgmws.estimators import EM, VoteEstimator
 from pgmws.inspection.information import efficiencies
-from pgmws.inspection.survey import SAMPLE_ROWS
+from pgmws.inspection.survey import SAMPLE_ROWS, modelled_rows
 from pgmws.model.fit import Fit
 from pgmws.model.inference import sample
 from pgmws.model.params import Params
@@ -47,15 +46,14 @@ def wilson(share: np.ndarray, n: np.ndarray, level: float) -> tuple[np.ndarray, 
 def intervals(model: VoteEstimator, rows: Votes | None, level: float) -> tuple[Intervals, Intervals]:
     """Return intervals for the accuracies and for the balance, from a weighted sample or from simulated rows."""
     fit = model.fitted()
-    params, m, n_rows = fit.params, len(fit.state_counts), fit.state_counts[0].sum()
+    params, m = fit.params, len(fit.state_counts)
     if rows is None:
         rows, _ = sample(params, min(SAMPLE_ROWS, _MOST_SIMULATED_CELLS // m), np.random.default_rng(0))
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    rows = replace(rows, weights=weights * n_rows / weights.sum())
+    rows = modelled_rows(fit, rows)
     shift = np.zeros_like(shares := _shares(params))
     if _has_untabled_edges(fit):
         params, shift = _refit_with_edges(model, rows)
-    trials = np.append(fit.state_counts[:, 1:].sum(axis=1), np.full(rows.n_classes, n_rows))
+    trials = np.append(fit.state_counts[:, 1:].sum(axis=1), np.full(rows.n_classes, rows.total_weight))
     worth = trials * efficiencies(params, rows, trials[:m], known_balance=model.class_balance is not None)
     width = worth if fit.details.get("fits_votes", True) else worth / (1 + worth / _MOST_IF_REFUTED)
     low, _ = wilson(shares + np.minimum(shift, 0), width, level)

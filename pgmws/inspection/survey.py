@@ -24,6 +24,7 @@ from pgmws.model.statistics import vote_terms
 SAMPLE_ROWS = 8_192  # an average over this many rows is known to about one percent
 _ROWS_FOR_RARE_LF = 100  # and one over this many to about ten
 _MOST_RARE_VOTES = 2**19  # a few megabytes, however many LFs are rare
+_PRIOR_DRIFT = 0.02  # how far priors alone move a model's coverage from the one seen
 _SAMPLE_PARTS = ("votes", "weights", "gold")
 
 
@@ -86,6 +87,20 @@ def _kept_sample(fit: Fit) -> Votes:
     if votes.shape != shape or ((codes < ABSTAIN) | (codes >= schema.n_states - 1)).any():
         raise ValueError("its votes are not those of these LFs")
     return Votes(votes, schema, weights, gold)
+
+
+def modelled_rows(fit: Fit, rows: Votes) -> Votes:
+    """Return `rows` weighted to stand for the training rows that the model describes.
+
+    A model that takes some rows as closed to every LF describes only the others, and so expects more
+    votes in a row than there were. Silent rows then lose the weight of the closed ones.
+    """
+    n_rows, weights = fit.state_counts[0].sum(), np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = weights * n_rows / weights.sum()
+    n_closed = n_rows - fit.state_counts[:, 1:].sum() / fit.params.coverages.sum()
+    if n_closed > _PRIOR_DRIFT * n_rows and (silent := ~rows.covered).any():
+        weights[silent] *= max(1 - n_closed / weights[silent].sum(), 0)
+    return replace(rows, weights=weights)
 
 
 def majority_of(fit: Fit) -> Evidence:

@@ -11,7 +11,7 @@ from pgmws.data.coding import encode_gold, plain
 from pgmws.data.schema import Schema
 from pgmws.estimators.decisions import top_classes
 from pgmws.estimators.settings import check_choice
-from pgmws.plots.theme import COLORS, GREY, MARKERS, as_text, canvas, legend
+from pgmws.plots.theme import COLORS, GREY, MARKERS, as_text, canvas, legend, log_ticks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -135,6 +135,8 @@ def benchmark_curves(
                 ax.fill_between(centre.index, low, high, color=color, alpha=0.15, linewidth=0)
         ax.set(xlabel=as_text(x, 60), ylabel=as_text(y, 60))
         ax.set(xscale="log" if log_x else "linear", yscale="log" if log_y else "linear")
+        log_ticks(ax.xaxis)
+        log_ticks(ax.yaxis)
         if not is_numeric:
             ax.set_xticks(
                 range(len(levels)), [as_text(level, 20) for level in levels], rotation=30, ha="right"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -9,7 +10,7 @@ import networkx as nx
 import numpy as np
 
 from pgmws.graph import dependent_groups
-from pgmws.plots.theme import COLORS, GREY, as_text, canvas, legend, points
+from pgmws.plots.theme import COLORS, GREY, as_text, canvas, legend, log_ticks, points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -119,7 +120,7 @@ def covariance(
 ) -> Axes:
     """Draw the votes' covariance beside the sparse and low-rank parts of its inverse.
 
-    The diagonals are grey, so that the colours are spent on pairs of LFs.
+    Each LF's own block is grey, so that the colours are spent on pairs of LFs.
 
     Parameters
     ----------
@@ -139,33 +140,37 @@ def covariance(
         raise ValueError(f"part must be one of {list(_PARTS)}, or None for all three, not {part!r}.")
     if not hasattr(learner, "low_rank_"):
         raise ValueError(f"covariance draws a fitted RobustPCA, not {learner!r}. Pass RobustPCA().fit(L).")
-    parts, names = [part] if part else list(_PARTS), list(learner.graph_)
-    side = float(np.clip(len(names) / 12, 3.2, 7))
+    parts = [part] if part else list(_PARTS)
+    side = float(np.clip(len(set(learner.columns_)) / 12, 3.2, 8))
     with canvas(ax, (1.5 + 1.25 * side * len(parts), side + 1.5)) as ax:
         panels = [ax] if part else [ax.inset_axes((i / 3, 0, 0.27, 1)) for i in range(3)]
         if not part:
             ax.set_axis_off()
         for panel, name in zip(panels, parts, strict=True):
-            _draw_matrix(panel, getattr(learner, f"{name}_"), names)
+            _draw_matrix(panel, getattr(learner, f"{name}_"), learner.columns_)
             panel.set(title=_PARTS[name], aspect="equal" if part else "auto")
             panel.tick_params(labelleft=panel is panels[0])
     return ax
 
 
-def _draw_matrix(ax: Axes, matrix: np.ndarray, names: list[Hashable]) -> None:
+def _draw_matrix(ax: Axes, matrix: np.ndarray, owners: tuple[Hashable, ...]) -> None:
+    """Draw a matrix in which an LF has a run of columns: one with two classes, and more with more."""
     from matplotlib import colormaps
 
-    pairs = np.ma.masked_array(matrix, np.eye(len(matrix), dtype=bool))
+    runs = Counter(owners)
+    names, widths = list(runs), np.array(list(runs.values()))
+    lf = np.repeat(np.arange(len(names)), widths)
+    pairs = np.ma.masked_array(matrix, lf[:, None] == lf)
     limit = np.abs(pairs.filled(0)).max() or 1
-    edges = (-0.5, len(names) - 0.5)  # with more classes an LF has a block of columns
     colors = colormaps["RdBu_r"].with_extremes(bad="#BBBBBB")
-    image = ax.imshow(
-        pairs, colors, vmin=-limit, vmax=limit, extent=(*edges, *edges[::-1]), interpolation="none"
-    )
+    image = ax.imshow(pairs, colors, vmin=-limit, vmax=limit, interpolation="none")
     ax.figure.colorbar(image, ax.inset_axes((1.03, 0, 0.04, 1))).ax.tick_params(labelsize=7)
     room = min(points(ax)) / len(names)
     step = int(np.ceil(_SMALLEST_FONT / room))
-    ticks, labels = range(0, len(names), step), [as_text(name, 22) for name in names[::step]]
+    ticks, labels = (
+        (widths.cumsum() - (widths + 1) / 2)[::step],
+        [as_text(name, 22) for name in names[::step]],
+    )
     ax.set_xticks(ticks, labels, rotation=90)
     ax.set_yticks(ticks, labels)
     ax.tick_params(labelsize=min(room * step, _LARGEST_FONT), length=0)
@@ -200,6 +205,7 @@ def threshold_sweep(sweep: Any, ax: Axes | Figure | None = None) -> Axes:
             ax.axvline(sweep.elbow, color=COLORS[2], linestyle=":"),
         ]
         ax.set(xlabel="Threshold", xscale="log" if min(sweep.thresholds) > 0 else "linear")
+        log_ticks(ax.xaxis)
         ax.set_ylabel("Edges", color=COLORS[0])
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
         twin.set_ylabel("Log likelihood for each row", color=COLORS[1])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
 # The Okabe-Ito palette, with its yellow last because it is faint on white.
@@ -90,6 +91,19 @@ def points(ax: Axes) -> tuple[float, float]:
     """Return the width and the height of `ax` in points, the unit of font sizes."""
     scale = 72 / ax.figure.dpi
     return ax.bbox.width * scale, ax.bbox.height * scale
+
+
+def log_ticks(axis: Axis) -> None:
+    """Label a log axis of under two decades at a few round numbers, where matplotlib's own labels collide."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    low, high = axis.get_view_interval()
+    if axis.get_scale() == "log" and high < 100 * low:
+        axis.set(
+            major_locator=LogLocator(subs=(1, 2, 5) if high < 20 * low else (1, 3)),
+            minor_formatter=NullFormatter(),
+        )
+        axis.set_major_formatter("{x:,g}")
 
 
 def legend(ax: Axes, handles: Sequence[Any], names: Sequence[Hashable], **options: Any) -> None:

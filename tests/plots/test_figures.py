@@ -67,6 +67,15 @@ def test_accuracies_and_confusions_show_the_summary(votes):
     np.testing.assert_allclose(image.get_array(), voting / voting.sum(axis=1).max())
 
 
+def test_covariance_names_each_block_of_columns_and_skips_a_silent_lf():
+    L = np.column_stack([np.full(2_000, -1), synthetic.independent(2_000, 5, n_classes=3, random_state=0).L])
+    learner = structure.RobustPCA().fit(L)
+    ax = plots.covariance(learner, Figure(), part="low_rank")
+    assert [label.get_text() for label in ax.get_yticklabels()] == list("12345")
+    assert [learner.columns_[int(tick)] for tick in ax.get_yticks()] == [1, 2, 3, 4, 5]
+    np.testing.assert_array_equal(ax.images[0].get_array().data, learner.low_rank_)
+
+
 def test_the_graph_tells_found_false_and_missed_edges_apart():
     ax = plots.dependency_graph([(0, 1), (1, 2)], Figure(), truth=[(1, 0), (2, 3), (3, 4)])
     assert sorted(edge.get_linestyle() for edge in ax.patches) == ["-", "--", ":", ":"]
