@@ -11,6 +11,7 @@ MIN_DEPENDENCE = 0.2  # a correlation given the label below this moves too littl
 SIGNIFICANCE = 4.0  # standard errors: about one false edge in 30,000 pairs
 _LEVELS = np.arange(0.9, 0.1, -0.1)  # of correlation, at which pairs come under suspicion
 _FIT_STEPS = 25  # of damped least squares, which then has the loadings to about two digits
+_INERTIA = 10.0  # rows; holds the loadings that the pairs left in a fit do not determine
 _MAX_LOADING = 0.99  # leaves every LF some noise to be correlated in
 
 
@@ -43,8 +44,8 @@ def find_dependence(pairs: Pairs, known: np.ndarray) -> np.ndarray:
     def refit(left_out: np.ndarray, start: np.ndarray) -> np.ndarray:
         weight = precision * ~left_out * pairs.affinity
         target, scale, a = weight * r, weight * pairs.affinity, start
-        for _ in range(_FIT_STEPS):  # the start counts as one row, and so holds what the pairs leave open
-            a = (a + (target @ a + start) / (scale @ a**2 + 1)) / 2
+        for _ in range(_FIT_STEPS):
+            a = (a + (target @ a + _INERTIA * start) / (scale @ a**2 + _INERTIA)) / 2
         return np.clip(a, -_MAX_LOADING, _MAX_LOADING)
 
     def unexplained(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -55,6 +56,8 @@ def find_dependence(pairs: Pairs, known: np.ndarray) -> np.ndarray:
     edges = known
     a = refit(edges, np.full(len(r), 0.5))
     for level in _LEVELS:
+        if not (np.abs(r - pairs.affinity * np.outer(a, a)) * evidence > SIGNIFICANCE)[~edges].any():
+            break  # nothing is left to explain
         suspects = (precision > 0) & (r > level) & ~edges
         if suspects.any():
             a = refit(edges | suspects, a)

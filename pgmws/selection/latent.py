@@ -92,6 +92,22 @@ class LatentModel:
             evidence = self._allow_for_closed_rows(evidence, self.census.n_rows - now[0].sum())
         return Solution(params, evidence, _unflat(now), converged)
 
+    def relabelling(self, solution: Solution) -> np.ndarray | None:
+        """Return an order of the classes in which most LFs beat chance, if most do not as it is.
+
+        The likelihood is blind to that order. Each LF has one voice, so a busy contrarian does not settle it.
+        """
+        census, counts = self.census, solution.counts
+        votes = self.tree.marginalize(counts.patterns)[:, 1:]
+        surplus = votes - census.counts[:, 1:, None] * counts.classes / counts.n_rows
+        edge = np.einsum("jvy,vy->j", surplus, census.ballots[1:])
+        if self.exponents @ np.sign(edge) >= 0:
+            return None
+        from scipy.optimize import linear_sum_assignment
+
+        lift = np.tensordot(self.exponents / (census.n_votes + ACCURACY_VOTES), surplus, 1)
+        return linear_sum_assignment(census.ballots[1:].T @ lift, maximize=True)[1]
+
     def estimate(self, counts: Counts) -> Params:
         """The M-step."""
         census, tree, schema = self.census, self.tree, self.census.schema

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmws.model.fit import Problem
-from pgmws.model.statistics import expected_counts
+from pgmws.model.statistics import Counts, expected_counts
 from pgmws.selection import checks
 from pgmws.selection.census import BROAD_COVERAGE, MARGIN, RULE_SET_SHARE, Census
 from pgmws.selection.dependence import exponents, find_copies, find_dependence
@@ -21,7 +21,7 @@ from pgmws.selection.vote import weighted_vote
 # Rules fire together for many reasons besides the label, so the burden of proof on them is the heaviest.
 BURDEN_OF_PROOF = 5.0  # in log odds: 150 to 1, "very strong" on the scale of Kass and Raftery (1995)
 UNOPPOSED_BURDEN = 1.0  # where all votes are for one class, and a vote is a poor alternative
-MAX_CLUSTERING = 1.05  # of the errors on a row; less does not move a probability by a point
+MAX_CLUSTERING = 1.1  # of the errors on a row; shared exponents alone leave a few percent
 MAX_MISFIT = 0.1  # unexplained correlation, as a share of all, that no margin of proof excuses
 MIN_SOURCES = 2.5  # accuracies are identified by three independent LFs, and not by two
 
@@ -117,6 +117,8 @@ class Study:
         else:
             first = model.evidence(problem.start)
         solution = model.fit(problem.source, problem.source.sum(partial(expected_counts, evidence=first)))
+        if not problem.source.has_gold and (order := model.relabelling(solution)) is not None:
+            solution = model.fit(problem.source, Counts(*(part[..., order] for part in solution.counts[:2])))
         if gated:
             pairs = replace(pairs, n_rows=solution.counts.n_rows)
         clustering = checks.error_clustering(problem.source, model, solution)

@@ -90,3 +90,15 @@ def test_a_tiny_sample_keeps_the_vote_and_its_ties(world):
     w = world(120, (0.25,) * 4)
     L = w.add(w.keywords(3)).L
     np.testing.assert_array_equal(LabelModel().fit_predict(L), MajorityVote().fit_predict(L))
+
+
+def test_a_coin_flip_does_not_turn_the_other_lfs_into_a_group(world):
+    for seed in range(25):
+        w = world(10_000, seed=seed)
+        assert LabelModel().fit(w.add([*w.voters(4, 0.65, 0.85, 0.7), w.voter(0.5)]).L).fits_votes_
+
+
+def test_one_busy_contrarian_does_not_swap_the_classes(world):
+    w = world(10_000)
+    w.add([w.voter(0.05)] + [w.keyword(c, 0.15, 0.02) for c in (0, 1) * 4])
+    assert w.regret(LabelModel().fit_predict_proba(w.L)) < 2
