@@ -75,6 +75,7 @@ def draw(results: pd.DataFrame) -> Figure:
         left.errorbar(*rows.mean(), *rows.std()[::-1], marker=marker, linewidth=0.8, label=name)
     left.set(xlabel="Seconds to fit", ylabel="RMSE of E[vote × label]", title=f"{N_LFS[0]} LFs")
     left.set(xlim=(0, None), ylim=(0, None))
+    left.locator_params(axis="x", nbins=4)
     left.legend()
     curves(right, results, "m", "seconds", log="xy")
     return figure

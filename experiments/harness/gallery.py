@@ -36,7 +36,7 @@ class Entry:
     @property
     def tally(self) -> str:
         counts = Counter(check.verdict for check in self.checks)
-        return ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+        return ", ".join(f"{verdict}: {count}" for verdict, count in counts.most_common())
 
 
 def finished(out: Path) -> dict[str, Entry]:
@@ -73,7 +73,7 @@ def _page(entries: dict[str, Entry]) -> str:
 def _section(name: str, entry: Entry) -> str:
     rows = [(check.claim, check.published, check.ours, _verdict(check)) for check in entry.checks]
     return (
-        f"## {name}\n\n{entry.description.strip()}\n\n![{name}]({name}.png)\n\n"
+        f"## {name}\n\n**Under test:** {entry.description.strip()}\n\n![{name}]({name}.png)\n\n"
         f"Source: {entry.source}. From a {entry.size} run: [PDF]({name}.pdf), [CSV]({name}.csv).\n\n"
         + _table(("Claim", "Published", "Ours", "Verdict"), rows)
     )
