@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import networkx as nx
@@ -153,7 +153,7 @@ def covariance(
     return ax
 
 
-def _draw_matrix(ax: Axes, matrix: np.ndarray, owners: tuple[Hashable, ...]) -> None:
+def _draw_matrix(ax: Axes, matrix: np.ndarray, owners: Sequence[Hashable]) -> None:
     """Draw a matrix in which an LF has a run of columns: one with two classes, and more with more."""
     from matplotlib import colormaps
 
