@@ -15,9 +15,8 @@ _OPTIONS = (
     "abstain|class_balance|classes|coding|delimiter|gold_column|header_row|id_column|ignore|label_column|lfs|"
     "memory|n_classes|repeats|sheet|splits|text_column|worker_column"
 )
-_ARGUMENT = re.compile(
-    rf"(?:(?<=\s)as_votes\(L, |(?<!\S))((?:\w+\.)?(?:{_OPTIONS}))=(?:\[([^]]*)\]|('[^']*'|\d+|N|\.\.\.))(?:(?<=[]'])\))?"
-)
+_ARGUMENT = re.compile(rf"(?<!\S)((?:\w+\.)?(?:{_OPTIONS}))=(?:\[([^]]*)\]|('[^']*'|\d+|N|\.\.\.))")
+_CALL = re.compile(r"as_votes\(L, ([^()]*)\)")
 
 
 def say(text: object = "") -> None:
@@ -31,7 +30,8 @@ def complain(kind: str, message: str) -> None:
         value = (match[2] or match[3] or "").replace("'...'", "...")
         return f"--{match[1].replace('_', '-')} {value}"
 
-    print(printable(f"pgmws: {kind}: {_ARGUMENT.sub(as_option, message)}"), file=sys.stderr, flush=True)
+    message = _ARGUMENT.sub(as_option, _CALL.sub(r"\1", message))
+    print(printable(f"pgmws: {kind}: {message}"), file=sys.stderr, flush=True)
 
 
 def printable(text: object) -> str:

@@ -158,7 +158,10 @@ class Codebook:
         cells = cells or cells_of(table, name)
         unknown = ABSTAIN - 1
         codes = [self.codes.get(key_of(value), unknown) for value in cells.values]
-        encoded = np.array(codes, np.min_scalar_type(-len(self.classes) - 1)).take(cells.index)
+        dtype = np.min_scalar_type(-len(self.classes) - 1)
+        if codes == [*range(len(codes) - 1), ABSTAIN] and cells.index.max(initial=0) < len(codes) - 1:
+            return cells.index.astype(dtype, copy=False)  # stored as codes already
+        encoded = np.array(codes, dtype).take(cells.index)
         if unknown in codes and (encoded == unknown).any():
             where = locator(lambda: [table], [name])(lambda value: key_of(value) not in self.codes)
             raise FileError(
@@ -199,7 +202,7 @@ def _infer_classes(counts: Counter[Any], n_classes: int | None, locate: Locate) 
             f"The votes name {len(names):,} class(es): {preview(sorted(names))}. There must be "
             f"{n_classes or f'from 2 to {MAX_CLASSES:,}'}. Name them all with classes=[...]."
         )
-    for name in sorted(names):
+    for name in sorted(filter(str.isalpha, names)):  # codes such as c034 and c134 are meant to look alike
         common = [other for other in names if keys[other] >= _TYPO_RATIO * keys[name]]
         for meant in get_close_matches(name, common, n=1, cutoff=0.75):
             warnings.warn(

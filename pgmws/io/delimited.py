@@ -15,7 +15,7 @@ from pgmws.io.formulas import may_be_escaped, unescape
 from pgmws.io.raw import FileError, PathLike, read_text
 from pgmws.io.table import HEAD_ROWS, Row, Table, find_header, from_columns, from_rows
 
-_DIALECT_SAMPLE = 2**14  # characters: enough lines to tell, and detection is slow
+_DIALECT_SAMPLE = 2**14  # characters at most: the first lines are enough to tell, and detection is slow
 _BLOCK_BYTES = 2**22  # what one thread parses at a time; a longer line goes row by row
 
 
@@ -38,7 +38,8 @@ def read_delimited(path: PathLike, header_row: int | None = None, delimiter: str
 def _detect_delimiter(path: PathLike, text: str) -> str:
     from clevercsv import Detector
 
-    dialect = Detector().detect(text[:_DIALECT_SAMPLE], delimiters=[",", ";", "\t"])
+    sample = "\n".join(text[:_DIALECT_SAMPLE].split("\n")[:HEAD_ROWS])
+    dialect = Detector().detect(sample, delimiters=[",", ";", "\t"])
     if dialect is None:
         raise FileError(f"It is unclear what separates the columns of {path}. Say it with delimiter=','.")
     return dialect.delimiter or ","  # a single column has none

@@ -22,6 +22,7 @@ from pgmws.io.raw import FileError
 from pgmws.io.roles import Roles, assign_roles
 from pgmws.io.table import INDEX, Table, preview, tidy, words
 
+_CHECKED_IDS = 2**16  # repeats that reveal a long table show early, and hashing every id is slow
 _TOTALS = {"total", "totals", "sum", "grand_total"}
 
 
@@ -153,8 +154,8 @@ def numbered(table: Table, name: str) -> pa.DictionaryArray:
 
 def _check_ids(table: Table, roles: Roles) -> None:
     ids = _ids(table, str(roles.id))
-    n_distinct = pc.count_distinct(ids, "all").as_py()
-    if n_distinct <= len(table) / 2 and len(roles.votes) <= 2:
+    first = ids[:_CHECKED_IDS].dictionary_encode("encode")
+    if len(first.dictionary) <= len(first) / 2 and len(roles.votes) <= 2:
         raise FileError(
             f"{table.origin}: the ids in {roles.id!r} repeat, as in a table with one answer a row. Name its columns "
             f"with worker_column='...' and label_column='...'; or, if each LF has a column, say ignore=[{roles.id!r}]."
@@ -164,11 +165,10 @@ def _check_ids(table: Table, roles: Roles) -> None:
             f"{table.place(pc.index(missing, True).as_py())} has no id. It is labelled all the same.",
             stacklevel=2,
         )
-    elif n_distinct < len(table):
-        warnings.warn(
-            f"{table.origin}: {len(table) - n_distinct:,} row(s) repeat an earlier id in {roles.id!r}. Each is labelled on its own.",
-            stacklevel=2,
-        )
+    elif len(first.dictionary) < len(first):
+        row = int(np.argmax(first.indices.to_numpy() != np.arange(len(first))))
+        message = f"{table.place(row)} repeats the id {ids[row].as_py()!r}. Each row is labelled on its own."
+        warnings.warn(message, stacklevel=2)
 
 
 def _missing(ids: pa.Array) -> pa.Array:

@@ -8,6 +8,7 @@ import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,7 @@ def read_json(path: PathLike) -> Any:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(merged := dict(pairs)) < len(pairs):
             keys = sorted(key for key, _ in pairs)
-            repeated = next(a for a, b in zip(keys, keys[1:], strict=False) if a == b)  # noqa: RUF007
+            repeated = next(a for a, b in pairwise(keys) if a == b)
             raise FileError(f"{path} has the key {repeated!r} twice in one object. Keep one of them.")
         return merged
 
@@ -66,14 +67,14 @@ def read_json(path: PathLike) -> Any:
         return json.loads(text, object_pairs_hook=unique)
 
 
-def check_archive(path: PathLike, limit: int = MAX_TEXT_BYTES) -> None:
+def check_archive(path: PathLike, limit: int | None = None) -> None:
     """Refuse a zip archive (xlsx, npz) that would unpack to more than `limit` bytes."""
     with zipfile.ZipFile(path) as archive:
         check_bytes(path, sum(member.file_size for member in archive.infolist()), limit)
 
 
-def check_bytes(path: PathLike, size: int, limit: int = MAX_TEXT_BYTES) -> None:
-    if size > limit:
+def check_bytes(path: PathLike, size: int, limit: int | None = None) -> None:
+    if size > (limit := limit or MAX_TEXT_BYTES):
         raise FileError(f"{path} holds more than the limit of {limit / 2**30:g} GiB. {_USE_PARQUET}")
 
 

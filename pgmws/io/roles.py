@@ -139,13 +139,14 @@ def _not_votes(table: Table, cells: Mapping[str, Cells | None], options: ReadOpt
     tallies = {name: _tally(found, silent) for name, found in cells.items() if found is not None}
     users = Counter(key for tally in tallies.values() for key in tally)
     users.update([*classes, *range(len(classes))])
-    others = []
+    others, n_voting = [], sum(map(bool, tallies.values()))
     for name in cells:
         tally = tallies.get(name, Counter())
         own = [key for key in tally if users[key] == 1]
         filled = sum(tally.values())
-        foreign = sum(tally[key] for key in own) > filled / 2 and len(cells) > 1
+
         varied = len(own) > max(2, filled / 2) and not any(isinstance(key, float) and key % 1 for key in own)
+        foreign = sum(tally[key] for key in own) > filled / 2 and (varied or n_voting > 1)
         named = _ends_like_id(name) or "_".join(words(name)) in (*_TEXT_NAMES, *_OTHER_NAMES)
         if name not in tallies or (named and (foreign or not filled)) or (foreign and varied):
             others.append(name)
