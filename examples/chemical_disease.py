@@ -84,11 +84,13 @@ def main(path: Path) -> pd.DataFrame:
     }
     scores = pd.DataFrame(
         {
-            name: score_slices({}, gold, proba).loc["overall", ["accuracy", "f1"]]
+            name: score_slices({}, gold, proba).loc["overall", ["accuracy", "f1", "brier"]]
             for name, proba in probabilities.items()
         }
     )
-    print(f"On {len(test)} held-out, model-labelled candidates:")
+    print(
+        f"On {len(test)} held-out, model-labelled candidates, of which {L_test.covered.mean():.0%} have a vote:"
+    )
     print(scores.round(3))
     return scores
 

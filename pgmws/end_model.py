@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils import _safe_indexing, column_or_1d, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
@@ -107,6 +107,7 @@ class EndModel(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             Rows of weight 0 are left out. ``votes.covered`` drops those on which no LF voted.
         """
         validate_data(self, X, y, skip_check_array=True)
+        (X,) = indexable(X)
         proba, classes = self._soft_labels(y)
         if (n := X.shape[0] if hasattr(X, "shape") else len(X)) != len(proba):
             raise ValueError(f"X has {n} rows and y has {len(proba)}. Filter both alike.")
@@ -123,14 +124,14 @@ class EndModel(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     @available_if(lambda self: hasattr(self._classifier, "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class, or of each tag, shape (n, k)."""
-        check_is_fitted(self)
+        check_is_fitted(self, "estimators_")
         if self.multilabel:
             return np.column_stack([_all_columns(model, X, 2)[:, 1] for model in self.estimators_])
         return _all_columns(self.estimators_[0], X, len(self.classes_))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's class; or, for multilabel, 0 or 1 for each tag, shape (n, k)."""
-        check_is_fitted(self)
+        check_is_fitted(self, "estimators_")
         codes = [np.ravel(model.predict(X)) for model in self.estimators_]
         return np.column_stack(codes) if self.multilabel else self.classes_[codes[0]]
 
@@ -157,8 +158,9 @@ class EndModel(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _soft_labels(self, y: Any, fitted: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """Return probabilities, all zero in a row without a label, and the name of each column."""
         values = to_array(y)
-        if values.ndim == 1 and not self.multilabel:
-            return _one_hot(values, self.classes)
+        if values.shape[1:] in ((), (1,)) and not self.multilabel:
+            values = column_or_1d(values, warn=True)
+            return _one_hot(values, self.classes if fitted is None else _with_unseen(fitted, values))
         if values.ndim != 2 or values.dtype.kind not in "biuf":
             raise ValueError(
                 f"y must hold a probability for each row and {'tag' if self.multilabel else 'class'}, but "
@@ -194,6 +196,19 @@ def _one_hot(labels: np.ndarray, classes: Any) -> tuple[np.ndarray, np.ndarray]:
     expected = Expected(None, None if classes is None else tuple(map(plain, classes)))
     codes, schema = encode(labels, (0,), expected, lambda i: f"y is {plain(labels[i])!r} in row {i}")
     return (codes[:, None] == np.arange(schema.n_classes)).astype(float), np.asarray(schema.classes)
+
+
+def _with_unseen(classes: np.ndarray, labels: np.ndarray) -> list[Any]:
+    """Add the gold classes that training never showed, so that their rows count as wrong."""
+    known = classes.tolist()
+    is_named = isinstance(known[0], str)
+    seen = {str(name).strip().casefold() if is_named else name for name in known} | {-1, "", "-1"}
+    for label in dict.fromkeys(labels.tolist()):
+        if isinstance(label, str if is_named else int):
+            key = label.strip().casefold() if isinstance(label, str) else label
+            known += [label] * (key not in seen)
+            seen.add(key)
+    return known
 
 
 def _row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -15,7 +15,7 @@ import numpy as np
 from pgmws.data.coding import plain
 from pgmws.estimators.settings import check_choice
 from pgmws.labeling.functions import ColumnLF
-from pgmws.labeling.records import Table
+from pgmws.labeling.records import Table, arrow_array
 from pgmws.labeling.search import Texts
 
 Pre = Sequence[Any] | None
@@ -262,7 +262,7 @@ class _Keys:
         fields, ignore_case = request
         column = table.column(fields[0]) if len(fields) == 1 else None
         if isinstance(column, nw.Series) and (column.dtype == nw.String or column.dtype.is_numeric()):
-            encoded = column.to_arrow().dictionary_encode()
+            encoded = arrow_array(column).dictionary_encode()
             of_row, distinct = encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
         else:
             values = zip(*map(table.values, fields), strict=True) if fields[1:] else table.values(fields[0])

@@ -12,7 +12,7 @@ from typing import Any
 from pgmws.labeling.context import Document, texts_by_id
 from pgmws.labeling.functions import LabelingFunction
 from pgmws.labeling.preprocess import Preprocessor, decorate
-from pgmws.labeling.tally import BATCH_ROWS
+from pgmws.labeling.records import BATCH_ROWS
 
 DEFAULT_MODEL = "en_core_web_sm"
 _KEPT_PARSES = 2 * BATCH_ROWS  # for each model: two fields of a batch, which bounds the memory

@@ -5,13 +5,17 @@ from __future__ import annotations
 import copy
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from itertools import islice, repeat
 from typing import Any, TypeVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 T = TypeVar("T")
+
+BATCH_ROWS = 1_024  # records alive at once, with all that their preprocessors made
+_CONVERTED_ROWS = 2**14  # rows of a frame turned into Python values at once, which has a fixed cost
 
 
 class Record:
@@ -80,8 +84,14 @@ class Table(ABC):
         self._derived: dict[Hashable, Any] = {}
 
     @abstractmethod
-    def records(self) -> list[Any]:
-        """Return one object with attribute access for each row."""
+    def records(self) -> Iterator[Any]:
+        """Yield one object with attribute access for each row."""
+
+    def batches(self) -> Iterator[tuple[int, list[Any]]]:
+        """Yield the first row and the records of each batch."""
+        records = self.records()
+        for start in range(0, len(self), BATCH_ROWS):
+            yield start, list(islice(records, BATCH_ROWS))
 
     @abstractmethod
     def values(self, field: Hashable) -> list[Any]:
@@ -107,8 +117,8 @@ class Table(ABC):
 class RecordTable(Table):
     """A list of mappings or of objects."""
 
-    def records(self) -> list[Any]:
-        return list(map(as_record, self.rows))
+    def records(self) -> Iterator[Any]:
+        return map(as_record, self.rows)
 
     def values(self, field: Any) -> list[Any]:
         return [row[field] if isinstance(row, Mapping | Record) else getattr(row, field) for row in self.rows]
@@ -117,11 +127,12 @@ class RecordTable(Table):
 class FrameTable(Table):
     """A pandas, polars or Arrow table. In all of them a missing number is NaN, and anything else None."""
 
-    def records(self) -> list[Any]:
+    def records(self) -> Iterator[Any]:
         # Python finds an attribute fastest when its name is interned.
         fields = [sys.intern(name) if type(name) is str else name for name in self.rows.columns]
-        rows = zip(*map(self.values, fields), strict=True)
-        return [Record(zip(fields, row)) for row in rows]  # noqa: B905 (a keyword would double the cost)
+        for start in range(0, len(self), _CONVERTED_ROWS):
+            rows = zip(*map(self[start : start + _CONVERTED_ROWS].values, fields), strict=True)
+            yield from map(Record, map(zip, repeat(fields), rows))
 
     def values(self, field: Any) -> list[Any]:
         series = self.rows.get_column(field)
@@ -143,6 +154,8 @@ class FrameTable(Table):
 
 def as_table(data: Any) -> Table:
     """Return a data frame, or any iterable of records, as a `Table`."""
+    if hasattr(data, "__dask_graph__"):
+        raise ValueError("This takes data in memory. Call .compute(), or use it inside map_partitions.")
     if nw.dependencies.is_polars_lazyframe(data):
         data = data.collect()
     if nw.dependencies.is_into_dataframe(data):
@@ -153,6 +166,12 @@ def as_table(data: Any) -> Table:
             "Put a single record in a list, and a dict of columns in a DataFrame."
         )
     return RecordTable(list(data))
+
+
+def arrow_array(series: nw.Series[Any]) -> Any:
+    """Return a column as one contiguous Arrow array."""
+    array = series.to_arrow()
+    return array.combine_chunks() if hasattr(array, "chunks") else array
 
 
 def take_rows(data: Any, rows: np.ndarray) -> Any:

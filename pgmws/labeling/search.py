@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmws.labeling.records import Table
+from pgmws.labeling.records import Table, arrow_array
 
 _FEW_KEYWORDS = 8  # up to here one scan of the bytes for each keyword beats one automaton for all
 _KEYWORDS_PER_AUTOMATON = 500  # keeps RE2 well inside its memory budget
@@ -19,7 +19,7 @@ _NOT_WORD = r"[^\pL\pN\pM_]"
 _IS_WORD_BYTE = np.array([byte < 128 and (chr(byte).isalnum() or chr(byte) == "_") for byte in range(256)])
 
 # Arrow's engine, RE2, is many times faster than Python's, and is used only where the two agree.
-_READ_DIFFERENTLY = re.compile(r"\{,|\[:|\\[B0-9]|\(\?(?!:|P<)")  # on any text
+_READ_DIFFERENTLY = re.compile(r"\{,|\[:|\\[Bx0-9]|\(\?(?!:|P<)")  # on any text
 _UNICODE_AWARE = re.compile(r"\\[bdDsSwW]|\$")  # on text that is not printable ASCII
 
 
@@ -34,7 +34,7 @@ class Texts:
         import pyarrow as pa
 
         column = table.column(field)
-        array = pa.array(column, from_pandas=True) if isinstance(column, list) else column.to_arrow()
+        array = pa.array(column, from_pandas=True) if isinstance(column, list) else arrow_array(column)
         array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
         if array.null_count == len(array):
             array = pa.nulls(len(array))
@@ -65,10 +65,11 @@ class Texts:
 
         source, ignore_case = pattern.pattern, bool(pattern.flags & re.IGNORECASE)
         found, by_python = np.zeros(len(self.array), bool), np.ones(len(self.array), bool)
-        if not (pattern.flags & ~(re.IGNORECASE | re.UNICODE) or _READ_DIFFERENTLY.search(source)):
+        plain_flags = not pattern.flags & ~(re.IGNORECASE | re.UNICODE)
+        if plain_flags and not _READ_DIFFERENTLY.search(source) and (source.isascii() or not ignore_case):
             with suppress(pa.ArrowInvalid):  # syntax that RE2 lacks
                 found = self._match_re2(source, ignore_case)
-                if _UNICODE_AWARE.search(source) or (ignore_case and not source.isascii()):
+                if _UNICODE_AWARE.search(source):
                     by_python = self._beyond_ascii
                 else:
                     by_python = self._has_turkish_i if ignore_case else ~by_python

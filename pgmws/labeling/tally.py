@@ -17,8 +17,6 @@ from pgmws.labeling.functions import ColumnLF, LabelingFunction
 from pgmws.labeling.preprocess import Batch
 from pgmws.labeling.records import FrameTable, RecordTable, Table
 
-BATCH_ROWS = 1_024  # records alive at once, with all that their preprocessors made
-
 
 class LFError(ValueError):
     """An LF raised, or returned something that is no class. The message names the LF and the row."""
@@ -151,8 +149,7 @@ class _Run:
                 pieces += self._on_columns(lf, table, np.arange(len(table)))
             else:
                 by_record.append((lf, pieces))
-        for start in range(0, len(table), BATCH_ROWS) if by_record else ():
-            records = table[start : start + BATCH_ROWS].records()
+        for start, records in table.batches() if by_record else ():
             batch = Batch(records, start)
             for lf, pieces in by_record:
                 pieces += self._on_batch(lf, batch)
@@ -205,7 +202,9 @@ class _Run:
             return [(rows[voting], positions[picks])]
         except Exception as error:
             if len(table) == 1:
-                self._fault(lf, int(rows[0]), f"it raised {error!r} on {_brief(table.records()[0])}", error)
+                self._fault(
+                    lf, int(rows[0]), f"it raised {error!r} on {_brief(next(table.records()))}", error
+                )
                 return []
         halves = slice(len(table) // 2), slice(len(table) // 2, None)
         return [piece for half in halves for piece in self._on_columns(lf, table[half], rows[half])]

@@ -13,7 +13,6 @@ import numpy as np
 from pgmws.labeling.apply import progress_bar
 from pgmws.labeling.preprocess import decorate, in_running_order, name_of, preprocessed
 from pgmws.labeling.records import FrameTable, Record, as_record, as_table, working_copy
-from pgmws.labeling.tally import BATCH_ROWS
 
 Policy = Callable[[int, np.random.Generator], Iterable[Sequence[int]]]
 
@@ -164,8 +163,7 @@ def apply_tfs(
     table, policy, rng = as_table(data), policy or ApplyEachPolicy(), np.random.default_rng(random_state)
     made, origins = [], []
     with progress_bar("Applying TFs", len(table), progress) as advance:
-        for start in range(0, len(table), BATCH_ROWS):
-            records = table[start : start + BATCH_ROWS].records()
+        for start, records in table.batches():
             for first_step in {tf.pre[0].f: tf.pre[0] for tf in steps if tf.pre}.values():
                 first_step.anticipate(records)
             for row, record in enumerate(records, start):

@@ -1,0 +1,40 @@
+import runpy
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+METHODS = ["majority vote", "label model", "end model"]
+
+
+def run(name, path):
+    return runpy.run_path(str(EXAMPLES / f"{name}.py"))["main"](path)
+
+
+def test_the_spam_end_model_beats_the_label_model_on_all_test_rows(data, capsys):
+    accuracy = run("spam", data / "text" / "youtube.csv").loc["accuracy"]
+    assert accuracy["end model"] > max(accuracy["label model"], accuracy["majority vote"]) + 0.03
+    assert "all 250 test comments" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(not find_spec("en_core_web_sm"), reason="en_core_web_sm is not installed")
+def test_olympiad_tags_beat_the_workaround(data):
+    f1 = run("olympiad", data / "text" / "olympiad").loc["f1"]
+    assert f1["label model"] > f1["majority vote"] + 0.02
+    assert f1["end model"] > 0.6
+
+
+def test_soft_weather_labels_come_close_to_gold(data):
+    accuracy = run("weather", data / "text" / "weather").loc["accuracy"]
+    assert accuracy["end model"] > accuracy["end model, gold"] - 0.06
+    assert accuracy[[*METHODS, "end model, hard"]].min() > 0.55
+
+
+def test_chemical_disease_from_the_command_line(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["chemical_disease.py", str(EXAMPLES / "chemicals")])
+    runpy.run_path(str(EXAMPLES / "chemical_disease.py"), run_name="__main__")
+    header, accuracy, *_ = capsys.readouterr().out.splitlines()[-4:]
+    assert header.split() == " ".join(METHODS).split()
+    assert min(map(float, accuracy.split()[1:])) > 0.7

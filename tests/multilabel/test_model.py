@@ -1,0 +1,127 @@
+import pickle
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from pgmws import AnyOf, EndModel, MultilabelModel, Stream, synthetic
+from pgmws.estimators import EM
+from pgmws.multilabel import OneSided, TiedVote, multilabel_scores
+
+PLANTED = synthetic.multilabel(5_000, 3, 6, random_state=0)
+L = np.asarray(PLANTED.L)
+
+
+def brier(proba, y):
+    return np.mean((proba - y) ** 2)
+
+
+def test_the_generator_keeps_its_promises():
+    planted = synthetic.multilabel(
+        40_000, 2, 2, tag_balance=[0.2, 0.4], recall=0.5, precision=0.8, random_state=0
+    )
+    fires, has_tag = np.asarray(planted.L) >= 0, planted.y[:, planted.lf_tags] == 1
+    np.testing.assert_allclose(planted.y.mean(axis=0), [0.2, 0.4], atol=0.01)
+    np.testing.assert_allclose((fires & has_tag).sum(axis=0) / fires.sum(axis=0), 0.8, atol=0.02)
+    np.testing.assert_allclose((fires & has_tag).sum(axis=0) / has_tag.sum(axis=0), 0.5, atol=0.02)
+    silent = ~fires[:, :2].any(axis=1)
+    assert planted.oracle()[silent, 0] == pytest.approx(planted.y[silent, 0].mean(), abs=0.01)
+    assert set(planted.y.sum(axis=1)) == {0, 1, 2}
+    assert np.corrcoef(synthetic.multilabel(2_000, 2, correlation=0.7, random_state=0).y.T)[0, 1] > 0.3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_sided_lfs_reach_the_bayes_posterior_without_a_balance(seed):
+    planted = synthetic.multilabel(5_000, 3, 6, random_state=seed)
+    model = MultilabelModel().fit(planted.L)
+    assert brier(model.predict_proba(planted.L), planted.y) < 1.05 * brier(planted.oracle(), planted.y)
+    np.testing.assert_allclose(model.tag_balance_, planted.tag_balance, atol=0.03)
+
+
+@pytest.mark.parametrize("n_rows", [200, 3_000])
+@pytest.mark.parametrize("lfs_per_tag", [1, 2, 3, 6])
+def test_it_beats_the_workaround(n_rows, lfs_per_tag):
+    planted = synthetic.multilabel(n_rows, 4, lfs_per_tag, random_state=1)
+    model, baseline = MultilabelModel().fit(planted.L), TiedVote().fit(planted.L)
+    assert model.score(planted.L, planted.y).f1 > baseline.score(planted.L, planted.y).f1 + 0.05
+    assert not model.predict(planted.L)[~planted.L.covered].any()
+
+
+def test_the_end_model_finds_tags_that_the_lfs_miss():
+    proba = MultilabelModel().fit(L).predict_proba(L)
+    end_model, silent = EndModel(multilabel=True).fit(PLANTED.X, proba), ~PLANTED.L.covered
+    on_gold = EndModel(multilabel=True).fit(PLANTED.X, PLANTED.y)
+    assert end_model.score(PLANTED.X, PLANTED.y) > on_gold.score(PLANTED.X, PLANTED.y) - 0.08
+    assert end_model.score(PLANTED.X[silent], PLANTED.y[silent]) > 0
+
+
+def test_copies_of_an_lf_are_not_counted_again():
+    copied = np.c_[L, L[:, ::6], L[:, ::6]]
+    difference = MultilabelModel().fit(copied).predict_proba(copied) - MultilabelModel().fit(L).predict_proba(
+        L
+    )
+    assert np.abs(difference).mean() < 0.01
+
+
+def test_keywords_for_separate_topics_all_count():
+    topic = np.random.default_rng(0).integers(12, size=3_000)  # topics 0 to 3 have the tag
+    votes = np.where(topic[:, None] == np.arange(4), 1, -1)
+    assert np.array_equal(OneSided().fit(votes).predict(votes), topic < 4)
+
+
+def test_every_form_of_votes_gives_one_answer():
+    expected = MultilabelModel().fit(L).predict_proba(L)
+    by_tag = {tag: np.where(L[:, PLANTED.lf_tags == tag] >= 0, 1, -1) for tag in range(3)}
+    for votes in (sparse.csr_array(L + 1), Stream(lambda: np.array_split(L, 2)), by_tag):
+        model = pickle.loads(pickle.dumps(MultilabelModel().fit(votes)))
+        np.testing.assert_allclose(model.predict_proba(votes), expected, atol=5e-3)
+
+
+def test_dask_votes():
+    votes = pytest.importorskip("dask.array").from_array(L[:, ::3], chunks=(2_500, -1))
+    expected = MultilabelModel().fit(L[:, ::3]).predict_proba(L[:, ::3])
+    np.testing.assert_allclose(
+        MultilabelModel().fit(votes).predict_proba(votes).compute(), expected, atol=1e-6
+    )
+
+
+def test_votes_against_a_tag():
+    planted = synthetic.independent(2_000, 6, n_classes=3, random_state=0)
+    model = MultilabelModel(other_tags="against", estimator=EM()).fit(planted.L)
+    assert np.mean(model.predict_proba(planted.L).argmax(axis=1) == planted.oracle().argmax(axis=1)) > 0.9
+    two_sided = {"tag": synthetic.independent(2_000, 6, random_state=0).L}
+    assert type(MultilabelModel().fit(two_sided).models_["tag"]).__name__ == "LabelModel"
+
+
+def test_given_balances_and_a_tag_without_votes():
+    votes = [["a", None], [None, "b"], [None, None]]
+    model = MultilabelModel(["c", "b", "a", "d"], {"a": 0.3, "c": 0.2}).fit(votes)
+    assert model.tag_balance_[[0, 2, 3]] == pytest.approx([0.2, 0.3, 0])
+    assert model.predict_tags(votes) == [["a"], ["b"], []]
+    assert TiedVote().fit(votes).predict_tags(votes) == [["a"], ["b"], ["a", "b"]]
+
+
+def test_weighted_scores_worked_out_by_tag():
+    # Tag a: 3 rows, precision 1, recall 2/3, F1 0.8. Tag b: 1 row, precision 1/2, recall 1, F1 2/3.
+    expected = pytest.approx(((3 + 0.5) / 4, (2 + 1) / 4, (2.4 + 2 / 3) / 4))
+    predicted = [[1, 1], [1, 1], [0, 0], [0, 0]]
+    assert multilabel_scores([[1, 1], [1, 0], [1, 0], [0, 0]], predicted) == expected
+    assert multilabel_scores([["a", "b"], ["a"], ["a"], []], predicted, tags=["a", "b"]) == expected
+    assert multilabel_scores([[1], [0], [0]], [[1], [1], [0]]).precision == 0.5
+
+
+@pytest.mark.parametrize(
+    ("model", "votes", "message"),
+    [
+        (MultilabelModel(), [[AnyOf(0, 1), 2]], "mapping from tag"),
+        (MultilabelModel(tag_balance=[0.1]), L, "1 entries"),
+        (MultilabelModel(tag_balance={7: 0.1}), L, "for 7"),
+        (MultilabelModel(other_tags="no"), L, "other_tags"),
+        (MultilabelModel(), {"a": [[1]], "b": [[1], [1]]}, "same rows"),
+        (MultilabelModel(), [[-1, -1]], "abstains on every row"),
+        (OneSided(), [[0, 1]], "1 or -1 only"),
+    ],
+)
+def test_bad_input(model, votes, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(votes)
