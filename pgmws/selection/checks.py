@@ -1,4 +1,4 @@
-"""Tests of a fitted model against the votes, without gold labels."""
+"""Tests of a fitted model against the votes, and against any gold labels."""
 
 from __future__ import annotations
 
@@ -92,6 +92,24 @@ def error_clustering(source: Source, model: LatentModel, fit: Solution) -> float
     )
     excess, squares, expected = source.sum(statistic)
     return float(1 + excess / expected) if excess > MARGIN * np.sqrt(squares) else 1.0
+
+
+def gold_contradicts(source: Source, evidence: Evidence) -> bool:
+    """Whether the model gives the gold classes significantly less probability than it expects to."""
+    if not source.has_gold:
+        return False
+    shortfall, variance = source.sum(partial(_gold_shortfall, evidence=evidence))
+    return bool(shortfall > MARGIN * np.sqrt(variance + 1))  # the 1 forgives a few mistaken gold labels
+
+
+def _gold_shortfall(chunk: Votes, evidence: Evidence) -> np.ndarray:
+    if chunk.gold is None or chunk.gold.max() < 0:
+        return np.zeros(2)
+    rows = chunk[chunk.gold >= 0]
+    shares = posterior(evidence, rows).by_class
+    expected = (shares**2).sum(axis=0)
+    terms = expected - shares[rows.gold, np.arange(len(rows))], (shares**3).sum(axis=0) - expected**2
+    return np.average(terms, axis=1, weights=rows.weights) * rows.total_weight
 
 
 def _clustering(chunk: Votes, evidence: Evidence, surprise: np.ndarray, variance: np.ndarray) -> np.ndarray:

@@ -90,6 +90,8 @@ def _notes(study: Study, trial: Trial, chosen: Hedge, dependence: np.ndarray) ->
 
 
 def _objection(study: Study, trial: Trial) -> str:
+    if trial.contradicted:
+        return "The gold rows contradict the model that fits the votes"
     if trial.model.exponents.sum() <= MIN_SOURCES:
         return "Fewer than three LFs are independent of each other"
     if study.rule_share >= RULE_SET_SHARE:

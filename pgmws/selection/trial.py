@@ -33,6 +33,7 @@ class Trial(NamedTuple):
     solution: Solution
     dependence: np.ndarray  # between the compared LFs, as `find_dependence` gives it
     clustering: float
+    contradicted: bool  # by the gold rows, after passing the other tests
     passed: bool
 
 
@@ -118,15 +119,17 @@ class Study:
             first = model.evidence(problem.start)
         solution = model.fit(problem.source, problem.source.sum(partial(expected_counts, evidence=first)))
         if not problem.source.has_gold and (order := model.relabelling(solution)) is not None:
-            solution = model.fit(problem.source, Counts(*(part[..., order] for part in solution.counts[:2])))
+            counts = solution.counts
+            solution = model.fit(problem.source, Counts(counts.classes[order], counts.patterns[:, order]))
         if gated:
             pairs = replace(pairs, n_rows=solution.counts.n_rows)
         clustering = checks.error_clustering(problem.source, model, solution)
         misfit = checks.vote_misfit(pairs, solution.params, self.declared | (dependence > 0), model.exponents)
         needed = self._burden(repaired=bool((dependence > self.copies).any()))
         fits = misfit.log_odds >= needed and misfit.share < MAX_MISFIT and clustering < MAX_CLUSTERING
-        passed = fits and model.exponents.sum() > MIN_SOURCES
-        return Trial(model, solution, dependence, clustering, bool(passed))
+        passed = bool(fits and model.exponents.sum() > MIN_SOURCES)
+        contradicted = passed and checks.gold_contradicts(problem.source, solution.evidence)
+        return Trial(model, solution, dependence, clustering, bool(contradicted), passed and not contradicted)
 
     def _burden(self, repaired: bool) -> float:
         """Return the log odds that a model needs: rules must prove it, and voters need only not refute it."""
