@@ -119,3 +119,12 @@ def test_votes_that_break_the_assumptions_are_reported(kind):
     in_batches = np.where(np.arange(4000)[:, None] % 4 == np.arange(12) % 4, L, -1)
     with pytest.warns(FitWarning, match="explains only"):
         kind().fit(in_batches)
+
+
+@pytest.mark.parametrize("kind", [Triplets, InverseCovariance])
+def test_a_rare_class_or_an_undeclared_edge_does_not_derail_the_fit(kind):
+    for seed in range(5):
+        rare = synthetic.independent(1000, 10, class_balance=[0.05, 0.95], random_state=seed)
+        assert kind().fit(rare.L).class_balance_[0] < 0.3
+        linked = synthetic.cliques(10_000, 12, random_state=seed)
+        assert kind().fit(linked.L).score(linked.L, linked.y) > 0.8

@@ -16,9 +16,10 @@ from pgmws.estimators.moments.orientation import orient
 from pgmws.estimators.moments.tables import tables_from_shifts, to_params
 from pgmws.model.params import Params
 
-# Added to the correlation's diagonal, it acts as more noise within groups. That biases nothing, and it
-# makes the matrix invertible when an LF never abstains.
-_RIDGE = 0.1
+# Added to the correlation's diagonal, it acts as more noise within groups, which biases nothing. Without it the
+# matrix is singular when an LF never abstains, and one undeclared edge outweighs the label in the inverse.
+# Anything from 1 to 10 does as well.
+_RIDGE = 3.0
 _MAX_STEPS = 5_000
 
 
@@ -80,24 +81,26 @@ def label_factor(covariance: np.ndarray, across: np.ndarray, rank: int, n_rows: 
     d, spread = len(covariance), np.sqrt(np.maximum(covariance.diagonal(), 0))
     scale = np.where(spread > 1e-6, spread, np.inf)
     S = covariance / np.outer(scale, scale) + _RIDGE * np.eye(d)
+    S /= 1 + _RIDGE
     target = np.eye(d) - np.linalg.inv(S)
     # Within groups the completed matrix is free. Drawing it to the identity with the weight of one row keeps
     # an LF from running off to zero noise when the graph lacks an edge.
     weights = np.where(across, 1, 1 / n_rows)
     values, vectors = linalg.eigh(target * across, subset_by_index=(max(d - rank, 0), d - 1))
     start = np.pad(vectors * np.sqrt(np.maximum(values, 1e-12)), ((0, 0), (max(rank - d, 0), 0)))
+    size = max(values[-1] ** 2, 1e-12)  # makes the tolerances relative
 
     def misfit(flat: np.ndarray) -> tuple[float, np.ndarray]:
         Z = flat.reshape(d, rank)
         residual = Z @ Z.T - target
         weighted = weights * residual
-        return float(np.vdot(weighted, residual)), 4 * (weighted @ Z).ravel()
+        return float(np.vdot(weighted, residual)) / size, 4 * (weighted @ Z).ravel() / size
 
-    options = {"ftol": 1e-13, "gtol": 1e-10, "maxiter": _MAX_STEPS}
+    options = {"ftol": 1e-13, "gtol": 1e-13, "maxiter": _MAX_STEPS}
     result = minimize(misfit, start.ravel(), jac=True, method="L-BFGS-B", options=options)
     if result.nit >= _MAX_STEPS:
         message = "The completion did not settle, so the votes barely identify the model. Try LabelModel."
         warnings.warn(message, ConvergenceWarning, stacklevel=6)
     Z = result.x.reshape(d, rank)
     values, vectors = np.linalg.eigh(np.eye(rank) + Z.T @ S @ Z)
-    return spread[:, None] * (S @ Z @ vectors / np.sqrt(values))
+    return np.sqrt(1 + _RIDGE) * spread[:, None] * (S @ Z @ vectors / np.sqrt(values))

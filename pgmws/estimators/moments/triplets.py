@@ -123,9 +123,10 @@ def triplet_loadings(C: np.ndarray, group: np.ndarray, n_rows: float, aggregate:
         ordered = np.sort(np.where(usable, estimates, np.inf), axis=1)
         size[has] = (ordered[has, (count[has] - 1) // 2] + ordered[has, count[has] // 2]) / 2
     size = np.minimum(size, 1)
-    signs = np.where((np.linalg.eigh(R)[1][:, -1] < 0) & (count > 0), -1, 1)
-    signs = np.where(count > 0, signs * (1 if (signs * size * spread)[has].sum() >= 0 else -1), 1)
-    return signs * size * spread
+    leading = np.linalg.eigh(R)[1][:, -1]
+    leading *= 1 if leading @ spread >= 0 else -1
+    contrary = R @ leading < -_STANDARD_ERRORS / np.sqrt(n_rows)  # an LF beats chance until shown otherwise
+    return np.where(contrary, -size, size) * spread
 
 
 def _published(moments: CentralMoments, balance: np.ndarray, aggregate: Aggregate) -> Params:
