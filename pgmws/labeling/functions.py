@@ -136,7 +136,8 @@ def as_lfs(lfs: Any, kind: type[LabelingFunction] = LabelingFunction) -> list[La
                 f"Entry {j} of the functions is a {type(f).__name__}, not a function. "
                 "Give one flat list, unpacking a generator's LFs with *, and then the data."
             )
-        lf = copy.copy(f) if isinstance(f, LabelingFunction) else kind(name, f)
+        # A subclass with its own way of being called is called that way, like any function.
+        lf = copy.copy(f) if type(f).__call__ is LabelingFunction.__call__ else kind(name, f)
         lf.name = name
         made.append(lf)
     Schema(tuple(lf.name for lf in made), (0, 1))  # refuses none, too many, and a repeated name

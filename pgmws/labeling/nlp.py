@@ -128,7 +128,10 @@ class _AddParse:
     def __call__(self, record: Any) -> Any:
         text = getattr(record, self.text_field)
         text = "" if text is None or text != text else text
-        setattr(record, self.doc_field, _parser(self.language, self.disable).parse([text])[0])
+        (doc,) = _parser(self.language, self.disable).parse([text])
+        object.__setattr__(
+            record, self.doc_field, doc
+        )  # the record is a copy, so even a frozen one may change
         return record
 
 

@@ -159,7 +159,10 @@ def as_table(data: Any) -> Table:
     if nw.dependencies.is_polars_lazyframe(data):
         data = data.collect()
     if nw.dependencies.is_into_dataframe(data):
-        return FrameTable(nw.from_native(data, eager_only=True))
+        frame = nw.from_native(data, eager_only=True)
+        if len(frame) and not frame.columns:
+            raise ValueError("The table has no columns, so there is nothing for an LF to read.")
+        return FrameTable(frame)
     if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
         raise ValueError(
             f"The data must be a table or a list of records, not a {type(data).__name__}. "

@@ -211,11 +211,15 @@ def _as_frame(records: list[Record], origins: list[int], frame: nw.DataFrame[Any
     result = frame[origins] if origins else frame[:0]
     before = FrameTable(result)
     for field in dict.fromkeys(field for record in records for field in vars(record)):
-        values = [record.get(field) for record in records]
+        values = [vars(record).get(field) for record in records]
         if field not in frame.columns or not _same(values, before.values(field)):
+            values = [None if isinstance(v, float) and v != v else v for v in values]  # missing again
             result = result.with_columns(nw.new_series(field, values, backend=frame.implementation))
     return result.to_native()
 
 
 def _same(new: list[Any], old: list[Any]) -> bool:
-    return all(a is b or (type(a) is type(b) and (a == b) is True) for a, b in zip(new, old, strict=True))
+    try:
+        return new == old
+    except ValueError:  # arrays compare cell by cell
+        return False

@@ -87,7 +87,7 @@ class OneSided(VoteEstimator):
         family = Family(schema, tree, prior, np.zeros(schema.n_lfs, bool), balance=problem.balance)
         presumed = family.maximize(prior)
         objection = "Fewer than three LFs are independent of each other"
-        if nx.number_connected_components(graph) >= 3:
+        if len(set(tree.component_of_lf[state_counts[:, 2] > 0])) >= 3:
             start = source.sum(partial(expected_counts, evidence=Evidence.of(presumed)))
             fit = climb(source, family, start, tol=_TOLERANCE, max_passes=_MAX_PASSES)
             gain = fit.counts.log_likelihood - start.log_likelihood
@@ -129,17 +129,17 @@ def _repeats(together: np.ndarray, names: tuple) -> nx.Graph:
 
 def _objection(params: Params, gain: float, together: np.ndarray, n_rows: float) -> str:
     """Return why a fit that gains this much log likelihood over the prior should not be used, if at all."""
-    tree, m = params.tree, len(together)
-    if gain < chdtri(m + 1, _SIGNIFICANCE) / 2:  # coverages are matched already: m precisions and a balance
+    tree, voters = params.tree, np.diag(together) > 0
+    if gain < chdtri(voters.sum() + 1, _SIGNIFICANCE) / 2:  # free: each precision, and the balance
         return "The votes do not contradict the prior"
     fires = params.marginals[:, 2]
     expected = n_rows * (fires * params.class_balance) @ fires.T
-    pairs = np.triu(tree.component_of_lf[:, None] != tree.component_of_lf)
+    pairs = np.triu(tree.component_of_lf[:, None] != tree.component_of_lf) & np.outer(voters, voters)
     # The 1 keeps a single chance meeting of two rare LFs from deciding.
     misfit = ((together - expected) ** 2 / (expected * (1 - expected / n_rows) + 1))[pairs].sum()
     if misfit > chdtri(pairs.sum(), _SIGNIFICANCE):
         return "The tag alone does not explain which LFs vote together"
-    precisions = params.accuracies[np.diag(together) > 0]
+    precisions = params.accuracies[voters]
     if np.mean(precisions <= 0.5) >= 1 / 3:
         return "The fit found a narrower topic than the tag, on which many LFs are mostly wrong"
     return ""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,11 +62,11 @@ def _marks(values: Any, tags: Any, name: str) -> np.ndarray:
     values = values.toarray() if hasattr(values, "toarray") else values
     if tags is not None and getattr(values, "ndim", 1) == 1:
         values = list(values)
-        if any(
-            isinstance(row, str | set | frozenset) or not len(row) or isinstance(row[0], str)
-            for row in values
-        ):
-            return tag_matrix(values, tags)
+        if _are_tag_lists(values):
+            matrix = tag_matrix(values, tags)
+            if any(map(len, values)) and not matrix.any():
+                raise ValueError(f"No row of {name} holds any of the tags {list(tags)}. Spell them alike.")
+            return matrix
     try:
         matrix = np.asarray(values, float)
     except (TypeError, ValueError):
@@ -76,3 +76,11 @@ def _marks(values: Any, tags: Any, name: str) -> np.ndarray:
             f"{name} must hold 0 or 1 for each row and tag. Make it with tag_matrix(rows, tags)."
         )
     return (matrix > 0.5).astype(int)
+
+
+def _are_tag_lists(rows: list[Any]) -> bool:
+    """Whether these rows name tags; rows of numbers that are all as long are a matrix."""
+    if not all(isinstance(row, Collection) for row in rows):
+        return False
+    named = any(isinstance(row, set | frozenset) or any(isinstance(tag, str) for tag in row) for row in rows)
+    return named or len(set(map(len, rows))) > 1 or not any(map(len, rows))

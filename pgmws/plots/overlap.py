@@ -45,6 +45,8 @@ def _draw(shares: pd.DataFrame, ax: Axes | Figure | None, colors: str, title: st
     with canvas(ax, (side + 2.5, side + 1.5)) as ax:
         _draw_matrix(ax, shares.to_numpy(), list(shares.index))
         image = ax.images[-1]  # shares have no sign, so the scale starts at 0
-        image.set(cmap=colormaps[colors].with_extremes(bad=image.cmap.get_bad()), clim=(0, image.norm.vmax))
+        image.set(
+            cmap=colormaps[colors].with_extremes(bad=tuple(image.cmap.get_bad())), clim=(0, image.norm.vmax)
+        )
         ax.set_title(title)
     return ax

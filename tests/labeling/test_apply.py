@@ -81,6 +81,14 @@ def test_every_way_to_write_an_lf():
     assert votes[0].tolist() == [0, 1, 2, -1, 1]
 
 
+def test_a_subclass_is_called_its_own_way():
+    class Flipped(LabelingFunction):
+        def __call__(self, x):
+            return 1 - super().__call__(x)
+
+    assert apply_lfs([Flipped("flipped", lambda x: 0)], ROWS)[:, 0].tolist() == [1, 1, 1]
+
+
 def test_names_and_sets_of_classes():
     lfs = [
         lambda x: "Cat ",

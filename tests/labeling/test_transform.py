@@ -55,6 +55,13 @@ def test_pandas_keeps_its_index_and_types():
     assert augmented.label.dtype == "category"
 
 
+def test_missing_numbers_arrays_and_new_columns():
+    augmented = apply_tfs([lambda x: {"get": x["get"] + 1, "new": "a"}], pl.DataFrame({"get": [1, None]}))
+    assert augmented.to_dict(as_series=False) == {"get": [1, 2, None, None], "new": [None, "a", None, "a"]}
+    arrays = apply_tfs([lambda x: {"v": x.v * 2}], pd.DataFrame({"v": [np.ones(2), np.ones(3)]}))
+    assert [v.sum() for v in arrays.v] == [2, 4, 3, 6]
+
+
 def test_a_list_in_a_record_is_not_changed_in_place():
     rows = [{"words": ["a"]}]
     assert apply_tfs([lambda x: x.words.append("b") or x], rows) == [{"words": ["a"]}, {"words": ["a", "b"]}]

@@ -69,6 +69,14 @@ def test_keywords_for_separate_topics_all_count():
     assert np.array_equal(OneSided().fit(votes).predict(votes), topic < 4)
 
 
+def test_lfs_that_never_vote_change_nothing():
+    two = np.where(L[:, :2] >= 0, 1, -1)
+    padded = np.c_[two, np.full((len(L), 3), -1)]
+    np.testing.assert_allclose(
+        OneSided().fit(padded).predict_proba(padded), OneSided().fit(two).predict_proba(two), atol=1e-6
+    )
+
+
 def test_every_form_of_votes_gives_one_answer():
     expected = MultilabelModel().fit(L).predict_proba(L)
     by_tag = {tag: np.where(L[:, PLANTED.lf_tags == tag] >= 0, 1, -1) for tag in range(3)}
@@ -108,6 +116,9 @@ def test_weighted_scores_worked_out_by_tag():
     assert multilabel_scores([[1, 1], [1, 0], [1, 0], [0, 0]], predicted) == expected
     assert multilabel_scores([["a", "b"], ["a"], ["a"], []], predicted, tags=["a", "b"]) == expected
     assert multilabel_scores([[1], [0], [0]], [[1], [1], [0]]).precision == 0.5
+    assert multilabel_scores([[0, 1], [0], [0], []], predicted, tags=[0, 1]) == expected
+    with pytest.raises(ValueError, match="Spell them alike"):
+        multilabel_scores([["A"]], [[1, 0]], tags=["a", "b"])
 
 
 @pytest.mark.parametrize(
