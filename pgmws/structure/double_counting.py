@@ -17,6 +17,8 @@ from pgmws.structure.thresholds import noise_level
 from pgmws.structure.working_set import PenalisedLoss
 
 _SMALLEST_EFFECT = 0.1  # a residual correlation; a weaker one overstates a pair's evidence by under a tenth
+_LARGE_EFFECT = 0.3  # a residual correlation that no error in the estimated label would plausibly leave
+_LARGEST_SHARE = 0.75  # of the LFs in one group; the others must be enough to tell the label by
 _CONFIRMING_Z = 2.0  # for a pair that has already passed the strict test
 _SHARED_BY_DESIGN = 1.5  # times the overlap of chance: LFs that were given the same rows
 _THINNING_PASSES = 60  # which weights are zero is settled long before their values are
@@ -50,10 +52,10 @@ class DoubleCounting(CalibratedLearner):
         pairs = np.triu(matters & repeats(residuals))
         linked = nx.Graph(np.argwhere(pairs).tolist())
         if not nx.cycle_basis(linked) or votes[list(linked)].mean() < _THINNING_COVERAGE * survey.n_rows:
-            return residuals.scores * pairs
+            return _without_weak_majority(residuals.scores * pairs)
         # LFs that only share a neighbour look dependent too, until that neighbour is given.
         loss = PenalisedLoss(survey.source, residuals, ("similar",), level * np.sqrt(survey.n_rows))
-        return loss.thin(pairs, _THINNING_PASSES)
+        return _without_weak_majority(loss.thin(pairs, _THINNING_PASSES))
 
 
 def _repeat_votes(
@@ -68,3 +70,16 @@ def _repeat_votes(
     confirmed = (excess > 0) & (z_values(excess, variance, step=1) > least_z)
     # For two LFs that each name one class, voting together is itself the repetition.
     return np.where(one_class & one_class[:, None], same_vote > 0.5, confirmed)
+
+
+def _without_weak_majority(scores: np.ndarray) -> np.ndarray:
+    """Drop the weak edges that would put nearly all LFs in one group, whose common vote may be the label."""
+    pairs, group = np.argwhere(scores > 0), np.arange(len(scores))
+    kept = scores.copy()
+    for a, b in pairs[np.argsort(-scores[tuple(pairs.T)], kind="stable")]:
+        joined = (group == group[a]) | (group == group[b])
+        if group[a] != group[b] and joined.mean() > _LARGEST_SHARE and scores[a, b] < _LARGE_EFFECT:
+            kept[a, b] = 0
+        else:
+            group[joined] = group[a]
+    return kept

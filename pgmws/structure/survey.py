@@ -17,7 +17,7 @@ from pgmws.data.votes import Votes
 
 T = TypeVar("T")
 
-MAX_LFS = 3_000  # a learner holds about ten m-by-m matrices: 700 MB here
+MAX_LFS = 3_000  # a learner holds some fifteen m-by-m matrices: 1 GB here
 MIN_LFS = 3  # two LFs that agree may as well both be right
 MIN_ROWS = 10  # on fewer, independent LFs often cast the very same votes
 _MIN_DEPARTURES = 3  # rows on which an LF leaves its commonest state; with fewer, a match is luck

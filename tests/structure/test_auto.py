@@ -4,6 +4,7 @@ from scipy import sparse
 
 from pgmws import AnyOf, Stream, synthetic
 from pgmws.estimators import EM, Triplets
+from pgmws.graph import dependent_groups
 from pgmws.structure import ScoreTest, edge_scores, learn_graph
 
 RNG = np.random.default_rng(0)
@@ -65,3 +66,9 @@ def test_never_fails_on_odd_votes(seed):
     graph = learn_graph(L)
     assert len(graph) == m
     assert all(0 < weight < np.inf for *_, weight in graph.edges(data="weight"))
+
+
+@pytest.mark.parametrize(("strength", "largest"), [(0.5, range(5, 13)), (1.5, [14])])
+def test_only_strong_edges_may_join_nearly_all_lfs(strength, largest):
+    L = synthetic.chain(10_000, 16, n_linked=14, strength=strength, random_state=0).L
+    assert len(dependent_groups(learn_graph(L))[0]) in largest
