@@ -10,7 +10,9 @@ import networkx as nx
 import numpy as np
 
 from pgmws import estimators, inspection
+from pgmws.data.schema import ABSTAIN
 from pgmws.data.sources import Source
+from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.settings import check_choice, from_plain, per_lf_accuracy
 from pgmws.graph import as_graph
@@ -129,8 +131,14 @@ def load(path: str | os.PathLike[str]) -> VoteEstimator:
     name, settings, fit = read_archive(path)
     kind = LabelModel if name == "LabelModel" else getattr(estimators, name, None)
     if not (isinstance(kind, type) and issubclass(kind, VoteEstimator)):
-        return VoteEstimator().adopt(fit)  # a researcher's own estimator predicts from its fit alone
+        kind, settings = VoteEstimator, {}  # a researcher's own estimator predicts from its fit alone
+    schema = fit.params.schema
     try:
-        return kind(**{key: from_plain(value) for key, value in settings.items()}).adopt(fit)
+        model = kind(**{key: from_plain(value) for key, value in settings.items()}).adopt(fit)
+        # A silent row and a full one reach every setting and detail that prediction reads.
+        rows = Votes(np.repeat([[ABSTAIN], [0]], schema.n_lfs, axis=1).astype(schema.dtype), schema)
+        if not np.isfinite(model.predict_proba(rows)).all() or len(model.predict(rows)) != len(rows):
+            raise ValueError("its probabilities are not numbers")
     except (TypeError, LookupError, AttributeError, ValueError) as error:
-        raise ValueError(f"{path} is damaged: {name} does not take its settings ({error}).") from None
+        raise ValueError(f"{path} is damaged: {name} cannot predict from it ({error!r}).") from None
+    return model

@@ -71,6 +71,8 @@ def _run(tokens: list[str], own_process: bool) -> None:
 def _prepare_process() -> None:
     gc.disable()  # importing makes many objects and no garbage; `_run` turns it on again
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished files are removed
+    if not os.environ.get("PGMWS_TRACEBACK"):
+        sys.unraisablehook = lambda _: None  # on a full disk, a library's clean-up repeats the error
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -23,12 +23,16 @@ MAX_ARRAY_BYTES = 2**32  # arrays are read whole
 
 def read_arrays(path: PathLike, options: ReadOptions) -> VoteFile:
     """Return the votes in ``L``, with ``y``, ``k``, ``columns``, ``classes`` and ``ids`` where the file has them."""
-    arrays = _load(path)
+    with parsing(path, "NumPy arrays of numbers or text"):
+        return _votes_in(_load(path), path, options)
+
+
+def _votes_in(arrays: dict[str, Any], path: PathLike, options: ReadOptions) -> VoteFile:
     matrices = [name for name, array in arrays.items() if array.ndim == 2]
     if "L" not in arrays and len(matrices) != 1:
         raise FileError(f"{path} has the arrays {preview(arrays)}. Save the votes, rows by LFs, as 'L'.")
     L = arrays["L" if "L" in arrays else matrices[0]]
-    if L.ndim != 2 or L.dtype.kind not in "biufU":
+    if L.ndim != 2 or L.dtype.kind not in ("biuf" if sparse.issparse(L) else "biufU"):
         raise FileError(
             f"{path}: the votes are {L.dtype} of shape {L.shape}, not rows by LFs of numbers or names."
         )
@@ -68,7 +72,7 @@ def read_arrays(path: PathLike, options: ReadOptions) -> VoteFile:
 
 
 def _load(path: PathLike) -> dict[str, Any]:
-    with parsing(path, "NumPy arrays of numbers or text"), open(path, "rb") as file:
+    with open(path, "rb") as file:
         if suffix_of(path) == ".npy":
             check_bytes(path, os.fstat(file.fileno()).st_size, MAX_ARRAY_BYTES)
             return {"L": np.lib.format.read_array(file, allow_pickle=False)}

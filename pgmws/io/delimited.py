@@ -39,7 +39,8 @@ def _detect_delimiter(path: PathLike, text: str) -> str:
     from clevercsv import Detector
 
     sample = "\n".join(text[:_DIALECT_SAMPLE].split("\n")[:HEAD_ROWS])
-    dialect = Detector().detect(sample, delimiters=[",", ";", "\t"])
+    # Only double quotes quote here, so an apostrophe must not make two dialects tie.
+    dialect = Detector().detect(sample.replace("'", ""), delimiters=[",", ";", "\t"])
     if dialect is None:
         raise FileError(f"It is unclear what separates the columns of {path}. Say it with delimiter=','.")
     return dialect.delimiter or ","  # a single column has none

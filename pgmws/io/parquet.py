@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from pgmws.io.raw import PARQUET, FileError, PathLike, parsing
-from pgmws.io.table import MAX_CELLS, Table, from_columns, preview
+from pgmws.io.table import MAX_CELLS, Table, from_columns, preview, tidy
 
 _READ_BUFFER = 2**18  # for each column, so that a huge row group is never in memory whole
 _CELL_BYTES = 12  # a stored number, its index among the distinct values, and its code
@@ -54,6 +54,8 @@ class Parquet:
                 stored += sum(
                     footer.metadata.row_group(i).total_byte_size for i in range(footer.num_row_groups)
                 )
+            if not all(map(tidy, schemas[-1].names)):
+                raise FileError(f"{part} has a column without a name. Name it, or drop it.")
             if different := set(schemas[0].names) ^ set(schemas[-1].names):
                 raise FileError(f"{part} and {parts[0]} differ in the columns {preview(sorted(different))}.")
         with parsing(path, "one Parquet table"):
@@ -81,7 +83,7 @@ class Parquet:
 
     def batches(self, n_rows: int, columns: Collection[str]) -> Iterator[Table]:
         """Yield these columns, by the names that `head` gives them, at most `n_rows` rows at a time."""
-        stored = dict(zip(self.head(0).columns, self.schema.names, strict=True))
+        stored = dict(zip(self._table(self.schema.empty_table(), 0).columns, self.schema.names, strict=True))
         start = 0
         for batch in self._batches(n_rows, [stored[name] for name in columns]):
             table = self._table(batch, start)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import warnings
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -71,7 +72,7 @@ def write_table(frame: Any, path: PathLike) -> None:
 def write_batches(tables: Iterable[pa.Table], path: PathLike) -> None:
     """Write one or more tables with the same columns, one after another, as `write_table` does."""
     check_writable(path)
-    with atomic_path(path) as draft:
+    with _naming(path), atomic_path(path) as draft:
         if suffix_of(path) in PARQUET:
             _write_parquet(tables, draft)
         elif suffix_of(path) == ".xlsx":
@@ -96,6 +97,17 @@ def check_writable(path: PathLike) -> None:
         raise FileError(
             f"Cannot tell what to write to {path}. End it in .csv, .tsv, .csv.gz, .parquet or .xlsx."
         )
+
+
+@contextmanager
+def _naming(path: PathLike) -> Iterator[None]:
+    """A full disk is reported without the file's name, and by Arrow in words of its own."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None or error.filename is not None:
+            raise
+        raise OSError(error.errno, os.strerror(error.errno), str(path)) from None
 
 
 def _from_pandas(frame: Any) -> pa.Table:

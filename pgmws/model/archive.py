@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import zipfile
-import zlib
 from typing import Any
 
 import networkx as nx
@@ -14,13 +12,15 @@ import numpy as np
 from pgmws.atomic import atomic_path
 from pgmws.data.schema import Schema
 from pgmws.graph import CliqueTree, as_graph, check_width
-from pgmws.model.fit import Fit
+from pgmws.model.fit import Fit, require_votes
 from pgmws.model.inference import Evidence
 from pgmws.model.params import Params
 
 FORMAT = "pgmws-model"
 FORMAT_VERSION = 1
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError, SyntaxError)
+MAX_ARCHIVE_BYTES = 2**32  # unpacked: twice the tables and terms of the largest model
+_ROUNDING = 1e-4  # how far from 1 saved probabilities may sum, single precision included
+_MAX_LOG_ODDS = 1e12  # far past any fitted term, and no sum of them overflows
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, nx.NetworkXError)
 
 
@@ -62,9 +62,11 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fit
         file.seek(0)
         try:
             with np.load(file, allow_pickle=False) as archive:
+                if sum(member.file_size for member in archive.zip.infolist()) > MAX_ARCHIVE_BYTES:
+                    raise ValueError("it unpacks to more than any model needs")
                 arrays = dict(archive) if "header" in archive else {}
             header = json.loads(arrays["header"].tobytes()) if arrays else {}
-        except _DAMAGE + _MALFORMED as error:
+        except Exception as error:  # zip, zlib, NumPy and JSON each fail in many ways of their own
             raise ValueError(f"{path} is cut short or damaged ({error}). Save the model again.") from None
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise ValueError(f"{path} is not a pgmws model. Models are written by model.save(path).")
@@ -88,29 +90,61 @@ def _fit(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fit:
         _tree(_tuples(cliques), _tuples(n_shared), schema) for cliques, n_shared in header["trees"]
     )
 
-    def array(name: str, *shape: int) -> np.ndarray:
-        if arrays[name].shape != shape or not np.isfinite(arrays[name]).all():
-            raise ValueError(f"{name} is not a finite array of shape {shape}")
-        return arrays[name].astype(float)
+    def array(name: str, low: float, high: float, *shape: int) -> np.ndarray:
+        found = arrays[name]
+        if (
+            found.dtype.kind not in "iuf"
+            or found.shape != shape
+            or not low <= found.min() <= found.max() <= high
+        ):
+            raise ValueError(f"{name} is not an array of shape {shape} from {low:g} to {high:g}")
+        return found.astype(float)
 
-    details = {
+    params = Params(
+        schema,
+        tree,
+        array("class_balance", 0, 1 + _ROUNDING, k),
+        array("tables", 0, 1 + _ROUNDING, tree.n_patterns, k),
+    )
+    if not np.allclose(np.append(tree.totals(params.tables), params.class_balance.sum()), 1, atol=_ROUNDING):
+        raise ValueError("the probabilities do not sum to 1")
+    log_odds = (-_MAX_LOG_ODDS, _MAX_LOG_ODDS)
+    return Fit(
+        params,
+        Evidence(scored, array("prior", *log_odds, k), array("terms", *log_odds, scored.n_patterns, k)),
+        as_graph([(_tuples(a), _tuples(b), data) for a, b, data in header["edges"]], schema.names),
+        require_votes(array("state_counts", -1, 2**63, m, schema.n_states)),  # a difference may round below 0
+        tuple(map(str, header["notes"])),
+        _details(header["details"], arrays),
+    )
+
+
+def _details(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    """Each detail becomes an attribute, and an array may reach compiled code that trusts it."""
+    saved = {
         name.removeprefix("details/"): value for name, value in arrays.items() if name.startswith("details/")
     }
-    return Fit(
-        Params(schema, tree, array("class_balance", k), array("tables", tree.n_patterns, k)),
-        Evidence(scored, array("prior", k), array("terms", scored.n_patterns, k)),
-        as_graph([(_tuples(a), _tuples(b), data) for a, b, data in header["edges"]], schema.names),
-        array("state_counts", m, schema.n_states),
-        tuple(map(str, header["notes"])),
-        header["details"] | details,
-    )
+    for name, value in saved.items():
+        is_usable = value.dtype.kind in "biuU" or value.dtype in (np.float32, np.float64)
+        if not is_usable or (name.startswith("sample_") and np.isnan(value).any()):
+            raise ValueError(f"{name} does not hold numbers")
+    if any(name.startswith("_") for name in plain | saved):
+        raise ValueError("a detail has a private name")
+    return plain | saved
 
 
 def _tree(cliques: tuple[tuple[int, ...], ...], n_shared: tuple[int, ...], schema: Schema) -> CliqueTree:
     check_width(cliques, schema)
     introduced = [j for clique, shared in zip(cliques, n_shared, strict=True) for j in clique[shared:]]
-    if sorted(introduced) != list(range(schema.n_lfs)) or not set().union(*cliques) <= set(introduced):
+    if sorted(introduced) != list(range(schema.n_lfs)) or {type(j) for clique in cliques for j in clique} != {
+        int
+    }:
         raise ValueError("the cliques do not match the LFs")
+    seen: set[int] = set()
+    for clique, shared in zip(cliques, n_shared, strict=True):
+        if not 0 <= shared < len(clique) == len(set(clique)) or not seen.issuperset(clique[:shared]):
+            raise ValueError("a separator does not match the cliques before it")
+        seen.update(clique)
     return CliqueTree(cliques, n_shared, schema.n_states)
 
 
