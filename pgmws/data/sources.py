@@ -9,7 +9,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -34,6 +34,7 @@ class Source(ABC):
 
     schema: Schema
     has_gold: bool = False
+    is_one_shot: bool = False  # whether it can be visited only once
 
     @abstractmethod
     def sum(self, statistic: Callable[[Votes], T]) -> T:
@@ -46,6 +47,10 @@ class Source(ABC):
     @abstractmethod
     def labelled(self, gold: np.ndarray) -> Source:
         """Return this source with a class code, or -1, attached to each row."""
+
+    def changed(self, change: Callable[[Votes], Votes], schema: Schema) -> Source:
+        """Return this source with `change`, which gives votes of `schema`, applied to its rows."""
+        return _Changed(self, change, schema)
 
     def compact(self) -> Source:
         """Return a source with the same sums that is quicker to visit many times."""
@@ -77,6 +82,9 @@ class InMemory(Source):
     def labelled(self, gold: np.ndarray) -> Source:
         check_gold_length(gold, len(self.votes))
         return InMemory(with_gold(self.votes, gold))
+
+    def changed(self, change: Callable[[Votes], Votes], schema: Schema) -> Source:
+        return InMemory(change(self.votes))
 
     def compact(self) -> Source:
         votes = _thinned(self.votes)
@@ -117,6 +125,7 @@ class Stream(Source):
             raise ValueError("The stream has no batches. Give it at least one.")
         self.schema = as_votes(first, n_classes, classes=classes).schema
         self._reopen = batches if callable(batches) else None
+        self.is_one_shot = self._reopen is None
         self._unread: Iterator[Any] | None = chain([first], unread)
 
     def batches(self) -> Iterator[Votes]:
@@ -149,27 +158,33 @@ class Stream(Source):
             check_gold_length(gold, n_rows)
 
         stream = Stream(batches)
-        stream.has_gold = bool((gold >= 0).any())
+        stream.has_gold, stream.is_one_shot = bool((gold >= 0).any()), self.is_one_shot
         return stream
 
 
-class _Conformed(Source):
-    """Another source, seen in the codes and the LF order of a fitted model."""
+class _Changed(Source):
+    """Another source, with a change applied to each chunk on each pass."""
 
-    def __init__(self, source: Source, schema: Schema) -> None:
-        self.source, self.schema, self.has_gold = source, schema, source.has_gold
-
-    def labelled(self, gold: np.ndarray) -> Source:
-        # The inner source knows fewer classes, so its gold is in this one's codes, which `conform` keeps.
-        return _Conformed(self.source.labelled(gold), self.schema)
+    def __init__(self, source: Source, change: Callable[[Votes], Votes], schema: Schema) -> None:
+        self.source, self.change, self.schema = source, change, schema
+        self.has_gold, self.is_one_shot = source.has_gold, source.is_one_shot
 
     def sum(self, statistic: Callable[[Votes], T]) -> T:
-        schema = self.schema
-        return self.source.sum(lambda chunk: statistic(conform(chunk, schema)))
+        return self.source.sum(partial(_after, self.change, statistic))
 
     def map(self, function: Callable[[Votes], np.ndarray]) -> Any:
-        schema = self.schema
-        return self.source.map(lambda chunk: function(conform(chunk, schema)))
+        return self.source.map(partial(_after, self.change, function))
+
+    def labelled(self, gold: np.ndarray) -> Source:
+        return _Changed(self.source.labelled(gold), self.change, self.schema)
+
+
+def _after(change: Callable[[Votes], Votes], function: Callable[[Votes], T], chunk: Votes) -> T:
+    return function(change(chunk))
+
+
+def _conformed(source: Source, schema: Schema) -> Source:
+    return source if source.schema == schema else source.changed(partial(conform, schema=schema), schema)
 
 
 def as_source(
@@ -179,7 +194,7 @@ def as_source(
     source: Source
     if isinstance(L, Source):
         schema = as_votes(no_rows(L.schema), n_classes, classes=classes).schema
-        source = L if schema == L.schema else _Conformed(L, schema)
+        source = _conformed(L, schema)
     elif _is_dask(L):
         from pgmws.data.cluster import DaskSource
 
@@ -210,7 +225,7 @@ def conform_source(L: Any, schema: Schema) -> Source:
     if isinstance(L, Iterator) or callable(L):
         L = Stream(L, classes=schema.classes)
     if isinstance(L, Source):
-        return L if L.schema == schema else _Conformed(L, schema)
+        return _conformed(L, schema)
     return InMemory(conform(L, schema))
 
 

@@ -208,7 +208,7 @@ def threshold_sweep(sweep: Any, ax: Axes | Figure | None = None) -> Axes:
         log_ticks(ax.xaxis)
         ax.set_ylabel("Edges", color=COLORS[0])
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-        twin.set_ylabel("Log likelihood for each row", color=COLORS[1])
+        twin.set_ylabel("Fit for each row (log likelihood less parameters)", color=COLORS[1])
         twin.grid(False)
         twin.spines.right.set_visible(True)
         names = ["edges", "fit", f"default {sweep.default:.3g}", f"elbow {sweep.elbow:.3g}"]

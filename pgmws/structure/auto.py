@@ -37,7 +37,7 @@ def learn_graph(L: Any) -> nx.Graph:
     (0, 'No graph was learned. ')
     """
     source = as_source(L)
-    if getattr(getattr(source, "source", source), "_reopen", True) is None:
+    if source.is_one_shot:
         reason = "An iterator can be read once, and the fit needs that pass. Pass Stream(function)."
     elif source.schema.n_states**2 * source.schema.n_classes > LEARNED_CLIQUE_CELLS:
         reason = f"With {source.schema.n_states - 1} possible votes, even one pair's table is too large to estimate."

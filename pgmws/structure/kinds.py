@@ -10,7 +10,6 @@ import numpy as np
 from pgmws.data.schema import Schema
 from pgmws.structure.residuals import interaction_variance
 
-KINDS = ("similar", "fixing", "reinforcing", "exclusive")
 # Rows are the outcome of LF a, and columns that of LF b: it abstains, is right, is wrong.
 OUTCOME_FACTORS = {
     "fixing": np.array([[0, -1, -1], [0, 0, 0], [0, 1, 0]], np.float32),

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from pgmws.model.edges import DIRECTED, KINDS
 from pgmws.structure.base import CalibratedLearner, Threshold, check_positive
-from pgmws.structure.kinds import KINDS
 from pgmws.structure.score_test import settled_residuals
 from pgmws.structure.survey import CannotLearnError, Survey
 from pgmws.structure.thresholds import noise_level
@@ -102,7 +102,7 @@ class PseudoLikelihood(CalibratedLearner):
         number, first = divmod(int(both_ways.argmax()), 2)
         if KINDS[number] == "reinforcing":
             first = int(self._abstentions[b] < self._abstentions[a])
-        directed = KINDS[number] in ("fixing", "reinforcing")
+        directed = KINDS[number] in DIRECTED
         return {"kind": KINDS[number]} | ({"first": names[first]} if directed else {})
 
     def _check_settings(self) -> None:

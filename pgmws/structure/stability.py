@@ -13,7 +13,7 @@ import numpy as np
 
 from pgmws.data.sources import InMemory, Source, as_source
 from pgmws.data.votes import Votes
-from pgmws.structure.survey import CannotLearnError, changed
+from pgmws.structure.survey import CannotLearnError
 from pgmws.structure.sweeps import fit_copy
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def _weight(graph: Any, a: Any, b: Any) -> float:
 def _resampled_edges(learner: Any, source: Source, seed: int) -> list[tuple[Any, Any]]:
     resample = partial(_resample, seed=seed, by_content=not isinstance(source, InMemory))
     try:
-        return list(fit_copy(learner, changed(source, resample, source.schema)).graph_.edges)
+        return list(fit_copy(learner, source.changed(resample, source.schema)).graph_.edges)
     except CannotLearnError:  # votes that were barely enough, and this draw is not
         return []
 

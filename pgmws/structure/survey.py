@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from operator import methodcaller
-from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from pgmws.data.schema import Schema
-from pgmws.data.sources import InMemory, Source
+from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
-
-T = TypeVar("T")
 
 MAX_LFS = 3_000  # a learner holds some fifteen m-by-m matrices: 1 GB here
 MIN_LFS = 3  # two LFs that agree may as well both be right
@@ -71,7 +68,7 @@ class Survey:
         if len(lfs) == self.schema.n_lfs:
             return self
         schema = replace(self.schema, names=tuple(self.schema.names[j] for j in lfs))
-        source = changed(self.source, methodcaller("select", lfs), schema)
+        source = self.source.changed(methodcaller("select", lfs), schema)
         pairs = np.ix_(lfs, lfs)
         return Survey(source, self.state_counts[lfs], self.agreement[pairs], self.silence[pairs])
 
@@ -116,31 +113,6 @@ def state_blocks(
 def state_indicators(states: np.ndarray, n_states: int) -> np.ndarray:
     """Return whether each LF is in each state, as float32 of shape (n_lfs, n_states, rows)."""
     return (states[:, None, :] == np.arange(n_states, dtype=states.dtype)[:, None]).astype(np.float32)
-
-
-def changed(source: Source, change: Callable[[Votes], Votes], schema: Schema) -> Source:
-    """Return `source` with `change` applied to its votes: once if they are in memory, else on each pass."""
-    return (
-        InMemory(change(source.votes)) if isinstance(source, InMemory) else _Changed(source, change, schema)
-    )
-
-
-class _Changed(Source):
-    def __init__(self, source: Source, change: Callable[[Votes], Votes], schema: Schema) -> None:
-        self.source, self.change, self.schema = source, change, schema
-
-    def sum(self, statistic: Callable[[Votes], T]) -> T:
-        return self.source.sum(partial(_after, self.change, statistic))
-
-    def map(self, function: Callable[[Votes], np.ndarray]) -> Any:
-        return self.source.map(partial(_after, self.change, function))
-
-    def labelled(self, gold: np.ndarray) -> Source:
-        return _Changed(self.source.labelled(gold), self.change, self.schema)
-
-
-def _after(change: Callable[[Votes], Votes], function: Callable[[Votes], T], chunk: Votes) -> T:
-    return function(change(chunk))
 
 
 def _count(chunk: Votes) -> tuple[np.ndarray, ...]:

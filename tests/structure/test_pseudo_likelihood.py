@@ -10,9 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from pgmws import as_votes, synthetic
 from pgmws.data.sources import as_source
 from pgmws.graph import CliqueTree
+from pgmws.model.edges import KINDS
 from pgmws.structure import PseudoLikelihood, edge_scores
 from pgmws.structure.conditionals import Conditionals, evidence_of_others
-from pgmws.structure.kinds import KINDS
 from pgmws.structure.score_test import settled_residuals
 from pgmws.structure.survey import take_survey
 from pgmws.structure.working_set import PenalisedLoss, Weights
