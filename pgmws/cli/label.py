@@ -95,7 +95,7 @@ def label(
     chosen = _unfitted(estimator, seed) if model is None else pgmws.load(model)
     options = typed(reading)
     if model is not None:
-        classes = chosen.params_.schema.classes
+        classes: Any = chosen.params_.schema.classes
         coding: Any = getattr(chosen, "coding_", "classes")
         options = replace(options, classes=options.classes or classes, coding=options.coding or coding)
     file = read(votes, options if gold is None else replace(options, gold_column=None), memory)
@@ -204,7 +204,8 @@ def _inspect(
         if report is not None:
             from pgmws.report import write_report
 
-            known = rows.gold is not None and (rows.gold >= 0).any()
+            # The report reads a gold label of -1 as unknown, so it cannot score a class of that name.
+            known = rows.gold is not None and (rows.gold >= 0).any() and -1 not in rows.votes.classes
             y = class_names(np.asarray(rows.gold), rows.votes.schema) if known else None
             texts = None if rows.texts is None else rows.texts.to_pylist()
             write_report(model, rows.votes, report, y=y, texts=texts, ids=rows.items)

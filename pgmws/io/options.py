@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ class ReadOptions(TableOptions):
     'error'
     """
 
-    classes: Sequence[Any] | None = None
+    classes: Sequence[str | int] | None = None
     n_classes: int | None = None
     abstain: Sequence[str] = ()
     coding: Literal["classes", "signed"] | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import json
+import math
 import os
 import zipfile
 from collections.abc import Iterator
@@ -32,7 +33,10 @@ def read_text(path: PathLike) -> str:
     """Return the text of a file, gzipped or not, with every line end as a newline."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # No limit on "mess": a table that repeats an accented class name looks nothing like prose.
+    match = from_bytes(
+        read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf
+    ).best()
     if match is None or "\0" in (text := str(match)):
         raise FileError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")

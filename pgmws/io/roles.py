@@ -19,6 +19,7 @@ from pgmws.io.table import INDEX, Table, fold, preview, words
 ID_NAMES = ("id", *ITEM_COLUMNS, "item_id", "task_id", "uid", "uuid", "idx", "row", "row_id", "key")
 GOLD_NAMES = ("y", "label", "labels", "class", "target", "true", "true_label", "true_class", "y_true")
 _GOLD_WORDS = {"gold", "golden", "truth", "groundtruth", "gt"}
+_LABEL_WORDS = ("ground", "standard", "answer", "value")  # "gold_answer" is gold; "keyword_gold" may be an LF
 _WORKER_NAMES = ("worker", "worker_id", "annotator", "annotator_id", "rater", "rater_id", "coder", "coder_id")
 _ANSWER_NAMES = ("label", "answer", "vote", "response", "annotation", "rating")
 _TEXT_NAMES = ("text", "sentence", "content", "body", "tweet", "document", "question", "review", "message")
@@ -117,7 +118,8 @@ def gold_columns(table: Table) -> list[str]:
 
 def _gold_column(table: Table) -> str | None:
     found = gold_columns(table)
-    if len(found) > 1 or (found == table.named(["y"]) != [] and table.named(["x", "z"])):
+    is_plain = all(_GOLD_WORDS.union(_LABEL_WORDS, GOLD_NAMES).issuperset(words(name)) for name in found)
+    if len(found) > 1 or not is_plain or (found == table.named(["y"]) != [] and table.named(["x", "z"])):
         raise FileError(
             f"{table.origin}: it is unclear whether {preview(found)} hold(s) gold labels or votes. Say which with "
             "gold_column='...', ignore=[...] or lfs=[...]."

@@ -68,6 +68,11 @@ def test_names_that_differ_in_case_or_spaces_are_one_class_in_its_commonest_spel
     assert (votes.classes, np.asarray(votes).tolist()) == (("Ham", "spam"), [[1, 1, 1], [0, 0, 0]])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_table_full_of_accents_is_text(save, encoding):
+    assert read_votes(save("a,b\n" + "été,été\nnão,não\n" * 9, encoding=encoding)).classes == ("não", "été")
+
+
 def test_a_rare_misspelling_is_pointed_out(save):
     with pytest.warns(UserWarning, match="line 42: column 'b' has 'spma'.*'spam'"):
         read_votes(save("a,b\n" + "spam,spam\nham,ham\n" * 20 + "spam,spma\n"))
@@ -133,6 +138,7 @@ def test_ids_texts_and_gold_are_not_lfs(save):
         ("1,0,-1\n0,1,1\n", "header_row=0", {"header_row": 0}, [[1, 0, -1], [0, 1, 1]]),
         ("Team,,Judges\na,b,c\n0,1,1\n", "header_row=N", {"header_row": 2}, [[0, 1, 1]]),
         ("has_id,b\n1,0\n0,1\n", "lfs=", {"lfs": "*"}, [[1, 0], [0, 1]]),
+        ("keyword_gold,b\n1,0\n0,1\n", "lfs=", {"lfs": "*"}, [[1, 0], [0, 1]]),
         ("x,y,z\n1,0,0\n0,1,1\n", "gold_column=", {"gold_column": "y"}, [[1, 0], [0, 1]]),
         ("gold,label,a\n1,0,0\n0,1,1\n", "gold_column=", {"lfs": ["label", "a"]}, [[0, 0], [1, 1]]),
         ("a,b,c\n1,0,web\n0,1,web\n", r"ignore=\['c'\]", {"ignore": "c"}, [[1, 0], [0, 1]]),
