@@ -21,6 +21,7 @@ _HOMES = {
     "AnyOf": "data.schema",
     "NoneOf": "data.schema",
     "Params": "model.params",
+    "FitWarning": "model.fit",
     "write_report": "report",
 }
 _SUBMODULES = (

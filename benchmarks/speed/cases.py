@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import subprocess
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -14,10 +15,12 @@ import numpy as np
 import pandas as pd
 
 import pgmws
+from benchmarks.lf_workloads import WORKLOADS
 from benchmarks.speed import peers
 from benchmarks.speed.timing import Case
 from pgmws import LabelModel, estimators, structure, synthetic
 from pgmws.estimators import EM, InverseCovariance, Triplets
+from pgmws.labeling import apply_lfs, lf_summary
 
 
 class Folders(NamedTuple):
@@ -95,6 +98,18 @@ def learners(folders: Folders) -> Iterator[Case]:
         yield Case(f"`RobustPCA`, {n:,} × {m}", partial(structure.RobustPCA().fit, L), reference, quality)
 
 
+def labeling(folders: Folders) -> Iterator[Case]:
+    """Applying LFs in one process. Equal checksums mean identical votes."""
+    for name, make in WORKLOADS.items():
+        work = make()
+        rival = {"snorkel": peers.snorkel_applier(work.plain, work.frame)}
+        for style, lfs in (("plain", work.plain), ("declarative", work.declarative())):
+            label = f"`apply_lfs`, {len(lfs)} {style} LFs on {len(work.frame):,} {name}"
+            yield Case(label, partial(apply_lfs, lfs, work.frame), rival, _checksum)
+    L = _independent(200_000, 30).L
+    yield Case("`lf_summary`, 200,000 × 30", partial(lf_summary, L), {"snorkel": peers.snorkel_summary(L)})
+
+
 def commands(folders: Folders) -> Iterator[Case]:
     """From the start of a process to its output."""
     command, out = [sys.executable, "-m", "pgmws"], folders.scratch / "labels.csv"
@@ -143,7 +158,7 @@ def features(folders: Folders) -> Iterator[Case]:
 
 
 SUITES: dict[str, Callable[[Folders], Iterator[Case]]] = {
-    suite.__name__: suite for suite in (large, shapes, real, learners, commands, features)
+    suite.__name__: suite for suite in (large, shapes, real, learners, labeling, commands, features)
 }
 
 
@@ -157,6 +172,10 @@ def _fit_predict(model: Any, L: np.ndarray) -> np.ndarray:
 
 def _accuracy(proba: np.ndarray, y: np.ndarray) -> str:
     return f"{(proba.argmax(axis=1) == y)[y >= 0].mean():.1%}" if (y >= 0).any() else ""
+
+
+def _checksum(L: Any) -> str:
+    return f"{zlib.crc32(np.asarray(L).astype(np.int8, order='C').tobytes()):08x}"
 
 
 def _edge_f1(result: Any, true: nx.Graph) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,20 @@ def snorkel(L: np.ndarray, n_classes: int) -> Job:
         return model.predict_proba(votes)
 
     return job
+
+
+def snorkel_applier(functions: dict[str, Callable], frame: Any) -> Job:
+    from snorkel.labeling import LabelingFunction, PandasLFApplier
+
+    applier = PandasLFApplier([LabelingFunction(name, f) for name, f in functions.items()])
+    return lambda: applier.apply(frame, progress_bar=False)
+
+
+def snorkel_summary(L: np.ndarray) -> Job:
+    from snorkel.labeling import LFAnalysis
+
+    votes = L.astype(np.int64)
+    return lambda: LFAnalysis(votes).lf_summary()
 
 
 def dawid_skene(L: np.ndarray, n_classes: int) -> Job:
