@@ -59,8 +59,8 @@ def label(
     output
         Where the labels go: .csv, .tsv, .csv.gz, .parquet or .xlsx.
     estimator
-        LabelModel (the default), MajorityVote, Triplets, InverseCovariance, EM, EM-one-coin, Spectral,
-        FactorGraph, IBCC or EBCC.
+        LabelModel (the default), MajorityVote, Triplets, InverseCovariance, EM (Dawid-Skene), EM-one-coin,
+        Spectral, FactorGraph, IBCC or EBCC.
     graph
         A graph file, such as pgmws structure writes; or auto, none, or the name of a structure learner.
     class_balance

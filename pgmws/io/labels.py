@@ -16,7 +16,7 @@ from pgmws.io.dataset import VoteFile
 from pgmws.io.outputs import check_outputs
 from pgmws.io.raw import PathLike
 from pgmws.io.stream import VoteStream
-from pgmws.io.table import fold
+from pgmws.io.table import fold, preview
 from pgmws.io.tables import write_batches
 
 if TYPE_CHECKING:
@@ -124,11 +124,28 @@ def as_fitted(file: VoteFile, schema: Schema) -> VoteFile:
             name if name in schema.names else fitted.get(fold(str(name)), name) for name in votes.names
         )
         votes = replace(votes, schema=replace(votes.schema, names=names))
+        if schema.has_lf_names and file.layout.startswith("wide"):
+            _require_fitted_columns(file, names, schema)
     if gold is not None and votes.classes != schema.classes:
         gold = conform(
             Votes(gold[:, None], Schema((0,), votes.classes)), Schema((0,), schema.classes)
         ).matrix[:, 0]
     return replace(file, votes=conform(votes, schema), gold=gold)
+
+
+def _require_fitted_columns(file: VoteFile, names: tuple, schema: Schema) -> None:
+    """Refuse a wide table with other LFs than the model's, in the terms of a file."""
+    present, fitted = set(names), set(schema.names)
+    if absent := [name for name in schema.names if name not in present]:
+        raise ValueError(
+            f"{file.path} has no column for the model's LF(s) {preview(absent)}. If they did not vote, add an "
+            "empty column for each; otherwise fit again."
+        )
+    if new := [name for name in names if name not in fitted]:
+        raise ValueError(
+            f"The model was fitted without the LF(s) {preview(new)} of {file.path}. Leave them out with "
+            "ignore=[...], or fit again."
+        )
 
 
 def _label(

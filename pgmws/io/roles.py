@@ -20,23 +20,23 @@ ID_NAMES = ("id", *ITEM_COLUMNS, "item_id", "task_id", "uid", "uuid", "idx", "ro
 GOLD_NAMES = ("y", "label", "labels", "class", "target", "true", "true_label", "true_class", "y_true")
 _GOLD_WORDS = {"gold", "golden", "truth", "groundtruth", "gt"}
 _LABEL_WORDS = ("ground", "standard", "answer", "value")  # "gold_answer" is gold; "keyword_gold" may be an LF
-_WORKER_NAMES = ("worker", "worker_id", "annotator", "annotator_id", "rater", "rater_id", "coder", "coder_id")
+_WORKER_NAMES = tuple(
+    name + end
+    for name in ("worker", "annotator", "rater", "coder", "labeler", "labeller")
+    for end in ("", "_id")
+)
 _ANSWER_NAMES = ("label", "answer", "vote", "response", "annotation", "rating")
+_TURK_ITEM = "hitid"  # HITId, among the many ids of a Mechanical Turk export
 _TEXT_NAMES = ("text", "sentence", "content", "body", "tweet", "document", "question", "review", "message")
 _OTHER_NAMES = {
-    *(
-        "note",
-        "notes",
-        "comment",
-        "comments",
-        "remark",
-        "remarks",
-        "description",
-        "date",
-        "time",
-        "timestamp",
-    ),
-    *("split", "fold", "batch", "weight", "confidence", "expected", "actual", "correct", "correct_label"),
+    *("note", "notes", "comment", "comments", "remark", "remarks", "description"),
+    *("date", "time", "timestamp", "split", "fold", "batch", "weight", "confidence"),
+    *("agree", "agreement", "disagree", "disagreement"),
+}
+# A column named so holds the truth, or a summary of the other columns. Neither is one more opinion.
+_VERDICT_WORDS = {
+    *("correct", "expected", "actual", "reference", "solution", "key"),
+    *("final", "consensus", "majority", "agreed", "adjudicated", "adjudication", "resolved"),
 }
 
 
@@ -75,7 +75,8 @@ def assign_roles(table: Table, options: ReadOptions) -> tuple[Roles, dict[str, C
     elif not lfs and (found := rest.named(_WORKER_NAMES)):
         raise FileError(
             f"{table.origin} has the column {found[0]!r}, as a table with one answer a row does. Name the column "
-            f"of answers with label_column='...'; or, if each LF has a column, say ignore=[{found[0]!r}]."
+            f"of answers with label_column='...'; or, if each LF has a column, say ignore=[{found[0]!r}]. "
+            "A table with a row for each LF must be transposed first."
         )
     id_ = id_ or next(iter(id_columns(rest, sure=True)), None)
     gold = gold or _gold_column(rest)
@@ -128,7 +129,7 @@ def _gold_column(table: Table) -> str | None:
 
 
 def _item_column(table: Table) -> str:
-    found = table.named([*ITEM_COLUMNS, "item_id", "task_id"]) or [
+    found = table.named([*ITEM_COLUMNS, "item_id", "task_id", _TURK_ITEM]) or [
         name for name in id_columns(table, sure=False) if words(name) != [INDEX]
     ]
     return table.one_of({"_".join(words(name)) for name in found}, "items", "Name it with id_column='...'.")
@@ -149,14 +150,22 @@ def _not_votes(table: Table, cells: Mapping[str, Cells | None], options: ReadOpt
 
         varied = len(own) > max(2, filled / 2) and not any(isinstance(key, float) and key % 1 for key in own)
         foreign = sum(tally[key] for key in own) > filled / 2 and (varied or n_voting > 1)
-        named = _ends_like_id(name) or "_".join(words(name)) in (*_TEXT_NAMES, *_OTHER_NAMES)
+        verdict = _is_verdict(name)
+        named = verdict or _ends_like_id(name) or "_".join(words(name)) in (*_TEXT_NAMES, *_OTHER_NAMES)
         if name not in tallies or (named and (foreign or not filled)) or (foreign and varied):
             others.append(name)
+        elif verdict:
+            raise FileError(
+                f"{table.origin}: it is unclear whether column {name!r} is an LF, as its name is that of a settled "
+                f"answer. Score against it with gold_column={name!r}, leave it out with ignore=[{name!r}], or name "
+                "the LFs with lfs=[...] (a pattern such as '*' will do)."
+            )
         elif named or (foreign and (len(own) > 1 or (filled == len(table) and isinstance(own[0], str)))):
             raise FileError(
                 f"{table.origin}: it is unclear whether column {name!r} is an LF; it has "
                 f"{preview(own if foreign else tally, 4)}{', which no other column has' if foreign else ''}. Leave it "
-                f"out with ignore=[{name!r}], or name the LFs with lfs=[...] (a pattern such as '*' will do)."
+                f"out with ignore=[{name!r}], or name the LFs with lfs=[...] (a pattern such as '*' will do). For one "
+                "answer a row, give worker_column='...' and label_column='...'."
             )
     return others
 
@@ -175,6 +184,12 @@ def _matching(table: Table, patterns: Iterable[str]) -> list[str]:
         matches = [name for name in table.columns if fnmatchcase(fold(name), fold(pattern))]
         found.update(matches if matches and pattern not in table.columns else [table.find(pattern)])
     return [name for name in table.columns if name in found]
+
+
+def _is_verdict(name: str) -> bool:
+    """Whether the name is like "Final label" or "Answer key". "keyword_final" may be an LF."""
+    others = set(words(name)).difference(_LABEL_WORDS, _ANSWER_NAMES, GOLD_NAMES, ["decision"])
+    return bool(others) and others <= _VERDICT_WORDS
 
 
 def _ends_like_id(name: str) -> bool:

@@ -168,3 +168,37 @@ def test_every_real_file_gives_finite_probabilities(run, data):
     for path in [data / "formats" / "wrench_youtube", *sorted(data.glob("votes/*/*.npz"))]:
         run("label -o out.parquet", path)
         np.testing.assert_allclose(probabilities("out.parquet").sum(axis=1), 1, err_msg=str(path))
+
+
+@pytest.mark.parametrize("name", ["Correct answer", "final_label", "Consensus", "majorityVote", "Answer key"])
+def test_a_column_of_settled_answers_is_not_taken_for_an_lf(run, planted, name):
+    planted.frame.assign(**{name: planted.gold}, keyword_final=planted.frame["h"])[:200].to_csv("votes.csv")
+    assert f"--gold-column '{name}'" in run("label votes.csv", status=1).err
+    assert "9 LFs" in run("label votes.csv --gold-column", name).out
+    assert "10 LFs" in run("label votes.csv --lfs", *"abcdefgh", "keyword_final", name).out
+
+
+def test_a_later_file_with_other_lfs_than_the_models_is_told_a_fix_that_works(run, planted):
+    run("label votes.csv --save-model m.npz")
+    planted.frame.assign(eve=planted.frame["a"]).to_csv("more.csv")
+    assert (
+        "'eve' of more.csv. Leave them out with --ignore" in run("label more.csv --model m.npz", status=1).err
+    )
+    run("label more.csv --model m.npz --ignore eve")
+    planted.frame.drop(columns="h").to_csv("fewer.csv")
+    assert (
+        "'h'. If they did not vote, add an empty column" in run("label fewer.csv --model m.npz", status=1).err
+    )
+    planted.frame.assign(h=None).to_csv("fewer.csv")
+    run("label fewer.csv --model m.npz")
+
+
+def test_answers_exported_under_other_names_are_read_or_name_the_options(run):
+    answers = ["h1,t,1,ann,yes", "h1,t,2,bo,yes", "h2,t,3,ann,no", "h2,t,4,bo,no", "h2,t,5,cy,no"]
+    Path("turk.csv").write_text("\n".join(["HITId,HITTypeId,AssignmentId,WorkerId,Answer.spam", *answers]))
+    assert "2 rows, 3 LFs" in run("label turk.csv --label-column Answer.spam").out
+    Path("own.csv").write_text(
+        "item,user,label\n" + "".join(f"{i // 2},u{i % 2},{i % 3}\n" for i in range(12))
+    )
+    assert "--worker-column" in run("label own.csv", status=1).err
+    assert "6 rows, 2 LFs" in run("label own.csv --worker-column user").out
