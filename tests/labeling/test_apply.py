@@ -247,3 +247,10 @@ def test_progress_is_drawn_only_when_watched_or_asked_for(capsys):
 def test_bad_arguments(lfs, data, message):
     with pytest.raises(ValueError, match=message):
         apply_lfs(lfs, data)
+
+
+def test_comparisons_are_those_of_the_plain_matrix():
+    L = apply_lfs([lambda x: 1 if x > 0 else -1, lambda x: x % 2], [0, 1, 2, 3])
+    assert (L != -1).mean(axis=0).tolist() == [0.75, 1]
+    assert (L == 1).sum() == 5
+    assert (L >= 0).all(axis=1).tolist() == [False, True, True, True]
