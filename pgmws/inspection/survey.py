@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ _ROWS_FOR_RARE_LF = 100  # and one over this many to about ten
 _MOST_RARE_VOTES = 2**19  # a few megabytes, however many LFs are rare
 _PRIOR_DRIFT = 0.02  # how far priors alone move a model's coverage from the one seen
 _SAMPLE_PARTS = ("votes", "weights", "gold")
+_FINDINGS = ("fits_votes", "trust", "balance_given")  # the other details that inspection reads
+_ROUNDING = 1e-3  # between two sums of the same weights, single precision included
 
 
 class RowCounts(NamedTuple):
@@ -67,12 +70,26 @@ def survey_of(model: VoteEstimator, L: Any = None) -> Survey | None:
     if L is not None:
         source = conform_source(L, schema)
         return _survey(source, fit, count_states(source), lambda chunk: model.predict_proba(chunk).T)
-    if "row_counts" not in fit.details:
-        return None
     try:
-        return Survey(RowCounts(*fit.details["row_counts"]), _kept_sample(fit))
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
-        raise ValueError(f"The model's sample of rows is damaged ({error}). Fit the model again.") from None
+        _check_findings(fit)
+        return Survey(_kept_counts(fit), _kept_sample(fit)) if "row_counts" in fit.details else None
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+        raise ValueError(
+            f"What the model kept of its fit is damaged ({error}). Fit the model again."
+        ) from None
+
+
+def _check_findings(fit: Fit) -> None:
+    for name in _FINDINGS:
+        if not isinstance(fit.details.get(name, 0), Real | np.bool_):
+            raise ValueError(f"{name} is not a single number")
+
+
+def _kept_counts(fit: Fit) -> RowCounts:
+    counts = RowCounts(*map(float, fit.details["row_counts"]))
+    if not (np.isfinite(counts).all() and min(counts) >= 0 and min(counts.n_rows, counts.n_covered) > 0):
+        raise ValueError("its counts of rows are not counts")
+    return counts
 
 
 def _kept_sample(fit: Fit) -> Votes:
@@ -84,9 +101,18 @@ def _kept_sample(fit: Fit) -> Votes:
         row, lf, code = votes.astype(np.int32)
         votes = sparse.csr_array(((code + 1).astype(schema.dtype), (row, lf)), shape)
         codes = votes.data - 1
-    if votes.shape != shape or ((codes < ABSTAIN) | (codes >= schema.n_states - 1)).any():
+    if votes.shape != shape or not _are_codes(codes, schema.n_states - 1):
         raise ValueError("its votes are not those of these LFs")
+    if gold is not None and (gold.shape != shape[:1] or not _are_codes(gold, schema.n_classes)):
+        raise ValueError("its gold labels are not those of its rows")
+    most = fit.details["row_counts"][0] * (1 + _ROUNDING)  # no row stands for more rows than there were
+    if weights.ndim != 1 or not 0 < weights.min() <= weights.max() <= most:
+        raise ValueError("its weights are not numbers of rows")
     return Votes(votes, schema, weights, gold)
+
+
+def _are_codes(values: np.ndarray, n_codes: int) -> bool:
+    return values.dtype.kind == "i" and bool(((values >= ABSTAIN) & (values < n_codes)).all())
 
 
 def modelled_rows(fit: Fit, rows: Votes) -> Votes:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pgmws import LabelModel, synthetic
+from pgmws import LabelModel, load, synthetic
 from pgmws.inspection.survey import SAMPLE_ROWS, survey_of
 
 
@@ -28,3 +28,31 @@ def test_a_damaged_sample_is_refused():
     model.sample_votes_[0, 0] = 99
     with pytest.raises(ValueError, match="damaged"):
         model.summary()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("row_counts", [0, 0, 0, 0]),
+        ("row_counts", [300, float("nan"), 0, 0]),
+        ("row_counts", list("abcd")),
+        ("sample_votes", np.full((300, 5), 0.5)),
+        ("sample_weights", np.zeros(300)),
+        ("sample_weights", np.full(300, np.inf)),
+        ("sample_weights", np.ones((300, 2))),
+        ("sample_weights", ["a"] * 300),
+        ("sample_gold", np.full(300, 7)),
+        ("sample_gold", np.zeros(3, int)),
+        ("sample_gold", "x"),
+        ("fits_votes", np.ones(2)),
+        ("trust", "much"),
+    ],
+)
+def test_a_saved_model_with_an_edited_detail_says_that_it_is_damaged(tmp_path, name, value):
+    model = LabelModel().fit(synthetic.independent(300, 5, random_state=0).L)
+    model.fit_.details[name] = value
+    model.save(tmp_path / "m.npz")
+    loaded = load(tmp_path / "m.npz")
+    for inspect in loaded.summary, loaded.report:
+        with pytest.raises(ValueError, match="damaged"):
+            inspect()
