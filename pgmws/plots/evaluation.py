@@ -56,7 +56,8 @@ def calibration(
     proba = np.asarray(proba, float)
     if proba.ndim != 2 or len(proba) != len(y):
         raise ValueError(
-            f"proba has the shape {proba.shape}. It needs a row for each of the {len(y)} labels."
+            f"proba has the shape {proba.shape}. It needs a row for each of the {len(y)} labels and a column "
+            "for each class, as predict_proba returns."
         )
     k = proba.shape[1]
     gold = encode_gold(y, Schema((0,), tuple(range(k) if classes is None else map(plain, classes))))

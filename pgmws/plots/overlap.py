@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgmws.labeling.analysis import conflict_matrix, overlap_matrix
-from pgmws.plots.structure import _draw_matrix
+from pgmws.plots.matrix import draw_matrix
 from pgmws.plots.theme import canvas
 
 if TYPE_CHECKING:
@@ -39,14 +39,8 @@ def conflicts(L: Any, ax: Axes | Figure | None = None) -> Axes:
 
 
 def _draw(shares: pd.DataFrame, ax: Axes | Figure | None, colors: str, title: str) -> Axes:
-    from matplotlib import colormaps
-
     side = float(np.clip(len(shares) / 6, 3.2, 7))
     with canvas(ax, (side + 2.5, side + 1.5)) as ax:
-        _draw_matrix(ax, shares.to_numpy(), list(shares.index))
-        image = ax.images[-1]  # shares have no sign, so the scale starts at 0
-        image.set(
-            cmap=colormaps[colors].with_extremes(bad=tuple(image.cmap.get_bad())), clim=(0, image.norm.vmax)
-        )
+        draw_matrix(ax, shares.to_numpy(), list(shares.index), colors, signed=False)
         ax.set_title(title)
     return ax

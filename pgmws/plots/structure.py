@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, Literal
 
 import networkx as nx
 import numpy as np
 
 from pgmws.graph import dependent_groups
-from pgmws.plots.theme import COLORS, GREY, as_text, canvas, legend, log_ticks, points
+from pgmws.plots.matrix import draw_matrix
+from pgmws.plots.theme import (
+    COLORS,
+    GREY,
+    LARGEST_FONT,
+    as_text,
+    canvas,
+    legend,
+    log_ticks,
+    points,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _PARTS = {"covariance": "Covariance", "sparse": "Sparse part", "low_rank": "Low-rank part"}
-_SMALLEST_FONT, _LARGEST_FONT = 4.5, 8.0  # in points: from just legible to the size of other labels
 
 
 def dependency_graph(graph: Any, ax: Axes | Figure | None = None, *, truth: Any = None) -> Axes:
@@ -90,7 +98,7 @@ def _draw_nodes(ax: Axes, angles: dict[Hashable, float], color: dict[Hashable, s
     longest = max((len(as_text(lf, 28)) for lf in angles), default=0)
     name_length = 0.6 * longest + 2  # in font sizes
     font = min(
-        _LARGEST_FONT, 0.65 * radius / name_length, radius / (name_length + 1.2 * n_slots / (2 * np.pi))
+        LARGEST_FONT, 0.65 * radius / name_length, radius / (name_length + 1.2 * n_slots / (2 * np.pi))
     )
     for lf, angle in angles.items():
         x, y = np.cos(angle), np.sin(angle)
@@ -147,35 +155,10 @@ def covariance(
         if not part:
             ax.set_axis_off()
         for panel, name in zip(panels, parts, strict=True):
-            _draw_matrix(panel, getattr(learner, f"{name}_"), learner.columns_)
+            draw_matrix(panel, getattr(learner, f"{name}_"), learner.columns_)
             panel.set(title=_PARTS[name], aspect="equal" if part else "auto")
             panel.tick_params(labelleft=panel is panels[0])
     return ax
-
-
-def _draw_matrix(ax: Axes, matrix: np.ndarray, owners: Sequence[Hashable]) -> None:
-    """Draw a matrix in which an LF has a run of columns: one with two classes, and more with more."""
-    from matplotlib import colormaps
-
-    runs = Counter(owners)
-    names, widths = list(runs), np.array(list(runs.values()))
-    lf = np.repeat(np.arange(len(names)), widths)
-    pairs = np.ma.masked_array(matrix, lf[:, None] == lf)
-    limit = np.abs(pairs.filled(0)).max() or 1
-    colors = colormaps["RdBu_r"].with_extremes(bad="#BBBBBB")
-    image = ax.imshow(pairs, colors, vmin=-limit, vmax=limit, interpolation="none")
-    ax.figure.colorbar(image, ax.inset_axes((1.03, 0, 0.04, 1))).ax.tick_params(labelsize=7)
-    room = min(points(ax)) / len(names)
-    step = int(np.ceil(_SMALLEST_FONT / room))
-    ticks, labels = (
-        (widths.cumsum() - (widths + 1) / 2)[::step],
-        [as_text(name, 22) for name in names[::step]],
-    )
-    ax.set_xticks(ticks, labels, rotation=90)
-    ax.set_yticks(ticks, labels)
-    ax.tick_params(labelsize=min(room * step, _LARGEST_FONT), length=0)
-    ax.grid(False)
-    ax.spines[:].set(visible=True, color=GREY, linewidth=0.5)
 
 
 def threshold_sweep(sweep: Any, ax: Axes | Figure | None = None) -> Axes:
@@ -196,6 +179,10 @@ def threshold_sweep(sweep: Any, ax: Axes | Figure | None = None) -> Axes:
     """
     from matplotlib.ticker import MaxNLocator
 
+    if not hasattr(sweep, "thresholds"):
+        raise ValueError(
+            f"threshold_sweep draws a sweep, not {sweep!r}. Pass pgmws.structure.sweep(learner, L)."
+        )
     with canvas(ax) as ax:
         twin = ax.twinx()
         handles = [

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<")  # one more than the colours, so 72 pairs differ
 GREY = "#666666"
+SMALLEST_FONT, LARGEST_FONT = 4.5, 8.0  # in points: from just legible to the size of other labels
 STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.grid": True,

@@ -121,3 +121,8 @@ def test_refusals(votes):
     ]:
         with pytest.raises(ValueError, match=message):
             draw()
+
+
+def test_a_learner_given_for_its_sweep_is_told_how_to_get_one():
+    with pytest.raises(ValueError, match=r"structure.sweep\(learner, L\)"):
+        plots.threshold_sweep(structure.ScoreTest(), Figure())
