@@ -156,7 +156,7 @@ def _plan(
         # planted models, and adding a generator changes no other row.
         key = [random_state, zlib.crc32(generator.encode()), repeat]
         data_seed, fit_seed = map(int, np.random.SeedSequence(key).generate_state(2))
-        drawn = _attempt(lambda: {"planted": chosen[generator](n_rows, n_lfs, random_state=data_seed)})
+        drawn = _attempt(partial(_draw, chosen[generator], n_rows, n_lfs, data_seed))
         for labels, run in runs:
             if "planted" in drawn:
                 yield labels | blank | _attempt(partial(run, drawn["planted"], fit_seed))
@@ -164,6 +164,16 @@ def _plan(
                 yield labels | blank | {"reason": f"The generator failed. {drawn['reason']}"}
 
     return trial, grid
+
+
+def _draw(generator: Callable[..., Planted], n_rows: int, n_lfs: int, seed: int) -> Row:
+    planted = generator(n_rows, n_lfs, random_state=seed)
+    if not hasattr(planted, "L"):
+        raise ValueError(
+            f"It returned a {type(planted).__name__}, and the scores need the true model. Return a "
+            "pgmws.synthetic.Planted, as on_graph and from_params do."
+        )
+    return {"planted": planted}
 
 
 def _attempt(work: Callable[[], Row]) -> Row:

@@ -64,6 +64,11 @@ def write_report(
     """
     import jinja2
 
+    if not hasattr(model, "fitted"):
+        raise ValueError(
+            f"A report describes LabelModel or one of pgmws.estimators, not a {type(model).__name__}. "
+            "The model comes first: write_report(model, L, path)."
+        )
     source = conform_source(L, model.fitted().params.schema)
     if in_memory := isinstance(source, InMemory):
         votes = source.votes

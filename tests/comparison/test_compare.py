@@ -192,3 +192,11 @@ def test_the_summary_holds_the_mean_and_the_spread_of_the_repeats():
 def test_bad_settings_are_refused_before_any_run(settings, message):
     with pytest.raises(ValueError, match=message):
         compare_estimators(**{"estimators": "EM"} | settings)
+
+
+def test_a_generator_that_returns_only_votes_and_labels_is_told_what_to_return():
+    def pair(n_rows, n_lfs, random_state):
+        return tuple(synthetic.independent(n_rows, n_lfs, random_state=random_state))[:2]
+
+    (reason,) = compare_estimators("EM", pair, 100, graphs="none", repeats=1)["reason"]
+    assert "Return a pgmws.synthetic.Planted" in reason

@@ -107,3 +107,8 @@ def test_bad_input_leaves_the_earlier_page(fitted, tmp_path):
         with pytest.raises(ValueError, match=f"{name} has 1 "):
             written(tmp_path, model, votes, **{name: ["<ham>"]})
     assert (tmp_path / "report.html").read_text() == "earlier"
+
+
+def test_a_model_of_another_kind_is_refused_by_name(tmp_path):
+    with pytest.raises(ValueError, match="not a MultilabelModel"):
+        pgmws.write_report(pgmws.MultilabelModel(), [[0, 1]], tmp_path / "report.html")
