@@ -10,7 +10,6 @@ from scipy.special import expit, gammaln
 
 from pgmws.data.schema import Schema
 from pgmws.data.sources import Source
-from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
 from pgmws.model.statistics import pattern_counts
 
@@ -34,21 +33,18 @@ class Census:
     schema : Schema
     counts : ndarray of shape (m, n_states)
         The rows on which each LF is in each state; state 0 abstains.
-    n_silent : float
-        The rows without a vote.
     """
 
     schema: Schema
     counts: np.ndarray
-    n_silent: float
 
     @classmethod
     def take(cls, source: Source, tree: CliqueTree) -> Census:
         """Count the votes, in one pass."""
-        patterns, n_silent = source.sum(partial(_count, tree=tree))
+        patterns = source.sum(partial(pattern_counts, tree=tree))
         counts = tree.marginalize(patterns[:, None])[..., 0]
         # Silence is counted by subtraction, which leaves rounding dust when rows have weights.
-        return cls(source.schema, np.where(counts > 1e-12 * counts[0].sum(), counts, 0.0), n_silent)
+        return cls(source.schema, np.where(counts > 1e-12 * counts[0].sum(), counts, 0.0))
 
     @property
     def n_rows(self) -> float:
@@ -97,10 +93,3 @@ class Census:
         """How each state divides one vote among the classes, shape (n_states, k)."""
         support = self.schema.support
         return support / np.maximum(support.sum(axis=1, keepdims=True), 1)
-
-
-def _count(chunk: Votes, tree: CliqueTree) -> tuple[np.ndarray, float]:
-    silent = ~chunk.covered
-    return pattern_counts(chunk, tree), float(
-        silent.sum() if chunk.weights is None else silent @ chunk.weights
-    )

@@ -14,6 +14,7 @@ from pgmws.model.inference import Evidence, posterior
 from pgmws.model.params import Params
 from pgmws.model.statistics import Counts
 from pgmws.selection.census import MARGIN
+from pgmws.selection.dependence import SIGNIFICANCE
 from pgmws.selection.latent import LatentModel, Solution
 from pgmws.selection.pairs import Pairs
 
@@ -71,6 +72,26 @@ def coverage_follows_class(model: LatentModel, counts: Counts) -> bool:
     return bool(chi_square > freedom + MARGIN * np.sqrt(2 * freedom))
 
 
+def rules_exclude_each_other(pairs: Pairs, skipped: np.ndarray) -> bool:
+    """Whether two rules for one class fire together less than chance, which neither label nor gate can cause."""
+    n_votes, vote = pairs.n_votes, pairs.census.usual_state[pairs.lfs]
+    surplus = _meeting_surplus(pairs, np.outer(n_votes, n_votes) / pairs.n_rows, skipped)
+    return bool((surplus[pairs.both_rules & (vote[:, None] == vote)] < -SIGNIFICANCE).any())
+
+
+def meetings_unexplained(pairs: Pairs, params: Params, skipped: np.ndarray) -> bool:
+    """Whether something that the model lacks decides which LFs vote on the same rows."""
+    surplus = _meeting_surplus(pairs, pairs.implied(params).together, skipped)
+    # The eigenvalues of a symmetric matrix of standard noise end at twice the root of its size.
+    return bool(np.linalg.eigvalsh(surplus).max(initial=0) > 2 * np.sqrt(len(surplus)) + MARGIN)
+
+
+def all_corroborate(pairs: Pairs, skipped: np.ndarray) -> bool:
+    """Whether every pair is significantly correlated in the way that a shared label would make it."""
+    agree = pairs.observed.votes * np.sqrt(pairs.precision) > MARGIN
+    return bool((agree | skipped | np.eye(len(agree), dtype=bool)).all())
+
+
 def error_clustering(source: Source, model: LatentModel, fit: Solution) -> float:
     """Return the variance of a row's number of right votes, over what independent voters would give.
 
@@ -100,6 +121,14 @@ def gold_contradicts(source: Source, evidence: Evidence) -> bool:
         return False
     shortfall, variance = source.sum(partial(_gold_shortfall, evidence=evidence))
     return bool(shortfall > MARGIN * np.sqrt(variance + 1))  # the 1 forgives a few mistaken gold labels
+
+
+def _meeting_surplus(pairs: Pairs, expected: np.ndarray, skipped: np.ndarray) -> np.ndarray:
+    """Return by how many standard errors each pair votes together more often than `expected`."""
+    seen = pairs.observed.together
+    silence = np.maximum(1 - seen.diagonal() / pairs.n_rows, 0)
+    surplus = (seen - expected) / np.sqrt((seen + expected) / 2 * np.outer(silence, silence) + 1)
+    return np.where(skipped | np.eye(len(seen), dtype=bool), 0, surplus)
 
 
 def _gold_shortfall(chunk: Votes, evidence: Evidence) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 from pgmws.model.fit import Fit, Problem, require_votes
 from pgmws.selection.census import RULE_SET_SHARE, Census
 from pgmws.selection.dependence import exponents
+from pgmws.selection.gate import closed_share, gate_members
 from pgmws.selection.hedge import Hedge, hedge
 from pgmws.selection.hints import Hints
 from pgmws.selection.trial import MAX_CLUSTERING, MIN_SOURCES, Study, Trial
@@ -76,6 +77,11 @@ def _notes(study: Study, trial: Trial, chosen: Hedge, dependence: np.ndarray) ->
         yield (
             f"{_objection(study, trial)}, so the fitted model has {chosen.trust:.0%} of the say beside a "
             f"weighted vote, and its log odds are divided by {chosen.temperature:.1f}."
+        )
+    if closed := closed_share(trial.solution.mixture):
+        yield (
+            f"About {closed:.0%} of the rows are taken as closed to {gate_members(trial.solution.mixture).sum()} "
+            "LFs, which are silent there whatever the class."
         )
     if trial.passed and not trial.solution.converged:
         yield "The votes determine the estimates only loosely: EM was still moving when it stopped."

@@ -37,6 +37,9 @@ def find_dependence(pairs: Pairs, known: np.ndarray) -> np.ndarray:
     """
     r, overlap, together = pairs.observed
     precision = pairs.precision
+    # Stray votes dilute the correlation of two voters that mostly abstain together; their agreement shows it.
+    choosy = np.outer(*[(pairs.selective & pairs.census.voters)[pairs.lfs]] * 2)
+    r = np.where(choosy & (overlap > 0), np.maximum(r, pairs.kappa), r)
     # Two rare rules that meet once or twice are strongly correlated, but on no evidence.
     meetings = np.where(pairs.both_rules, together / np.maximum(r**2, 1e-12), np.inf)
     evidence = np.sqrt(np.minimum(pairs.precision_given(r), meetings))
@@ -66,4 +69,7 @@ def find_dependence(pairs: Pairs, known: np.ndarray) -> np.ndarray:
     a = refit(known | unexplained(a)[0], a)
     edges, strength = unexplained(a)
     observed = np.where(pairs.selective[pairs.lfs], pairs.n_rows, pairs.n_votes)
+    # The label shows in such voters' silence, where they are more alike than their correlation says. A group
+    # that kept too much weight would capture the label, so take the root: each one's fidelity to the source.
+    strength = np.where(choosy, np.sqrt(strength), strength)
     return (edges & ~known) * strength * overlap / observed[:, None]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -36,8 +37,8 @@ def hedge(study: Study, failed: Trial) -> Hedge:
     """
     census, problem, weights = study.census, study.problem, study.vote_weights
     source, tree = problem.source, problem.tree
-    model = study.model(study.copies, failed.model.selective)
-    misfit = vote_misfit(study.pairs, failed.solution.params, study.declared | (study.copies > 0), weights)
+    model = replace(study.model(study.copies, failed.model.selective), learns_spread=False)
+    misfit = vote_misfit(study.pairs, failed.solution.params, study.known, weights)
     doubt = min(misfit.share, 1) + failed.clustering - 1
     n_votes = votes_per_row(census, weights)
     redundancy = misfit.mean_square * (n_votes - 1)  # how many other votes on its row a vote repeats

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from pgmws.data.sources import Source
 from pgmws.graph import CliqueTree
@@ -31,6 +30,7 @@ class Solution(NamedTuple):
     evidence: Evidence
     counts: Counts
     converged: bool
+    mixture: Params  # by every hidden state: the same as `params`, unless there is a gate
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,8 @@ class LatentModel:
     accuracies : ndarray of shape (m,)
         The user's prior accuracies, or NaN.
     class_balance : ndarray of shape (k,), optional
-    gated : bool
-        Whether some rows are closed to every LF, whatever their class: empty texts, or another language.
+    learns_spread : bool
+        Whether to estimate how far the voters' accuracies differ, which presumes independent errors.
     """
 
     census: Census
@@ -58,7 +58,7 @@ class LatentModel:
     selective: np.ndarray
     accuracies: np.ndarray
     class_balance: np.ndarray | None
-    gated: bool = False
+    learns_spread: bool = True
 
     def fit(self, source: Source, counts: Counts, tether: float = 0.0) -> Solution:
         """Run EM from `counts`, which keep the share `tether` of every E-step.
@@ -70,10 +70,7 @@ class LatentModel:
         small = TOLERANCE * np.sqrt(self.census.n_votes.sum())
 
         def step(flat: np.ndarray) -> np.ndarray:
-            evidence = self.evidence(self.estimate(_unflat(flat)))
-            moved = _flat(source.sum(partial(expected_counts, evidence=evidence)))
-            if self.gated:
-                self._drop_closed_rows(moved, evidence)
+            moved = _flat(self._expect(source, _unflat(flat)))
             return moved + tether * (start - moved) if tether else moved
 
         now, converged = start, False
@@ -86,11 +83,7 @@ class LatentModel:
                 break
             reach = before + 2 * leap * change + leap**2 * bend - now
             now = step(np.maximum(now + reach, now / 4))
-        params = self.estimate(_unflat(now))
-        evidence = self.evidence(params)
-        if self.gated:
-            evidence = self._allow_for_closed_rows(evidence, self.census.n_rows - now[0].sum())
-        return Solution(params, evidence, _unflat(now), converged)
+        return self._solution(_unflat(now), converged)
 
     def relabelling(self, solution: Solution) -> np.ndarray | None:
         """Return an order of the classes in which most LFs beat chance, if most do not as it is.
@@ -128,7 +121,8 @@ class LatentModel:
                 by_class = (votes.sum(axis=1) + ACCURACY_VOTES) / (classes + ACCURACY_VOTES / coverage)
                 coverage = np.where(self.selective[voters, None], by_class, coverage)
             coverage = np.minimum(coverage, 1 - 1e-12)
-            tables = confusions(votes, schema.support[1:], self.exponents[voters], self.accuracies[voters])
+            weights, stated = self.exponents[voters], self.accuracies[voters]
+            tables = confusions(votes, schema.support[1:], weights, stated, learn_spread=self.learns_spread)
             marginals[voters, 1:], marginals[voters, 0] = tables * coverage[:, None], 1 - coverage
 
         tables, shared = tree.product(marginals), slice(tree.offsets[tree.n_lone], None)
@@ -152,23 +146,13 @@ class LatentModel:
         terms *= self._pattern_exponents
         return Evidence(tree, np.log(np.maximum(params.class_balance, TINY)), terms)
 
-    def _drop_closed_rows(self, flat: np.ndarray, evidence: Evidence) -> None:
-        """Keep as many silent rows in the counts as the model expects beside the rows with votes."""
-        census, silence = self.census, self.tree.offsets[:-1]
-        joint = np.exp(evidence.prior + evidence.terms[silence].sum(axis=0)) + TINY
-        expected = (census.n_rows - census.n_silent) * joint.sum() / max(1 - joint.sum(), TINY)
-        rows = np.append(0, 1 + silence)
-        flat[rows] = np.maximum(flat[rows] - max(census.n_silent - expected, 0) * joint / joint.sum(), 0)
+    def _expect(self, source: Source, counts: Counts) -> Counts:
+        """An M-step and an E-step."""
+        return source.sum(partial(expected_counts, evidence=self.evidence(self.estimate(counts))))
 
-    def _allow_for_closed_rows(self, evidence: Evidence, n_closed: float) -> Evidence:
-        """Move a silent row toward the class balance, and let each vote undo its share of that move."""
-        census, silence = self.census, self.tree.offsets[:-1]
-        closed = np.clip(n_closed / census.n_silent, 0, 1)
-        open_row = softmax(evidence.prior + evidence.terms[silence].sum(axis=0)) + TINY
-        shift = np.log(closed * softmax(evidence.prior) / open_row + 1 - closed)
-        per_vote = self.exponents * (census.n_rows - census.n_silent) / (self.exponents @ census.n_votes)
-        undone = per_vote[:, None, None] * (np.arange(self.tree.n_states) > 0)[:, None] * shift
-        return Evidence(self.tree, evidence.prior + shift, evidence.terms - self.tree.spread(undone))
+    def _solution(self, counts: Counts, converged: bool) -> Solution:
+        params = self.estimate(counts)
+        return Solution(params, self.evidence(params), counts, converged, params)
 
     @cached_property
     def _pattern_exponents(self) -> np.ndarray:

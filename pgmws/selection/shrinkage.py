@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from pgmws.selection.census import MARGIN
+
 PRIOR_ACCURACY = 0.8  # between two classes; `prior_odds` carries it to more
-ACCURACY_VOTES = 4.0  # the weight, in votes, of the prior on one LF's accuracy
+ACCURACY_VOTES = 4.0  # the least weight, in votes, of the prior on one LF's accuracy
 STATED_VOTES = 30.0  # the same, when the user states that accuracy
 HABIT_VOTES = 2.0  # of the prior that a voter favours no answer more than the others do
 POOLED_VOTES = 30.0  # for each cell of the pooled confusion matrix, of the prior that errors are uniform
-CONFUSION_VOTES = (
-    2.0,
-    32.0,
-)  # for each cell, the range of the estimated weight of the prior on a confusion row
+CONFUSION_VOTES = (2.0, 32.0)  # for each cell, the range of the weight of the prior on a confusion row
 _FLOOR = 1e-12
 
 
@@ -63,7 +62,9 @@ def _evened(fired: np.ndarray, classes: np.ndarray, wrong: np.ndarray) -> np.nda
     return rates - gaps * min(freedom / max(chi_square, _FLOOR), 1)
 
 
-def confusions(counts: np.ndarray, right: np.ndarray, weights: np.ndarray, stated: np.ndarray) -> np.ndarray:
+def confusions(
+    counts: np.ndarray, right: np.ndarray, weights: np.ndarray, stated: np.ndarray, *, learn_spread: bool
+) -> np.ndarray:
     """Return P(vote | Y, the voter votes), shape (n_voters, n_votes, k), from counts of that shape.
 
     The prior for each voter is the pooled confusion matrix, tilted to the voter's own accuracy and to
@@ -78,6 +79,8 @@ def confusions(counts: np.ndarray, right: np.ndarray, weights: np.ndarray, state
         Each voter's weight in the pool, so that copies count once.
     stated : ndarray of shape (n_voters,)
         The user's prior accuracies, or NaN.
+    learn_spread : bool
+        Whether accuracies are drawn together more tightly when they are seen to differ little.
     """
     k = right.shape[1]
     by_class, by_vote = np.einsum("jvy->jy", counts) + _FLOOR, np.einsum("jvy->jv", counts)
@@ -93,11 +96,23 @@ def confusions(counts: np.ndarray, right: np.ndarray, weights: np.ndarray, state
 
     given = ~np.isnan(stated)
     expected = np.where(given, stated, by_class @ (pooled * right).sum(axis=0) / n_votes)
-    prior_votes = np.where(given, STATED_VOTES, ACCURACY_VOTES)
+    alike = _accuracy_concentration(hits, n_votes, expected, weights * ~given) if learn_spread else 0.0
+    prior_votes = np.where(given, STATED_VOTES, max(alike, ACCURACY_VOTES))
     prior = _tilted(pooled, right, by_class, (hits + prior_votes * expected) / (n_votes + prior_votes))
     habit = (by_vote + HABIT_VOTES) / (np.einsum("jvy,jy->jv", prior, by_class) + HABIT_VOTES)
     prior = _normalised(prior * habit[..., None])
-    return _normalised(counts + _concentration(counts, prior, by_class, weights) * prior)
+    # A lighter prior on each row than on the accuracy would let back in the noise that was just shrunk away.
+    least, most = np.multiply(CONFUSION_VOTES, k)
+    row_votes = np.clip(_concentration(counts, prior, by_class, weights), least, max(most, 2 * k * alike))
+    return _normalised(counts + row_votes * prior)
+
+
+def _accuracy_concentration(
+    hits: np.ndarray, n_votes: np.ndarray, expected: np.ndarray, weights: np.ndarray
+) -> float:
+    """Estimate the beta prior's weight from the widest spread of accuracies that the counts allow."""
+    counts, prior = np.column_stack([hits, n_votes - hits]), np.column_stack([expected, 1 - expected])
+    return _concentration(counts[..., None], prior[..., None], n_votes[:, None], weights, MARGIN)
 
 
 def _tilted(table: np.ndarray, right: np.ndarray, by_class: np.ndarray, accuracy: np.ndarray) -> np.ndarray:
@@ -107,14 +122,17 @@ def _tilted(table: np.ndarray, right: np.ndarray, by_class: np.ndarray, accuracy
     return _normalised(table + (ratio - 1)[:, None, None] * (table * right))
 
 
-def _concentration(counts: np.ndarray, prior: np.ndarray, by_class: np.ndarray, weights: np.ndarray) -> float:
+def _concentration(
+    counts: np.ndarray, prior: np.ndarray, by_class: np.ndarray, weights: np.ndarray, margin: float = 0.0
+) -> float:
     """Estimate the Dirichlet weight c by moments: a row of n counts has E[chi-square] = df (n + c) / (1 + c)."""
     expected = prior * by_class[:, None]
     chi_square = weights @ np.einsum("jvy->j", (counts - expected) ** 2 / (expected + 1))
     freedom = np.einsum("jvy->jy", (1 - prior) * expected / (expected + 1))
-    excess = chi_square - weights @ freedom.sum(axis=1)
+    total = weights @ freedom.sum(axis=1)
+    excess = max(chi_square - total, _FLOOR) + margin * np.sqrt(2 * total)
     scale = weights @ np.einsum("jy,jy->j", freedom, by_class)
-    return float(np.clip(scale / max(excess, _FLOOR), *np.multiply(CONFUSION_VOTES, counts.shape[2])))
+    return float(scale / excess)
 
 
 def _normalised(tables: np.ndarray) -> np.ndarray:

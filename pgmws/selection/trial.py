@@ -11,8 +11,9 @@ import numpy as np
 from pgmws.model.fit import Problem
 from pgmws.model.statistics import Counts, expected_counts
 from pgmws.selection import checks
-from pgmws.selection.census import BROAD_COVERAGE, MARGIN, RULE_SET_SHARE, Census
+from pgmws.selection.census import BROAD_COVERAGE, RULE_SET_SHARE, Census
 from pgmws.selection.dependence import exponents, find_copies, find_dependence
+from pgmws.selection.gate import GatedModel, gate_members
 from pgmws.selection.hints import Hints
 from pgmws.selection.latent import LatentModel, Solution
 from pgmws.selection.pairs import Pairs
@@ -20,7 +21,6 @@ from pgmws.selection.vote import weighted_vote
 
 # Rules fire together for many reasons besides the label, so the burden of proof on them is the heaviest.
 BURDEN_OF_PROOF = 5.0  # in log odds: 150 to 1, "very strong" on the scale of Kass and Raftery (1995)
-UNOPPOSED_BURDEN = 1.0  # where all votes are for one class, and a vote is a poor alternative
 MAX_CLUSTERING = 1.1  # of the errors on a row; shared exponents alone leave a few percent
 MAX_MISFIT = 0.1  # unexplained correlation, as a share of all, that no margin of proof excuses
 MIN_SOURCES = 2.5  # accuracies are identified by three independent LFs, and not by two
@@ -32,6 +32,7 @@ class Trial(NamedTuple):
     model: LatentModel
     solution: Solution
     dependence: np.ndarray  # between the compared LFs, as `find_dependence` gives it
+    misfit: checks.Misfit
     clustering: float
     contradicted: bool  # by the gold rows, after passing the other tests
     passed: bool
@@ -60,13 +61,19 @@ class Study:
         return find_copies(self.pairs) * ~self.declared * self.hints.learn_edges
 
     @cached_property
+    def known(self) -> np.ndarray:
+        """The pairs that are dependent under any model."""
+        return self.declared | (self.copies > 0)
+
+    @cached_property
     def vote_weights(self) -> np.ndarray:
         """What each LF counts for in a vote, where copies and declared dependents share one voice."""
         return exponents(self.pairs, self.copies + self.declared * np.maximum(self.pairs.kappa, 0))
 
     @cached_property
     def rule_share(self) -> float:
-        return float(self.vote_weights[self.census.rules].sum() / self.vote_weights.sum())
+        weights = self.vote_weights
+        return float(weights[self.census.rules].sum() / weights.sum())
 
     def model(self, dependence: np.ndarray, selective: np.ndarray) -> LatentModel:
         powers, problem = exponents(self.pairs, dependence), self.problem
@@ -85,16 +92,30 @@ class Study:
             coverage = checks.coverage_misfit(self.pairs, other.solution.params, skipped, powers)
             if other.passed and (not first.passed or coverage.log_odds > -BURDEN_OF_PROOF):
                 return other
-        if not first.passed and first.model.selective.any() and self._too_many_rows_are_silent():
-            other = self._try(first.model.selective, gated=True)
-            if other.passed:
-                return other
-        return first
+        return self._gated_trial(first) or first
 
-    def _too_many_rows_are_silent(self) -> bool:
-        census = self.census
-        by_chance = census.n_rows * np.prod((census.counts[:, 0] / census.n_rows) ** self.vote_weights)
-        return bool(census.n_silent > by_chance + MARGIN * np.sqrt(by_chance))
+    def _gated_trial(self, plain: Trial) -> Trial | None:
+        """Return the model with closed rows, if it explains meetings of LFs that the `plain` one cannot.
+
+        A plain model may pass on gated votes, by giving the closed rows to one class or calling the gate a
+        group of copies. Their exponents differ, so the two are compared on the pairs and not by likelihood.
+        """
+        pairs, selective = self.pairs, plain.model.selective
+        if (
+            not selective.any()
+            or checks.rules_exclude_each_other(pairs, self.known)
+            or not checks.meetings_unexplained(pairs, plain.solution.params, self.known)
+        ):
+            return None
+        model = GatedModel(**vars(self.model(self.copies, selective)))
+        search = self._test(model, self.copies)
+        if search.misfit.share >= MAX_MISFIT:
+            return None
+        members = gate_members(search.solution.mixture)
+        gated = self._test(replace(model, members=members), self.copies)
+        if not gated.passed or (plain.passed and gated.misfit.log_odds <= plain.misfit.log_odds):
+            return None
+        return None if checks.meetings_unexplained(pairs, gated.solution.mixture, self.known) else gated
 
     def _voters_may_select(self, trial: Trial) -> bool:
         """Whether reading the voters' silence as evidence is worth a second fit."""
@@ -102,15 +123,22 @@ class Study:
         sometimes = census.voters & (census.counts[:, 0] > 0)
         if not sometimes.any() or census.n_votes[sometimes].mean() < BROAD_COVERAGE * census.n_rows:
             return False  # a crowd, whose workers never saw most rows
+        if not trial.passed and trial.clustering < MAX_CLUSTERING:
+            return True  # the trouble lies in pairs, as with copies that say little except by their silence
         return checks.coverage_follows_class(trial.model, trial.solution.counts)
 
-    def _try(self, selective: np.ndarray, *, gated: bool = False) -> Trial:
-        problem, pairs, dependence = self.problem, self.pairs, self.copies
-        if (selective != pairs.selective).any():
-            pairs = replace(pairs, selective=selective)
-        if self.hints.learn_edges and not gated:  # a gate makes all pairs look dependent
-            dependence = dependence + find_dependence(pairs, self.declared | (self.copies > 0))
-        model = replace(self.model(dependence, selective), gated=gated)
+    def _observing(self, selective: np.ndarray) -> Pairs:
+        same = (selective == self.pairs.selective).all()
+        return self.pairs if same else replace(self.pairs, selective=selective)
+
+    def _try(self, selective: np.ndarray) -> Trial:
+        dependence = self.copies
+        if self.hints.learn_edges:
+            dependence = dependence + find_dependence(self._observing(selective), self.known)
+        return self._test(self.model(dependence, selective), dependence)
+
+    def _test(self, model: LatentModel, dependence: np.ndarray) -> Trial:
+        problem, pairs = self.problem, self._observing(model.selective)
         if problem.start is None:
             first = weighted_vote(
                 self.census, problem.tree, model.exponents, self.hints.prior_accuracy, problem.balance
@@ -121,19 +149,30 @@ class Study:
         if not problem.source.has_gold and (order := model.relabelling(solution)) is not None:
             counts = solution.counts
             solution = model.fit(problem.source, Counts(counts.classes[order], counts.patterns[:, order]))
-        if gated:
-            pairs = replace(pairs, n_rows=solution.counts.n_rows)
         clustering = checks.error_clustering(problem.source, model, solution)
-        misfit = checks.vote_misfit(pairs, solution.params, self.declared | (dependence > 0), model.exponents)
-        needed = self._burden(repaired=bool((dependence > self.copies).any()))
+        misfit = checks.vote_misfit(
+            pairs, solution.mixture, self.declared | (dependence > 0), model.exponents
+        )
+        needed = self._burden(model, solution, dependence)
         fits = misfit.log_odds >= needed and misfit.share < MAX_MISFIT and clustering < MAX_CLUSTERING
         passed = bool(fits and model.exponents.sum() > MIN_SOURCES)
         contradicted = passed and checks.gold_contradicts(problem.source, solution.evidence)
-        return Trial(model, solution, dependence, clustering, bool(contradicted), passed and not contradicted)
+        return Trial(
+            model, solution, dependence, misfit, clustering, bool(contradicted), passed and not contradicted
+        )
 
-    def _burden(self, repaired: bool) -> float:
+    def _burden(self, model: LatentModel, solution: Solution, dependence: np.ndarray) -> float:
         """Return the log odds that a model needs: rules must prove it, and voters need only not refute it."""
-        if self.rule_share < RULE_SET_SHARE:
-            return 0.0 if repaired else -BURDEN_OF_PROOF
-        opposed = np.count_nonzero(self.vote_weights @ self.census.counts[:, 1:]) > 1
-        return BURDEN_OF_PROOF * self.rule_share if opposed else UNOPPOSED_BURDEN
+        if isinstance(model, GatedModel):
+            return BURDEN_OF_PROOF
+        repaired = np.count_nonzero((dependence > self.copies).any(axis=1))
+        if self.rule_share < RULE_SET_SHARE:  # each LF that needed repair loses the benefit of the doubt
+            return -BURDEN_OF_PROOF * (1 - repaired / max(len(dependence), 1))
+        # A few rules have too few pairs to reach any odds, so they are asked for a flawless record instead.
+        if (
+            not repaired
+            and checks.all_corroborate(self.pairs, self.known)
+            and not checks.meetings_unexplained(self.pairs, solution.params, self.known)
+        ):
+            return 0.0
+        return BURDEN_OF_PROOF * self.rule_share

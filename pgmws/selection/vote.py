@@ -40,8 +40,8 @@ def weighted_vote(
 
     A class for which rules fire more is presumed a little more common. A vote that is right as often
     about a rarer class says more, so a tie goes to the class with fewer votes overall, and a row without
-    votes to the class with more. A known `balance` is the prior, and a rule for a rare class makes up
-    for it in full.
+    votes to the class with more. A known `balance` is the prior, and among rules a vote for a rare class
+    makes up for it in full.
     """
     k, support = census.schema.n_classes, census.schema.support
     prior = _balance_hint(census, exponents)
@@ -52,7 +52,7 @@ def weighted_vote(
     weights = weights[:, None] - prior * (k / (k - 1))
     if balance is not None:
         rarity = np.log(balance.max() / np.maximum(balance, _RAREST))
-        prior, weights = prior - rarity, weights + census.rules[:, None] * rarity
+        prior, weights = prior - rarity, weights + census.rules.any() * rarity
     terms = exponents[:, None, None] * support * weights[:, None]
     temperature = 1 + VOTE_CORRELATION * (votes_per_row(census, exponents) - 1)
     return Evidence(tree, prior / temperature, tree.spread(terms / temperature))

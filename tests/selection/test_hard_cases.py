@@ -1,5 +1,7 @@
 """The default model against the exact Bayes posterior, where label models are known to fail."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -29,6 +31,17 @@ CASES = {
     "copies of a keyword": (EVEN, lambda w: w.add_copies(w.keyword(1, 0.4, 0.3), 5, 0.95).add(w.keywords(5))),
     "gated voters": (EVEN, lambda w: w.add_gated(w.voters(8))),
     "gated keywords": ((0.7, 0.3), lambda w: w.add_gated(w.keywords(6))),
+    "gated keywords of four classes": ((0.25,) * 4, lambda w: w.add_gated(w.keywords(4), 0.4)),
+    "some keywords gated": (THIRDS, lambda w: w.add_gated(w.keywords(3), 0.6).add(w.keywords(2))),
+    "three positive rules": ((0.7, 0.3), lambda w: w.add([w.keyword(1, r, 0.06) for r in (0.4, 0.5, 0.7)])),
+    "four keywords": (
+        (0.8, 0.2),
+        lambda w: w.add([w.keyword(c, r, 0.05) for c in (0, 1) for r in (0.4, 0.6)]),
+    ),
+    "copies of a keyword among voters": (
+        EVEN,
+        lambda w: w.add_copies(w.keyword(1, 0.4, 0.15), 5, 0.9).add(w.voters(5, 0.6, 0.75)),
+    ),
     "selective voters": (EVEN, lambda w: w.add([w.voter(0.75, c) for c in [(0.3, 0.7), (0.8, 0.4)] * 4])),
     "sparse spammers": (THIRDS, lambda w: w.add(w.voters(40, 0.6, 0.9, 0.06) + [w.voter(1 / 3, 0.1)] * 30)),
     "hard rows": (EVEN, lambda w: w.add_hard_rows()),
@@ -102,3 +115,31 @@ def test_one_busy_contrarian_does_not_swap_the_classes(world):
     w = world(10_000)
     w.add([w.voter(0.05)] + [w.keyword(c, 0.15, 0.02) for c in (0, 1) * 4])
     assert w.regret(LabelModel().fit_predict_proba(w.L)) < 2
+
+
+@pytest.mark.parametrize("n_gold", [0, 100])
+def test_the_notes_say_how_many_rows_are_closed_and_to_how_many_lfs(world, n_gold):
+    w = world(20_000)
+    w.add_gated(w.keywords(3), 0.6).add(w.keywords(2))
+    model = LabelModel().fit(w.L, np.where(np.arange(20_000) < n_gold, w.y, -1))
+    (share,) = re.findall(r"(\d+)% of the rows are taken as closed to 6 LFs", " ".join(model.notes_))
+    assert int(share) == pytest.approx(60, abs=3)
+    assert model.fitted().params.coverages.max() == pytest.approx((0.5 + 0.06) / 2, abs=0.02)
+
+
+def test_a_gate_does_not_depend_on_the_order_of_lfs_or_classes(world):
+    w = world()
+    L = w.add_gated(w.keywords(3), 0.6).add(w.keywords(2)).L
+    mirrored = LabelModel().fit_predict_proba(np.where(L < 0, L, 1 - L)[::-1, ::-1])
+    np.testing.assert_allclose(mirrored[::-1, ::-1], LabelModel().fit_predict_proba(L), atol=1e-6)
+
+
+def test_many_weak_voters_on_few_rows_do_not_lose_to_the_vote(world):
+    worlds = [world(300, seed=seed) for seed in range(6)]
+    for w in worlds:
+        w.add(w.voters(400, 0.48, 0.58, 0.5))
+    ours, vote = (
+        np.mean([w.regret(kind().fit_predict_proba(w.L)) for w in worlds])
+        for kind in (LabelModel, MajorityVote)
+    )
+    assert ours < vote

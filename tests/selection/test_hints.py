@@ -128,3 +128,10 @@ def test_degenerate_votes_and_any_hints_give_finite_answers():
             warnings.simplefilter("ignore", FitWarning)
             model.fit(L, rng.integers(-1, k, n) if rng.random() < 0.3 else None)
         assert np.isfinite(model.predict_proba(L)).all()
+
+
+def test_a_known_balance_does_not_silence_a_voter_among_rules(tangled_rules):
+    w = tangled_rules
+    model = LabelModel(class_balance=[0.95, 0.05]).fit(w.add([w.voter(0.8, 0.5)]).L)
+    assert model.trust_ == 0
+    assert model.predict([[-1] * 9 + [1]]).tolist() == [1]

@@ -51,7 +51,7 @@ def test_a_worker_with_few_answers_is_no_rule_but_a_rare_keyword_is(world):
 def test_the_pairs_compared_stay_few_in_a_huge_crowd():
     schema = as_source(np.zeros((1, 10_000), int), 3).schema
     counts = np.random.default_rng(0).poisson([1e6, 200, 200, 200], (10_000, 4)).astype(float)
-    assert 3 * len(_most_active(Census(schema, counts, 0.0))) <= MAX_COLUMNS
+    assert 3 * len(_most_active(Census(schema, counts))) <= MAX_COLUMNS
 
 
 def test_a_rule_without_evidence_keeps_its_coverage_and_the_prior_odds_ratio():
