@@ -14,8 +14,9 @@ from scipy import sparse
 
 from pgmws.data.schema import Schema
 
-MAX_CLIQUE_CELLS = 2**24  # patterns times classes in one table: 128 MB, and 14 LFs with two classes
+MAX_CLIQUE_CELLS = 2**24  # patterns times classes in one table: 128 MB
 MAX_MODEL_CELLS = 2**27  # in all tables together: 1 GB
+MAX_MEMBER_CELLS = 2**25  # patterns times members in all cliques: EM takes 100 bytes for each, so 13 LFs fit
 
 
 class TooWideError(ValueError):
@@ -89,7 +90,7 @@ class CliqueTree:
         cliques: list[tuple[int, ...]] = [(j,) for j in range(schema.n_lfs) if j not in linked]
         n_shared, seen = [0] * len(cliques), set[int]()
         for members in (
-            clique for group in nx.connected_components(linked) for clique in _ordered(linked, group)
+            clique for group in nx.connected_components(linked) for clique in _ordered(linked, group, schema)
         ):
             cliques.append((*sorted(members & seen), *sorted(members - seen)))
             n_shared.append(len(members & seen))
@@ -215,11 +216,12 @@ def group_sums(group: np.ndarray) -> sparse.csr_array:
     return sparse.csc_array((np.ones(len(group)), group, np.arange(len(group) + 1))).tocsr()
 
 
-def _ordered(graph: nx.Graph, group: set[int]) -> Iterable[set[int]]:
+def _ordered(graph: nx.Graph, group: set[int], schema: Schema) -> Iterable[set[int]]:
     """Return a connected group's maximal cliques after triangulation, parents before children."""
     part = nx.Graph(graph.edges(sorted(group)))
     if part.number_of_edges() == len(group) * (len(group) - 1) // 2:
         return [group]
+    _refuse_hopeless(part, schema)
     _, bags = nx.approximation.treewidth_min_fill_in(part)
     cliques = sorted((set(bag) for bag in bags if not any(bag < other for other in bags)), key=sorted)
     overlaps = nx.empty_graph(len(cliques))
@@ -229,10 +231,26 @@ def _ordered(graph: nx.Graph, group: set[int]) -> Iterable[set[int]]:
     return [cliques[i] for i in nx.dfs_preorder_nodes(nx.maximum_spanning_tree(overlaps), 0)]
 
 
+def _refuse_hopeless(graph: nx.Graph, schema: Schema) -> None:
+    """Triangulate roughly, by least degree, and give up at a clique of twice the size that fits.
+
+    The careful triangulation never makes up that much, and would take minutes to find it out.
+    """
+    neighbours = {j: set(graph[j]) for j in graph}
+    while neighbours:
+        j = min(neighbours, key=lambda j: len(neighbours[j]))
+        others = neighbours.pop(j)
+        if schema.n_states ** (len(others) // 2) > MAX_CLIQUE_CELLS:
+            check_width([tuple(sorted({j, *others}))], schema)
+        for other in others:
+            neighbours[other] = (neighbours[other] | others) - {j, other}
+
+
 def check_width(cliques: Sequence[tuple[int, ...]], schema: Schema) -> None:
     """Refuse cliques whose tables would pass the limits."""
     cells = [schema.n_states ** len(clique) * schema.n_classes for clique in cliques]
-    if max(cells) <= MAX_CLIQUE_CELLS and sum(cells) <= MAX_MODEL_CELLS:
+    members = sum(schema.n_states ** len(clique) * len(clique) for clique in cliques if len(clique) > 1)
+    if max(cells) <= MAX_CLIQUE_CELLS and sum(cells) <= MAX_MODEL_CELLS and members <= MAX_MEMBER_CELLS:
         return
     widest = [schema.names[j] for j in max(cliques, key=len)]
     if len(widest) == 1:
@@ -243,7 +261,8 @@ def check_width(cliques: Sequence[tuple[int, ...]], schema: Schema) -> None:
     error = TooWideError(
         f"The graph is too wide to tabulate: the clique {_preview(widest, 20)} has "
         f"{schema.n_states}^{len(widest)} vote patterns for each of {schema.n_classes} classes. The limits are "
-        f"{MAX_CLIQUE_CELLS:,} cells in one clique and {MAX_MODEL_CELLS:,} in all. Remove some of its edges."
+        f"{MAX_CLIQUE_CELLS:,} cells in one clique and {MAX_MODEL_CELLS:,} in all, and "
+        f"{MAX_MEMBER_CELLS:,} for patterns times members. Remove some of its edges."
     )
     error.clique = widest
     raise error

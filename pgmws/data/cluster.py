@@ -3,29 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import reduce
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import dask
 import dask.array as da
 import numpy as np
 
+from pgmws.data.coding import frozen
 from pgmws.data.convert import as_votes, conform
 from pgmws.data.crowd import answer_columns
 from pgmws.data.schema import Schema
-from pgmws.data.sources import Source, add, check_gold_length, no_rows, split, with_gold
+from pgmws.data.sources import Source, check_gold_length, no_rows, split, total, with_gold
 from pgmws.data.votes import Votes
 
 T = TypeVar("T")
 
 _FAN_IN = 8  # statistics added by one task, so that no worker holds them all
+_UNKNOWN_LENGTH = 2**40  # more rows than any partition has, so that no two rows get one number
 
 
 class DaskSource(Source):
     """The row blocks of a Dask array, or the partitions of a Dask frame with one column for each LF."""
 
     def __init__(self, L: Any, schema: Schema, gold: np.ndarray | None = None) -> None:
-        self.L, self.schema, self.has_gold = L, schema, gold is not None
+        self.L, self.schema, self.has_gold = L, schema, gold is not None and bool((gold >= 0).any())
         self._blocks, self._lengths = _blocks(L)
         self._gold: list[Any] = [None] * len(self._blocks)
         if gold is not None:
@@ -40,7 +44,7 @@ class DaskSource(Source):
         names, dtypes = (
             (range(L.shape[1]), [L.dtype]) if isinstance(L, da.Array) else (list(L.columns), L.dtypes)
         )
-        if (n_classes or classes) and all(dtype.kind in "biuf" for dtype in dtypes):
+        if (n_classes or classes is not None) and all(dtype.kind in "biuf" for dtype in dtypes):
             return cls(L, as_votes(np.empty((0, len(names))), n_classes, classes=classes, names=names).schema)
         examples = np.vstack(dask.compute(*map(dask.delayed(_distinct_by_column), blocks)))
         try:
@@ -49,10 +53,11 @@ class DaskSource(Source):
             raise ValueError(f"{error} (Rows here count each column's distinct values.)") from None
 
     def sum(self, statistic: Callable[[Votes], T]) -> T:
-        parts = self._tasks(statistic, _total)
+        parts = self._tasks(partial(_unless_empty, statistic), total)
         while len(parts) > 1:
-            parts = [dask.delayed(_total)(parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
-        return parts[0].compute()
+            parts = [dask.delayed(total)(parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
+        result = parts[0].compute()
+        return statistic(no_rows(self.schema)) if result is None else result
 
     def map(self, function: Callable[[Votes], np.ndarray]) -> da.Array:
         empty = function(no_rows(self.schema))
@@ -64,8 +69,11 @@ class DaskSource(Source):
 
     def _tasks(self, function: Callable[[Votes], Any], combine: Callable[[list[Any]], Any]) -> list[Any]:
         job = dask.delayed(_Job(function, combine, self.schema))  # one task, so that it is sent once
-        pairs = enumerate(zip(self._blocks, self._gold, strict=True))
-        return [dask.delayed(_run)(job, block, gold, number) for number, (block, gold) in pairs]
+        starts = accumulate(
+            (_UNKNOWN_LENGTH if np.isnan(n) else int(n) for n in self._lengths[:-1]), initial=0
+        )
+        parts = zip(self._blocks, self._gold, starts, strict=True)
+        return [dask.delayed(_run)(job, *part, number) for number, part in enumerate(parts)]
 
 
 class _Job:
@@ -77,16 +85,16 @@ class _Job:
         self.function, self.combine, self.schema = function, combine, schema
 
 
-def _run(job: _Job, block: Any, gold: np.ndarray | None, number: int) -> Any:
+def _run(job: _Job, block: Any, gold: np.ndarray | None, first_row: int, number: int) -> Any:
     try:
-        votes = with_gold(conform(block, job.schema), gold)
+        votes = with_gold(replace(conform(block, job.schema), first_row=first_row), gold)
     except ValueError as error:
         raise ValueError(f"In partition {number}: {error}") from None
     return job.combine([job.function(chunk) for chunk in split(votes)])  # Dask supplies the threads
 
 
-def _total(parts: list[Any]) -> Any:
-    return reduce(add, parts)
+def _unless_empty(statistic: Callable[[Votes], T], chunk: Votes) -> T | None:
+    return statistic(chunk) if len(chunk) else None
 
 
 def _blocks(L: Any) -> tuple[list[Any], Sequence[float]]:
@@ -110,5 +118,11 @@ def _distinct_by_column(block: Any) -> np.ndarray:
     """Return a small matrix that holds each column's distinct values."""
     import pandas as pd
 
-    columns = {j: pd.Series(column.unique()) for j, (_, column) in enumerate(pd.DataFrame(block).items())}
+    columns = {
+        j: pd.Series(_hashable(column).unique()) for j, (_, column) in enumerate(pd.DataFrame(block).items())
+    }
     return pd.DataFrame(columns).to_numpy(object)
+
+
+def _hashable(column: Any) -> Any:
+    return column.map(frozen) if column.dtype == object else column

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from numbers import Real
@@ -13,6 +14,7 @@ import numpy as np
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, NoneOf, Schema, check_size
 
 Describe = Callable[[int], str]  # position in the flattened values -> "LF 'a' votes 3 in row 7"
+_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:\.0+)?")  # "7" and "7.0"; "007" is a name
 
 
 @dataclass(frozen=True)
@@ -45,20 +47,18 @@ def encode(
 ) -> tuple[np.ndarray, Schema]:
     """Return the codes of `values`, in the same shape, and the schema that explains them."""
     classes = expected.classes
-    numbered_otherwise = classes is not None and any(
-        _is_number(name) and name != code for code, name in enumerate(classes)
-    )
-    if values.dtype.kind in "biuf" and not numbered_otherwise:
+    if values.dtype.kind in "biuf" and not numbered_otherwise(classes or ()):
         return _encode_numbers(values, names, expected, describe)
     distinct, positions = _factorize(values)
-    meanings = [_meaning(value) for value in distinct]
+    minus_one_votes = ABSTAIN in map(_fold, classes or ())  # it does when a class is called so
+    meanings = [ABSTAIN if minus_one_votes and _fold(v) == ABSTAIN else _meaning(v) for v in distinct]
 
     def describe_distinct(index: int) -> str:
         return describe(int(np.argmax(positions == index)))
 
     classes = _infer_classes(meanings, expected, describe_distinct) if classes is None else classes
     code_of = {_fold(name): code for code, name in enumerate(classes)} | {c: i for i, c in enumerate(classes)}
-    if not numbered_otherwise:
+    if not numbered_otherwise(classes):
         code_of |= {code: code for code in range(len(classes))}
     sets, codes = list(expected.sets), []
     for index, meaning in enumerate(meanings):
@@ -66,7 +66,7 @@ def encode(
         if None in members:
             raise ValueError(
                 f"{describe_distinct(index)}, which is not one of the classes {_preview(classes)}. "
-                "Use one of them, or -1 or None to abstain."
+                "Use one of them, or -1 or None to abstain, or name every class with as_votes(L, classes=[...])."
             )
         named = frozenset(code for code in members if code is not None)
         named = frozenset(range(len(classes))) - named if isinstance(meaning, NoneOf) else named
@@ -94,10 +94,25 @@ def encode_gold(y: Any, schema: Schema) -> np.ndarray:
     return codes
 
 
+def numbered_otherwise(classes: Iterable[Hashable]) -> bool:
+    """Whether a class is named by a number other than its code, so that a number is a name and never a code."""
+    return any(_is_number(name) and name != code for code, name in enumerate(map(_fold, classes)))
+
+
+def in_order(classes: Iterable[Hashable]) -> tuple[Hashable, ...]:
+    """Sort classes: numbers by value, also when they are written as text, then names regardless of case."""
+    return tuple(sorted(classes, key=lambda c: (0, _fold(c)) if _is_number(_fold(c)) else (1, str(_fold(c)))))
+
+
 def to_array(values: Any) -> np.ndarray:
-    """Return an array in which numbers that stand beside names are still numbers."""
-    array = np.asarray(values)
+    """Return an array in which numbers that stand beside names are still numbers, and a masked value is None."""
+    array = np.where(values.mask, np.array(None), values) if np.ma.is_masked(values) else np.asarray(values)
     return np.array(values, dtype=object) if array.dtype.kind in "US" else array
+
+
+def frozen(vote: Any) -> Any:
+    """Return a vote for several classes in a form that can be hashed."""
+    return frozenset(vote) if isinstance(vote, set | list | np.ndarray) else vote
 
 
 def plain(value: Any) -> Any:
@@ -151,11 +166,16 @@ def _infer_classes(meanings: list[Any], expected: Expected, describe: Describe) 
             raise ValueError(describe(index) + _too_large(expected.n_classes))
     if not names:
         return tuple(range(expected.n_classes or max(max(first_seen, default=0) + 1, 2)))
-    classes = tuple(sorted({_fold(name): name for name in reversed(names)}.values(), key=_fold))
+    classes = in_order({_fold(name): name for name in reversed(names)}.values())
     if len(classes) > MAX_CLASSES:
         raise ValueError(
             f"The votes hold {len(classes):,} different names, past the limit of {MAX_CLASSES:,} classes. "
             "If a column holds ids or text, drop it."
+        )
+    if "nan" in classes:  # what NumPy makes of a NaN among strings
+        raise ValueError(
+            f"{describe(first_seen['nan'])}, which looks like a missing value turned into text. "
+            "Abstain with None, or name the classes with classes=[...] if it is one."
         )
     if len(classes) == 1:
         raise ValueError(f"Every vote is for {classes[0]!r}. Name the other classes with classes=[...].")
@@ -171,8 +191,10 @@ def _factorize(values: np.ndarray) -> tuple[Sequence[Any], np.ndarray]:
     try:
         positions, distinct = pd.factorize(flat)
     except TypeError:  # a set or a list of classes cannot be hashed
-        frozen = (frozenset(v) if isinstance(v, set | list) else v for v in flat)
-        positions, distinct = pd.factorize(np.fromiter(frozen, object, len(flat)))
+        try:
+            positions, distinct = pd.factorize(np.fromiter(map(frozen, flat), object, len(flat)))
+        except TypeError as error:
+            raise ValueError(f"A vote is neither a class nor a set of classes ({error}).") from None
     return [*distinct, None], positions  # pandas gives a missing value the index -1
 
 
@@ -181,7 +203,7 @@ def _meaning(value: Any) -> Any:
     value = plain(value)
     if isinstance(value, str):
         text = value.strip()
-        return None if text in ("", "-1") else text
+        return None if _fold(text) in ("", ABSTAIN) else text
     if _is_number(value) and float(value).is_integer():
         return None if value == ABSTAIN else int(value)
     return value
@@ -196,8 +218,11 @@ def _members(meaning: Any) -> list[Any]:
 
 
 def _fold(name: Any) -> Any:
-    """Names that differ only in case or in surrounding spaces are one class."""
-    return name.strip().casefold() if isinstance(name, str) else name
+    """Names that differ only in case or in surrounding spaces are one class, as are 7 and "7"."""
+    if not isinstance(name, str):
+        return name
+    number = _WHOLE_NUMBER.fullmatch(name.strip())
+    return int(number[1]) if number else name.strip().casefold()
 
 
 def _is_number(value: Any) -> bool:

@@ -10,7 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.coding import Expected, encode, plain, to_array
+from pgmws.data.coding import Describe, Expected, encode, numbered_otherwise, plain, to_array
 from pgmws.data.crowd import answer_columns, encode_answers
 from pgmws.data.schema import ABSTAIN, Schema, check_size
 from pgmws.data.votes import Votes
@@ -39,6 +39,7 @@ def as_votes(
         By default, one more than the largest vote.
     classes : sequence, optional
         The class names, in the order of the probability columns. By default, those voted for, sorted.
+        If one is called -1, then -1 votes for it and does not abstain.
     names : sequence, optional
         The LF names. By default, the frame's columns or ``0..m-1``.
     coding : {"classes", "signed"}
@@ -67,7 +68,9 @@ def conform(L: Any, schema: Schema, first_row: int = 0) -> Votes:
     if votes.names == schema.names:
         return votes
     is_crowd = votes.items is not None and votes.is_sparse  # a worker who is absent abstains
-    if is_crowd or (votes.schema.has_lf_names and schema.has_lf_names):
+    is_labelled = votes.schema.has_lf_names or nw.dependencies.is_into_dataframe(L)
+    is_reordered = is_labelled and set(votes.names) == set(schema.names)  # columns 0..m-1 can be shuffled too
+    if is_crowd or is_reordered or (votes.schema.has_lf_names and schema.has_lf_names):
         return _match_by_name(votes, schema, may_be_absent=is_crowd)
     if votes.shape[1] != schema.n_lfs:
         raise ValueError(
@@ -84,7 +87,7 @@ def _convert(
             L if names is None else replace(L, schema=replace(L.schema, names=_named(L, names))), expected
         )
     if sparse.issparse(L):
-        return _from_sparse(sparse.csr_array(L), expected, _named(L, names), coding)
+        return _from_sparse(L, expected, _named(L, names), coding)
     if nw.dependencies.is_into_dataframe(L):
         columns = tuple(map(plain, getattr(L, "column_names", None) or L.columns))
         if long_form := answer_columns(columns):
@@ -96,7 +99,7 @@ def _convert(
         values = _frame_values(nw.from_native(L, eager_only=True))
     else:
         try:
-            values = to_array(np.where(L.mask, np.array(None), L) if np.ma.is_masked(L) else L)
+            values = to_array(L)
         except ValueError:
             raise ValueError("The rows of L differ in length. Give every LF a vote; -1 abstains.") from None
     lf_names = _named(values, names)
@@ -106,7 +109,7 @@ def _convert(
         return f"LF {lf_names[j]!r} votes {plain(values[i, j])!r} in row {first_row + i}"
 
     if coding == "signed":
-        return Votes(*encode(_unsign(values, describe), lf_names, expected, describe))
+        return Votes(*_encode_signed(values, lf_names, expected, describe))
     codes, schema = encode(values, lf_names, expected, describe)
     if expected.classes is None and expected.n_classes is None:
         _refuse_text_columns(codes, schema)
@@ -131,15 +134,14 @@ def _frame_values(frame: nw.DataFrame[Any]) -> np.ndarray:
     return np.array(columns).T
 
 
-def _from_sparse(
-    matrix: sparse.csr_array, expected: Expected, names: tuple[Hashable, ...], coding: Coding
-) -> Votes:
+def _from_sparse(L: Any, expected: Expected, names: tuple[Hashable, ...], coding: Coding) -> Votes:
+    matrix = sparse.csr_array(L)
+    stored = L.nnz if L.format == "coo" else matrix.nnz  # converting from COO has already added up repeats
     if not matrix.has_canonical_format:
-        stored = matrix.nnz
         matrix = matrix.copy()
         matrix.sum_duplicates()
-        if matrix.nnz < stored:
-            raise ValueError("The sparse matrix stores one cell twice. Keep one vote for each row and LF.")
+    if matrix.nnz < stored:
+        raise ValueError("The sparse matrix stores one cell twice. Keep one vote for each row and LF.")
 
     def describe(position: int) -> str:
         row = int(np.searchsorted(matrix.indptr, position, side="right")) - 1
@@ -149,9 +151,10 @@ def _from_sparse(
         )
 
     data = matrix.data.astype(np.result_type(matrix.dtype, np.int16))
-    codes, schema = encode(
-        _unsign(data, describe) if coding == "signed" else data - 1, names, expected, describe
-    )
+    if coding == "signed":
+        codes, schema = _encode_signed(data, names, expected, describe)
+    else:
+        codes, schema = encode(data - 1, names, expected, describe)
     states = sparse.csr_array((codes + 1, matrix.indices, matrix.indptr), shape=matrix.shape)
     if not states.data.all():
         states = states.copy()
@@ -159,11 +162,14 @@ def _from_sparse(
     return Votes(states, schema)
 
 
-def _unsign(values: np.ndarray, describe: Any) -> np.ndarray:
+def _encode_signed(
+    values: np.ndarray, names: tuple[Hashable, ...], expected: Expected, describe: Describe
+) -> tuple[np.ndarray, Schema]:
     invalid = ~(np.isin(values, (-1, 0, 1)) | (values != values) | np.equal(values, np.array(None)))
     if invalid.any():
         raise ValueError(f"{describe(int(invalid.argmax()))}, but signed votes are -1, +1, or 0 to abstain.")
-    return np.select([values == -1, values == 1], [0, 1], ABSTAIN)
+    schema = Schema(names, expected.classes or tuple(range(expected.n_classes or 2)))
+    return np.select([values == -1, values == 1], [0, 1], ABSTAIN).astype(schema.dtype, order="C"), schema
 
 
 def _refuse_text_columns(codes: np.ndarray, schema: Schema, many: int = 20) -> None:
@@ -186,7 +192,7 @@ def _recode(votes: Votes, expected: Expected) -> Votes:
     same_classes = expected.n_classes in (None, old.n_classes) and expected.classes in (None, old.classes)
     if same_classes and expected.sets in ((), old.sets):
         return votes
-    if expected.classes is not None and expected.classes == tuple(range(len(expected.classes))):
+    if expected.classes == tuple(range(len(expected.classes or ()))) and not numbered_otherwise(old.classes):
         old = replace(old, classes=tuple(range(old.n_classes)))  # a model without class names reads the codes
     rows, lfs, codes = votes.entries()
     meanings = np.fromiter([*old.classes, *(frozenset(old.classes[c] for c in s) for s in old.sets)], object)
@@ -217,7 +223,7 @@ def _match_by_name(votes: Votes, schema: Schema, may_be_absent: bool) -> Votes:
         ]
         raise ValueError(
             f"L has {votes.shape[1]} LFs and the fit had {schema.n_lfs}, and their names differ. "
-            f"{'. '.join(problems)}. Give the same LFs, or fit again."
+            f"{'. '.join(problems)}. Give the same LFs, or refit with fit(L, start=model)."
         )
     columns = np.array([position[name] for name in votes.names])
     if not votes.is_sparse:

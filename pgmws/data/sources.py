@@ -38,7 +38,10 @@ class Source(ABC):
 
     @abstractmethod
     def sum(self, statistic: Callable[[Votes], T]) -> T:
-        """Return the total of `statistic` over the chunks. Tuples add element by element."""
+        """Return the total of `statistic` over the chunks. Tuples add element by element.
+
+        A chunk is empty only when the whole source is.
+        """
 
     @abstractmethod
     def map(self, function: Callable[[Votes], np.ndarray]) -> Any:
@@ -136,14 +139,17 @@ class Stream(Source):
                 "This method reads the votes several times, but an iterator can be read once. "
                 "Pass Stream(function), where the function returns a fresh iterator."
             )
-        first_row = 0
+        first_row, votes = 0, None
         for batch in unread or self._reopen():  # type: ignore[misc]
-            votes = conform(batch, self.schema, first_row)
+            votes = replace(conform(batch, self.schema, first_row), first_row=first_row)
             first_row += len(votes)
             yield votes
+        if votes is None:
+            raise ValueError("The stream is empty when it is read again. Return a fresh iterator each time.")
 
     def sum(self, statistic: Callable[[Votes], T]) -> T:
-        return reduce(add, (InMemory(votes).sum(statistic) for votes in self.batches()))
+        result = total(InMemory(votes).sum(statistic) for votes in self.batches() if len(votes))
+        return statistic(no_rows(self.schema)) if result is None else result
 
     def map(self, function: Callable[[Votes], np.ndarray]) -> np.ndarray:
         return np.concatenate([InMemory(votes).map(function) for votes in self.batches()])
@@ -213,6 +219,11 @@ def gold_of(y: Any, source: Source) -> np.ndarray:
         by_item = dict(y.items())
         if not by_item.keys().isdisjoint(items.tolist()):
             y = [by_item.get(item) for item in items.tolist()]
+        elif list(by_item) != list(range(len(by_item))):  # a Series without an index of its own is a list
+            raise ValueError(
+                f"y is keyed by ids such as {next(iter(by_item))!r}, and none is among the items, such as "
+                f"{items[:1].tolist()}. Use the same ids, of the same type, or give y as a list in row order."
+            )
     return encode_gold(y, source.schema)
 
 
@@ -224,6 +235,7 @@ def conform_source(L: Any, schema: Schema) -> Source:
         return DaskSource(L, schema)
     if isinstance(L, Iterator) or callable(L):
         L = Stream(L, classes=schema.classes)
+        L.schema = schema  # each batch answers to the model, and not to the first batch
     if isinstance(L, Source):
         return _conformed(L, schema)
     return InMemory(conform(L, schema))
@@ -242,7 +254,7 @@ def split(votes: Votes) -> Iterator[Votes]:
     cells = max(CHUNK_CELLS, m * votes.schema.n_states * votes.n_classes * 4)
     rows = max(cells // per_row, 1)
     for start in range(0, max(n, 1), rows):
-        yield votes if n <= rows else votes[start : start + rows]
+        yield votes if n <= rows else replace(votes[start : start + rows], first_row=votes.first_row + start)
 
 
 def add(a: Any, b: Any) -> Any:
@@ -250,6 +262,12 @@ def add(a: Any, b: Any) -> Any:
     if not isinstance(a, tuple):
         return operator.add(a, b)
     return getattr(type(a), "_make", tuple)(map(add, a, b))
+
+
+def total(parts: Iterable[Any]) -> Any:
+    """Add up statistics, where None stands for that of no rows."""
+    known = (part for part in parts if part is not None)
+    return reduce(add, known, next(known, None))
 
 
 def _thinned(votes: Votes) -> Votes:

@@ -32,6 +32,8 @@ class Votes:
         Class codes where they are known, and -1 elsewhere.
     items : ndarray of shape (n,), optional
         The rows' ids, when the input had them.
+    first_row : int
+        Where a chunk starts among all the rows of its source.
     """
 
     matrix: Any
@@ -39,6 +41,7 @@ class Votes:
     weights: np.ndarray | None = None
     gold: np.ndarray | None = None
     items: np.ndarray | None = None
+    first_row: int = 0
 
     @property
     def names(self) -> tuple:
@@ -106,15 +109,17 @@ class Votes:
         return self.shape[0]
 
     def __getitem__(self, rows: Any) -> Any:
+        if isinstance(rows, tuple) and rows[-1] is Ellipsis:  # how scikit-learn takes a fold
+            return self[rows[0] if len(rows) == 2 else rows[:-1]]
         if isinstance(rows, tuple):  # votes[:, 3], as on the plain matrix
             return np.asarray(self)[rows]
         if isinstance(rows, int | np.integer):
             return np.asarray(self[[rows]])[0]
         rows = rows if isinstance(rows, slice) else np.asarray(rows)
-        per_row = (
+        weights, gold, items = (
             None if values is None else values[rows] for values in (self.weights, self.gold, self.items)
         )
-        return Votes(self.matrix[rows], self.schema, *per_row)
+        return Votes(self.matrix[rows], self.schema, weights, gold, items)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         dense = self.matrix.toarray() - 1 if self.is_sparse else self.matrix

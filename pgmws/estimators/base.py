@@ -13,12 +13,20 @@ import networkx as nx
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import ClassifierTags
 
 from pgmws.data.schema import ABSTAIN, Schema
 from pgmws.data.sources import InMemory, Source, as_source, conform_source, gold_of
 from pgmws.data.votes import Votes
 from pgmws.estimators.decisions import Score, TiePolicy, class_names, decide
-from pgmws.estimators.settings import check_choice, known_balance, named_classes, to_plain
+from pgmws.estimators.settings import (
+    check_choice,
+    check_reusable,
+    generator,
+    known_balance,
+    named_classes,
+    to_plain,
+)
 from pgmws.graph import CliqueTree, as_graph
 from pgmws.model.archive import write_archive
 from pgmws.model.fit import Fit, FitWarning, Problem
@@ -37,13 +45,14 @@ class VoteEstimator(BaseEstimator):
         By default it is estimated from the votes.
     graph : nx.Graph, list of edges, structure learner or "auto", optional
         Which LFs depend on each other given the label; by default none. Nodes are LF names or column indices.
-    random_state : int or numpy.random.Generator, optional
+    random_state : int, numpy.random.Generator or RandomState, optional
 
     Attributes
     ----------
     classes_ : ndarray of shape (k,)
         The classes, in the order of the probability columns.
     lf_names_ : tuple
+        Also `feature_names_in_`, when they are all strings.
     accuracies_ : ndarray of shape (m,)
         P(right | it votes) for each LF. An LF that never voted has no estimate, which NaN marks.
     class_balance_ : ndarray of shape (k,)
@@ -109,7 +118,7 @@ class VoteEstimator(BaseEstimator):
         policy: TiePolicy = tie_policy or getattr(self, "tie_policy", "abstain")
         check_choice("tie_policy", policy, ("abstain", "random", "first"))
         source = self._source(L)
-        seed = int(np.random.default_rng(self.random_state or 0).integers(2**32))
+        seed = int(generator(self.random_state or 0).integers(2**32)) if policy == "random" else 0
         return source.map(partial(self._labels, tie_policy=policy, seed=seed))
 
     def fit_predict(self, L: Any, y: Any = None) -> np.ndarray:
@@ -134,8 +143,9 @@ class VoteEstimator(BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a data-only file that `pgmws.load` reads."""
-        settings = {name: to_plain(value) for name, value in self.get_params(deep=False).items()}
-        write_archive(path, type(self).__name__, settings, self.fitted())
+        fit = self.fitted()
+        settings = {name: to_plain(value, fit.graph) for name, value in self.get_params(deep=False).items()}
+        write_archive(path, type(self).__name__, settings, fit)
 
     def fitted(self) -> Fit:
         """Return the fit, or raise `NotFittedError`."""
@@ -153,6 +163,8 @@ class VoteEstimator(BaseEstimator):
         self.fit_, self.params_, self.graph_, self.notes_ = fit, params, fit.graph, fit.notes
         self.classes_ = class_names(np.arange(schema.n_classes), schema)
         self.lf_names_, self.n_features_in_ = schema.names, schema.n_lfs
+        if all(isinstance(name, str) for name in schema.names):
+            self.feature_names_in_ = np.array(schema.names, object)
         self.class_balance_ = params.class_balance
         self.accuracies_ = np.where(fit.state_counts[:, 1:].any(axis=1), params.accuracies, np.nan)
         return self
@@ -160,12 +172,17 @@ class VoteEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.categorical = True
+        tags.input_tags.string = True
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()  # scorers ask for it
         return tags
 
     def _pose(
         self, L: Any, y: Any, y_dev: Any, start: VoteEstimator | None
     ) -> tuple[Problem, tuple[str, ...]]:
-        classes = None if isinstance(L, Votes | Source) else named_classes(self.class_balance)
+        check_reusable(self)
+        classes = named_classes(self.class_balance)
+        if isinstance(L, Votes | Source) and len(classes or ()) <= L.schema.n_classes:
+            classes = None  # their own order stands, unless the balance adds a class
         source = as_source(L, self.n_classes, y, classes=classes)
         balance = known_balance(self.class_balance, y_dev, source.schema)
         graph, notes = self._settle_graph(source)
@@ -173,7 +190,7 @@ class VoteEstimator(BaseEstimator):
             notes += (f"{type(self).__name__} does not use y. LabelModel and EM do; y_dev sets the balance.",)
         tree = self._tree(graph, source.schema)
         earlier = None if start is None else start.fitted().params.carried_over(source.schema, tree)
-        return Problem(source, graph, tree, balance, np.random.default_rng(self.random_state), earlier), notes
+        return Problem(source, graph, tree, balance, generator(self.random_state), earlier), notes
 
     def _tree(self, graph: nx.Graph, schema: Schema) -> CliqueTree:
         return CliqueTree.from_graph(graph, schema)
@@ -215,7 +232,8 @@ class VoteEstimator(BaseEstimator):
 
     def _labels(self, chunk: Votes, tie_policy: TiePolicy, seed: int) -> np.ndarray:
         schema = self.params_.schema
-        codes = decide(self._proba(chunk), tie_policy, np.random.default_rng(seed))
+        rng = np.random.Generator(np.random.PCG64(seed).advance(chunk.first_row))
+        codes = decide(self._proba(chunk), tie_policy, rng)
         if tie_policy == "abstain":
             voted_for = self.fit_.state_counts.sum(axis=0) @ schema.support > 0
             codes[~chunk.covered & voted_for[codes]] = ABSTAIN

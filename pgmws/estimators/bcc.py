@@ -14,12 +14,14 @@ from sklearn.exceptions import ConvergenceWarning
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.bcc_updates import Belief, DirichletModel
-from pgmws.estimators.settings import check_choice
+from pgmws.estimators.settings import check_choice, check_numbers
+from pgmws.graph import CliqueTree
 from pgmws.model.em import Family, one_class_lfs, prior_counts
 from pgmws.model.fit import Fit, FitWarning, Problem, states_of
 from pgmws.model.inference import Evidence, posterior
 from pgmws.model.statistics import Counts
 
+_RIGHT_VOTES = 4.0
 _SUBTYPE_CELLS = 2**24  # in all the subtypes' tables; a step holds about ten such arrays, or 1.3 GB
 _SCREENING_TOL = 1e-4  # nats for each row: restarts differ by far more, so only the best one is finished
 
@@ -32,7 +34,9 @@ class IBCC(VoteEstimator):
     n_classes, class_balance, graph, random_state
         See `VoteEstimator`. Dependent LFs share a table, whose prior weighs as much as one LF's.
     right_votes, wrong_votes : float
-        The prior of each confusion row, as imaginary votes for the true class and for each other one.
+        The prior of each confusion row, as imaginary votes for the true class and for each other one. By
+        default `right_votes` is the paper's 4, or k - 1 past five classes: a prior under which LFs are mostly
+        wrong lets one class swallow the others.
     abstention : {"auto", "evidence", "missing"}
         "missing" leaves abstentions out, as the paper does. An LF that votes for a single class would
         then say nothing, so "auto" takes the silence of such LFs as evidence.
@@ -72,7 +76,7 @@ class IBCC(VoteEstimator):
         graph: Any = None,
         random_state: Any = None,
         *,
-        right_votes: float = 4.0,
+        right_votes: float | None = None,
         wrong_votes: float = 1.0,
         abstention: Literal["auto", "evidence", "missing"] = "auto",
         tol: float = 1e-7,
@@ -87,7 +91,8 @@ class IBCC(VoteEstimator):
 
     def estimate(self, problem: Problem) -> Fit:
         check_choice("abstention", self.abstention, ("auto", "evidence", "missing"))
-        self._check_positive("right_votes", "wrong_votes", "max_iter")
+        check_numbers(self, "wrong_votes", "max_iter", *["right_votes"] * (self.right_votes is not None))
+        check_numbers(self, "tol", zero=True)
         problem = replace(problem, source=problem.source.compact())
         schema, tree, k = problem.schema, problem.tree, problem.schema.n_classes
         start = problem.first_counts()
@@ -95,18 +100,17 @@ class IBCC(VoteEstimator):
         missing = np.full(schema.n_lfs, self.abstention == "missing")
         if self.abstention == "auto":
             missing = ~one_class_lfs(state_counts)
-        model = DirichletModel(
-            schema, tree, missing, self.right_votes, self.wrong_votes, np.ones(k), problem.balance
-        )
-        model, belief = self._infer(problem, model, start)
+        right = self.right_votes or max(_RIGHT_VOTES, k - 1)
+        model = DirichletModel(schema, tree, missing, right, self.wrong_votes, np.ones(k), problem.balance)
+        model, belief = self._infer(problem, replace(model, varying=_varying(tree, state_counts)), start)
         if not belief.converged:
             message = f"{type(self).__name__} did not settle in {self.max_iter} steps. Raise max_iter or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
         merge = np.eye(k)[belief.classes]
         counts = Counts(belief.counts.classes @ merge, belief.counts.patterns @ merge)
-        weight = self.right_votes + (k - 1) * self.wrong_votes
-        accuracy = self.right_votes / weight
+        weight = right + (k - 1) * self.wrong_votes
+        accuracy = right / weight
         prior = prior_counts(schema, tree, state_counts, np.full(k, 1 / k), accuracy, k * weight, missing)
         family = Family(schema, tree, prior._replace(classes=np.ones(k)), missing, balance=problem.balance)
         notes = (f"Abstentions are evidence for {(~missing).sum()} of {len(missing)} LFs.",)
@@ -127,11 +131,6 @@ class IBCC(VoteEstimator):
 
     def _for_prediction(self, fit: Fit, model: DirichletModel, classes: np.ndarray) -> Fit:
         return fit
-
-    def _check_positive(self, *names: str) -> None:
-        for name in names:
-            if not 0 < getattr(self, name) < np.inf:
-                raise ValueError(f"{name} must be a positive number, not {getattr(self, name)!r}.")
 
 
 class EBCC(IBCC):
@@ -189,7 +188,7 @@ class EBCC(IBCC):
         n_subtypes: int = 10,
         concentration: float = 0.1,
         n_init: int = 10,
-        right_votes: float = 4.0,
+        right_votes: float | None = None,
         wrong_votes: float = 1.0,
         abstention: Literal["auto", "evidence", "missing"] = "auto",
         tol: float = 1e-5,
@@ -219,7 +218,7 @@ class EBCC(IBCC):
         return super().adopt(fit)
 
     def _infer(self, problem: Problem, model: DirichletModel, start: Counts) -> tuple[DirichletModel, Belief]:
-        self._check_positive("n_subtypes", "concentration", "n_init")
+        check_numbers(self, "n_subtypes", "concentration", "n_init")
         n_subtypes = min(self.n_subtypes, max(_SUBTYPE_CELLS // start.patterns.size, 1))
         model = replace(
             model,
@@ -245,6 +244,13 @@ class EBCC(IBCC):
 
     def _proba(self, chunk: Votes) -> np.ndarray:
         return posterior(self._subtypes, chunk).by_class.T @ self._merge
+
+
+def _varying(tree: CliqueTree, state_counts: np.ndarray) -> np.ndarray | bool:
+    """Return for each pattern whether its clique has an LF that is neither silent nor constant, if any has."""
+    varies = state_counts.max(axis=1) < state_counts.sum(axis=1) - 0.5  # by at least one row
+    pattern, lf, _ = tree.members
+    return np.bincount(pattern, varies[lf])[:, None] > 0 if varies.any() else True
 
 
 def _split_at_random(counts: Counts, n_subtypes: int, rng: np.random.Generator) -> Belief:

@@ -49,6 +49,8 @@ class DirichletModel:
     n_subtypes : int
     concentration : float
         Imaginary rows that the subtypes of one class share.
+    varying : ndarray of bool, shape (n_patterns, 1), or True for all
+        The patterns of the cliques that count. One that never varies would favour the largest subtype.
     """
 
     schema: Schema
@@ -60,6 +62,7 @@ class DirichletModel:
     balance: np.ndarray | None
     n_subtypes: int = 1
     concentration: float = 1.0
+    varying: np.ndarray | bool = True
 
     def ascend(self, source: Source, belief: Belief, *, tol: float, max_passes: int) -> Belief:
         """Update rows and tables in turn, until the bound gains less than `tol` for each row."""
@@ -80,9 +83,9 @@ class DirichletModel:
         k, classes, rows = self.schema.n_classes, belief.classes, belief.counts.classes
         summer, group = self._distributions
         prior, prior_constant = self._table_prior
-        cells = belief.counts.patterns + prior[:, classes]
+        cells = belief.counts.patterns * self.varying + prior[:, classes]
         totals = summer @ cells
-        terms = digamma(cells) - digamma(totals).take(group, axis=0)
+        terms = (digamma(cells) - digamma(totals).take(group, axis=0)) * self.varying
         divergence = np.vdot(belief.counts.patterns, terms) + prior_constant[classes].sum()
         divergence += gammaln(totals).sum() - gammaln(cells).sum()
 

@@ -24,13 +24,16 @@ def decide(proba: np.ndarray, tie_policy: TiePolicy, rng: np.random.Generator) -
     tied = np.flatnonzero(top.sum(axis=1) > 1)
     if tie_policy == "abstain":
         codes[tied] = ABSTAIN
-    elif tie_policy == "random":
-        codes[tied] = (top[tied] * rng.random((len(tied), proba.shape[1]))).argmax(axis=1)
+    elif tie_policy == "random":  # one draw for each row, so that chunks can share one sequence
+        rank = top[tied].cumsum(axis=1)
+        codes[tied] = (rank > rng.random(len(top))[tied, None] * rank[:, -1:]).argmax(axis=1)
     return codes
 
 
 def class_names(codes: np.ndarray, schema: Schema) -> np.ndarray:
-    """Return the names of these codes, with None for an abstention; or the codes, if classes have no names."""
+    """Return the names of these codes, an abstention being -1 among whole numbers and None among names."""
+    if all(type(name) is int and name != ABSTAIN for name in schema.classes):
+        return np.array([*schema.classes, ABSTAIN])[codes]
     return np.fromiter([*schema.classes, None], object)[codes] if schema.has_class_names else codes
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from pgmws.estimators.base import VoteEstimator
-from pgmws.estimators.settings import check_choice, per_lf_accuracy
+from pgmws.estimators.settings import check_choice, check_numbers, per_lf_accuracy
 from pgmws.model.em import Climb, Family, climb, one_class_lfs, prior_counts
 from pgmws.model.fit import Fit, Problem, states_of
 from pgmws.model.inference import Evidence
@@ -90,8 +90,7 @@ class EM(VoteEstimator):
 
     def estimate(self, problem: Problem) -> Fit:
         check_choice("abstention", self.abstention, ("auto", "evidence", "missing"))
-        if not self.prior_strength >= 0:
-            raise ValueError(f"prior_strength is a number of votes, so it cannot be {self.prior_strength!r}.")
+        check_numbers(self, "prior_strength", "tol", "max_iter", zero=True)
         problem = replace(problem, source=problem.source.compact())
         counts = problem.first_counts()
         state_counts = states_of(counts.patterns, problem.tree)

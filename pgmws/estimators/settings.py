@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Set as AbstractSet
 from importlib import import_module
+from numbers import Real
 from typing import Any
 
 import networkx as nx
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from pgmws.data.coding import encode_gold, plain
+from pgmws.data.coding import encode_gold, in_order, plain
 from pgmws.data.schema import Schema
 
 _ROUNDING = 0.005  # for each class: shares typed with two decimals pass
@@ -20,9 +22,7 @@ def named_classes(class_balance: Any) -> tuple[Hashable, ...] | None:
     """Return the classes that a balance such as ``{"ham": 0.8, "spam": 0.2}`` names, in sorted order."""
     if not hasattr(class_balance, "keys"):
         return None
-    return tuple(
-        sorted(map(plain, class_balance.keys()), key=lambda c: c.casefold() if isinstance(c, str) else c)
-    )
+    return in_order(map(plain, class_balance.keys()))
 
 
 def known_balance(class_balance: Any, y_dev: Any, schema: Schema) -> np.ndarray | None:
@@ -56,14 +56,17 @@ def known_balance(class_balance: Any, y_dev: Any, schema: Schema) -> np.ndarray 
     if abs(shares.sum() - 1) > min(_ROUNDING * len(shares), 0.05) + 1e-12:
         raise ValueError(f"class_balance sums to {shares.sum():g}, not 1. Divide it by its sum.")
     if named_classes(class_balance):
-        shares = shares[np.argsort(encode_gold(list(class_balance.keys()), schema))]
+        codes = encode_gold(list(class_balance.keys()), schema)
+        if sorted(codes) != list(range(len(shares))):
+            raise ValueError(f"class_balance must name each of the classes {schema.classes} once.")
+        shares = shares[np.argsort(codes)]
     return shares / shares.sum()
 
 
 def per_lf_accuracy(accuracy: Any, schema: Schema, default: float) -> np.ndarray:
     """Return a prior accuracy for each LF from None, one number, one for each LF, or a mapping by name."""
     values = np.full(schema.n_lfs, default)
-    if isinstance(accuracy, Mapping):
+    if hasattr(accuracy, "items"):  # a pandas Series too
         position: dict[Any, int] = {j: j for j in range(schema.n_lfs)} | {
             name: j for j, name in enumerate(schema.names)
         }
@@ -88,23 +91,52 @@ def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
-def to_plain(setting: Any) -> Any:
-    """Return a constructor argument as JSON data. A generator, or a learner from elsewhere, becomes None."""
+def check_numbers(estimator: Any, *names: str, zero: bool = False) -> None:
+    """Refuse settings that are not finite and positive; with `zero`, they may be 0 too."""
+    for name in names:
+        value = getattr(estimator, name)
+        if not (isinstance(value, Real) and (0 < float(value) < np.inf or (zero and value == 0))):
+            raise ValueError(f"{name} must be a positive number{' or 0' * zero}, not {value!r}.")
+
+
+def check_reusable(estimator: BaseEstimator) -> None:
+    """Refuse an iterator as a setting, since a second fit would find it empty and go on without it."""
+    for name, value in estimator.get_params(deep=False).items():
+        if isinstance(value, Iterator):
+            raise ValueError(f"{name} is an iterator, which one fit would use up. Wrap it in list(...).")
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"random_state must be None, a whole number from 0 up or a NumPy generator, not {random_state!r}."
+        ) from None
+
+
+def to_plain(setting: Any, learned: nx.Graph | None = None) -> Any:
+    """Return a constructor argument as JSON data.
+
+    A random generator becomes None, and a structure learner from elsewhere the graph that it `learned`.
+    """
     if isinstance(setting, nx.Graph):
         return {"nodes": list(setting), "edges": list(setting.edges(data=True))}
     if isinstance(setting, BaseEstimator) and type(setting).__module__.startswith("pgmws.structure"):
         return {"learner": type(setting).__name__, "settings": to_plain(setting.get_params(deep=False))}
-    if hasattr(setting, "items"):
+    if hasattr(setting, "fit"):
+        return to_plain(learned)
+    if hasattr(setting, "items") and not isinstance(setting, AbstractSet):  # graph.edges is both
         return {"pairs": [[key, to_plain(value)] for key, value in setting.items()]}
-    return (
-        None
-        if hasattr(setting, "fit") or isinstance(setting, np.random.Generator | np.random.RandomState)
-        else setting
-    )
+    if isinstance(setting, Iterable) and not isinstance(setting, str | np.ndarray):
+        return list(setting)
+    return None if type(setting).__module__.startswith("numpy.random") else setting
 
 
 def from_plain(setting: Any) -> Any:
     """Undo `to_plain`."""
+    if isinstance(setting, list):
+        return list(map(_hashable, setting))  # edges, and the names in them, are tuples
     if not isinstance(setting, dict):
         return setting
     if "edges" in setting:
@@ -121,4 +153,4 @@ def from_plain(setting: Any) -> Any:
 
 
 def _hashable(name: Any) -> Hashable:
-    return tuple(name) if isinstance(name, list) else name
+    return tuple(map(_hashable, name)) if isinstance(name, list) else name

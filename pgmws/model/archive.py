@@ -42,7 +42,7 @@ def write_archive(path: str | os.PathLike[str], estimator: str, settings: dict[s
         "details": {name: value for name, value in fit.details.items() if name not in details},
     }
     arrays: dict[str, Any] = {
-        "header": np.frombuffer(json.dumps(header, default=_to_json).encode(), np.uint8),
+        "header": np.frombuffer(_encoded(header), np.uint8),
         "class_balance": fit.params.class_balance,
         "tables": fit.params.tables,
         "prior": fit.evidence.prior,
@@ -142,7 +142,7 @@ def _tree(cliques: tuple[tuple[int, ...], ...], n_shared: tuple[int, ...], schem
         raise ValueError("the cliques do not match the LFs")
     seen: set[int] = set()
     for clique, shared in zip(cliques, n_shared, strict=True):
-        if not 0 <= shared < len(clique) == len(set(clique)) or not seen.issuperset(clique[:shared]):
+        if not 0 <= shared <= len(clique) == len(set(clique)) or not seen.issuperset(clique[:shared]):
             raise ValueError("a separator does not match the cliques before it")
         seen.update(clique)
     return CliqueTree(cliques, n_shared, schema.n_states)
@@ -153,9 +153,16 @@ def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
+def _encoded(header: dict[str, Any]) -> bytes:
+    try:
+        return json.dumps(header, default=_to_json).encode()
+    except TypeError as error:
+        raise ValueError(
+            f"Cannot save the model ({error}). Names and edge attributes must be text, numbers or tuples of them."
+        ) from None
+
+
 def _to_json(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
-    raise ValueError(
-        f"Cannot save {value!r}. Names and edge attributes must be text, numbers or tuples of them."
-    )
+    raise TypeError(f"it holds {value!r}")

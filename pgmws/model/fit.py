@@ -21,6 +21,10 @@ class FitWarning(UserWarning):
     """The fit gave an answer, but the votes do not support all of it."""
 
 
+class TooFewVotesError(ValueError):
+    """The votes are valid, but too few to fit on."""
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Validated input to an estimator.
@@ -98,9 +102,9 @@ def states_of(patterns: np.ndarray, tree: CliqueTree) -> np.ndarray:
 def require_votes(state_counts: np.ndarray) -> np.ndarray:
     """Return `state_counts`, unless they show that there is nothing to fit."""
     if not state_counts.any():
-        raise ValueError("L has no rows. Fit on at least one row with a vote.")
+        raise TooFewVotesError("L has no rows. Fit on at least one row with a vote.")
     if not state_counts[:, 1:].any():
-        raise ValueError(
+        raise TooFewVotesError(
             "Every LF abstains on every row, so there is nothing to fit. Check that -1 means abstain."
         )
     return state_counts

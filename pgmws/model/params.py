@@ -66,8 +66,8 @@ class Params:
         return right / np.maximum(self.coverages, TINY)
 
     def carried_over(self, schema: Schema, tree: CliqueTree) -> Params:
-        """Return these parameters for other LFs or another tree; an LF that is new says nothing yet."""
-        if (schema.classes, schema.sets) != (self.schema.classes, self.schema.sets):
+        """Return these parameters for other LFs or another tree; an LF or a set that is new says nothing yet."""
+        if schema.classes != self.schema.classes:
             raise ValueError(
                 f"The earlier model has the classes {self.schema.classes}, not {schema.classes}."
             )
@@ -76,8 +76,10 @@ class Params:
         position = {name: j for j, name in enumerate(self.schema.names)}
         if position.keys().isdisjoint(schema.names):
             raise ValueError("The earlier model shares no LF name with these votes. Fit without it.")
-        marginals = np.concatenate([self.marginals, np.ones((1, *self.marginals.shape[1:]))])
-        kept = marginals[[position.get(name, -1) for name in schema.names]]
+        state = {members: s for s, members in enumerate(self.schema.sets, start=1 + schema.n_classes)}
+        states = [*range(1 + schema.n_classes), *(state.get(members, -1) for members in schema.sets)]
+        marginals = np.pad(self.marginals, ((0, 1), (0, 1), (0, 0)), constant_values=((0, 1), (0, 0), (0, 0)))
+        kept = marginals[np.ix_([position.get(name, -1) for name in schema.names], states)]
         return Params.from_weights(schema, tree, self.class_balance, tree.product(kept))
 
     def aligned(self) -> Params:

@@ -9,7 +9,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from pgmws.data.schema import Schema
+from pgmws.data.schema import Schema, check_size
 from pgmws.data.sources import conform_source
 from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree, as_graph
@@ -116,6 +116,7 @@ def on_graph(
     ((100, 4), [0.8, 0.8, 0.8, 0.8])
     """
     rng, m = np.random.default_rng(random_state), len(graph)
+    check_size(m, n_classes)
     schema = Schema(tuple(range(m) if set(graph) == set(range(m)) else graph), tuple(range(n_classes)))
     balance = planted_balance(class_balance, n_classes)
     right, voting = _probabilities("accuracy", accuracy, m, rng), _probabilities("coverage", coverage, m, rng)

@@ -81,3 +81,27 @@ def test_a_cluster_matches_memory_and_survives_a_worker_lost_in_mid_fit(client, 
     np.testing.assert_allclose(model.predict_proba(lazy).compute(), EM().fit(L).predict_proba(L), atol=1e-6)
     expected = LabelModel().fit(L).predict_proba(L)
     np.testing.assert_allclose(LabelModel(n_classes=3).fit(lazy).predict_proba(L), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [MajorityVote, Triplets, EM, LabelModel])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_empty_partitions_and_unknown_chunk_sizes(kind):
+    frame = dd.from_pandas(pd.DataFrame(L).assign(row=range(len(L))), npartitions=4)
+    array = da.from_array(L, chunks=(1000, 5))[da.arange(len(L), chunks=1000) >= 1500]
+    expected = kind().fit(L[1500:]).predict_proba(L[1500:])
+    for lazy in (frame[frame.row >= 1500].drop(columns="row"), array):
+        np.testing.assert_allclose(kind().fit(lazy).predict_proba(lazy).compute(), expected, atol=1e-5)
+
+
+def test_partitions_break_ties_apart_from_each_other():
+    model, tied = MajorityVote().fit([[0, 1]]), np.tile([0, 1], (200, 1))
+    lazy = model.predict(da.from_array(tied, chunks=(50, 2)), "random")
+    np.testing.assert_array_equal(lazy.compute(), model.predict(tied, "random"))
+    labels = model.predict(dd.from_pandas(pd.DataFrame(tied), npartitions=2), "random").compute()
+    assert (labels[:100] != labels[100:]).any()
+
+
+def test_an_array_with_set_votes():
+    votes = np.array([[0, 1, {1, 2}], [2, 2, 0]], object)
+    lazy = da.from_array(votes, chunks=(1, 3))
+    assert MajorityVote().fit(lazy).predict(lazy).compute().tolist() == [1, 2]

@@ -1,6 +1,7 @@
 """Inputs on which other label models go wrong without a word."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,14 +13,17 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from pgmws import AnyOf, LabelModel, NoneOf, Stream, as_votes, from_answers, synthetic
-from pgmws.estimators import EM, InverseCovariance, MajorityVote, Triplets
+from pgmws.estimators import EBCC, EM, IBCC, FactorGraph, InverseCovariance, MajorityVote, Spectral, Triplets
 from pgmws.model.fit import FitWarning
 
 L, Y, _, _ = synthetic.independent(1000, 5, accuracy=0.75, random_state=0)
 NAMES = ["a", "b", "c", "d", "e"]
-LEARNERS = [LabelModel, Triplets, InverseCovariance, EM]
-SETTLED = {EM: {"tol": 1e-13}}  # so that two paths to one optimum can be compared
-every_model = pytest.mark.parametrize("kind", [MajorityVote, *LEARNERS])
+LEARNERS = [LabelModel, Triplets, InverseCovariance, EM, FactorGraph, Spectral, IBCC]
+SETTLED = {
+    kind: {"tol": 1e-13} for kind in (EM, Spectral, IBCC)
+}  # so that two paths to one optimum can be compared
+QUICK_EBCC = partial(EBCC, n_subtypes=2, n_init=1, random_state=0)
+every_model = pytest.mark.parametrize("kind", [MajorityVote, *LEARNERS, QUICK_EBCC])
 
 
 def proba(kind, votes, **settings):
@@ -87,7 +91,7 @@ def test_a_sparse_matrix_of_plain_votes_is_refused_with_the_convention():
         as_votes(sparse.csr_array(L))
 
 
-@pytest.mark.parametrize("kind", [LabelModel, EM])
+@pytest.mark.parametrize("kind", [LabelModel, EM, FactorGraph, IBCC])
 @pytest.mark.parametrize("m", [1, 2])
 def test_fewer_than_three_lfs_answer_with_a_warning(kind, m):
     with pytest.warns(FitWarning, match="fewer than three"):
@@ -194,7 +198,7 @@ def test_many_dense_lfs_converge(kind, m):
         assert kind().fit(votes).score(votes, y) >= 0.999
 
 
-@pytest.mark.parametrize("kind", [MajorityVote, LabelModel, EM])
+@pytest.mark.parametrize("kind", [MajorityVote, LabelModel, EM, FactorGraph, IBCC])
 def test_two_hundred_classes(kind):
     votes, y, _, _ = synthetic.independent(4000, 6, n_classes=200, random_state=0)
     assert kind().fit(votes).score(votes, y) > 0.9
@@ -240,7 +244,7 @@ def test_ties_follow_the_policy():
     assert (model.predict(votes, "random") == model.predict(votes, "random")).all()
 
 
-@pytest.mark.parametrize("kind", [MajorityVote, LabelModel, EM])
+@pytest.mark.parametrize("kind", [MajorityVote, LabelModel, EM, FactorGraph, Spectral, IBCC, QUICK_EBCC])
 def test_a_vote_may_name_a_set_or_rule_a_class_out(kind):
     votes, y, _, _ = synthetic.independent(2000, 4, n_classes=3, random_state=0)
     right = np.random.default_rng(0).random(len(y)) < 0.9

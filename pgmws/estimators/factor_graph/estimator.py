@@ -14,7 +14,7 @@ from pgmws.data.schema import Schema
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.factor_graph.gibbs_fit import fit_by_sampling
 from pgmws.estimators.factor_graph.weights import Factors, fit_exactly
-from pgmws.estimators.settings import check_choice
+from pgmws.estimators.settings import check_choice, check_numbers
 from pgmws.graph import CliqueTree, TooWideError
 from pgmws.model.edges import typed_edges
 from pgmws.model.fit import Fit, Problem, states_of
@@ -111,9 +111,8 @@ class FactorGraph(VoteEstimator):
 
     def estimate(self, problem: Problem) -> Fit:
         check_choice("solver", self.solver, ("auto", "exact", "gibbs"))
-        for name in ("ridge", "max_iter", "n_chains"):
-            if not 0 < getattr(self, name) < np.inf:
-                raise ValueError(f"{name} must be a positive number, not {getattr(self, name)!r}.")
+        check_numbers(self, "ridge", "max_iter", "n_chains")
+        check_numbers(self, "tol", zero=True)
         schema, source, graph = problem.schema, problem.source.compact(), problem.graph
         edges, tree = typed_edges(graph, schema.names), self._exact_tree(graph, schema)
         counts = problem.first_counts()

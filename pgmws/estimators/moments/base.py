@@ -9,11 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from pgmws.data.sources import add
+from pgmws.data.sources import InMemory, add, as_source, conform_source, no_rows
+from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
-from pgmws.estimators.moments.central import CentralMoments
+from pgmws.estimators.moments.central import MAX_COLUMNS, CentralMoments, check_columns
 from pgmws.estimators.moments.gather import MomentSums, moment_sums
-from pgmws.model.fit import Fit, FitWarning, Problem
+from pgmws.graph import CliqueTree
+from pgmws.model.fit import Fit, FitWarning, Problem, TooFewVotesError
 from pgmws.model.inference import Evidence
 from pgmws.model.params import Params
 
@@ -25,33 +27,65 @@ _MAX_UNEXPLAINED = 0.25
 class MomentEstimator(VoteEstimator):
     """An estimator that is a function of `CentralMoments`."""
 
+    _waiting: tuple[Problem, tuple[str, ...], MomentSums]  # early batches of `partial_fit`, with their notes
+
     def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> Params:
         raise NotImplementedError
 
     def estimate(self, problem: Problem) -> Fit:
-        return self._estimate(problem, None)
+        return self._estimate(problem, _sums(problem))
 
-    def partial_fit(self, L: Any, y: Any = None) -> Self:
+    def partial_fit(self, L: Any, y: Any = None, classes: Any = None) -> Self:
         """Add a batch of rows. The result is that of one fit on all batches so far.
 
-        The first batch fixes the LFs, the classes and a learned graph, so set `n_classes` if it may lack a class.
+        The first batch fixes the LFs, the classes and a learned graph, so if it may lack a class, list
+        them all in `classes` or set `n_classes`.
+        While the rows are too few to identify the model, they are kept, with a warning, and it stays unfitted.
         """
-        if not hasattr(self, "fit_"):
-            return self.fit(L, y)
-        balance = self.class_balance_ if self.fit_.details["balance_is_given"] else None
-        problem = Problem(self._source(L), self.graph_, self.params_.tree, balance, np.random.default_rng(0))
-        fit = self._estimate(problem, MomentSums.from_arrays(self.fit_.details))
-        return self.adopt(replace(fit, notes=self.notes_))
+        if hasattr(self, "fit_"):
+            balance = self.class_balance_ if self.fit_.details["balance_is_given"] else None
+            problem = Problem(
+                self._source(L), self.graph_, self.params_.tree, balance, np.random.default_rng(0)
+            )
+            fit = self._estimate(problem, add(MomentSums.from_arrays(self.fit_.details), _sums(problem)))
+            return self.adopt(replace(fit, notes=self.notes_))
+        if hasattr(self, "_waiting"):
+            problem, notes, earlier = self._waiting
+            sums = add(earlier, _sums(replace(problem, source=conform_source(L, problem.schema))))
+        else:
+            L = L if classes is None else as_source(L, self.n_classes, classes=classes)
+            problem, notes = self._pose(L, y, None, None)
+            sums = _sums(problem)
+        try:
+            return self._finish(self._estimate(problem, sums), notes)
+        except TooFewVotesError as error:
+            warnings.warn(f"The rows are kept for the next batch. So far: {error}", FitWarning, stacklevel=2)
+            self._waiting = replace(problem, source=InMemory(no_rows(problem.schema))), notes, sums
+            return self
 
-    def _estimate(self, problem: Problem, earlier: MomentSums | None) -> Fit:
-        sums = problem.source.sum(partial(moment_sums, tree=problem.tree))
-        sums = sums if earlier is None else add(earlier, sums)
+    def adopt(self, fit: Fit) -> Self:
+        self.__dict__.pop("_waiting", None)
+        return super().adopt(fit)
+
+    def _estimate(self, problem: Problem, sums: MomentSums) -> Fit:
         moments = CentralMoments(problem.schema, problem.tree, sums)
         check_identifiable(moments)
         params = self.solve(moments, problem.balance)
         check_explained(moments, params)
         details = sums.to_arrays() | {"balance_is_given": problem.balance is not None}
         return Fit(params, Evidence.of(params), problem.graph, moments.state_counts, details=details)
+
+
+def _sums(problem: Problem) -> MomentSums:
+    return problem.source.sum(partial(_sums_within_limit, tree=problem.tree))
+
+
+def _sums_within_limit(chunk: Votes, tree: CliqueTree) -> MomentSums:
+    """A chunk that is past the limit by itself is refused before its Gram matrix is made."""
+    if tree.n_lfs * (tree.n_states - 1) > MAX_COLUMNS:
+        _, lfs, codes = chunk.entries()
+        check_columns(int(np.count_nonzero(np.bincount(lfs * tree.n_states + codes))))
+    return moment_sums(chunk, tree)
 
 
 def check_identifiable(moments: CentralMoments) -> None:
@@ -62,7 +96,7 @@ def check_identifiable(moments: CentralMoments) -> None:
     """
     varying = moments.covariance.diagonal() > 1e-12
     if (n_groups := len(np.unique(moments.group[varying]))) < 3:
-        raise ValueError(
+        raise TooFewVotesError(
             f"The model is not identifiable: the LFs whose votes vary form {n_groups} independent group(s), and "
             "moments need three. Add LFs, remove edges from the graph, or use LabelModel or EM."
         )

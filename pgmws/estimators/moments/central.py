@@ -27,11 +27,7 @@ class CentralMoments:
 
     def __post_init__(self) -> None:
         require_votes(self.state_counts)
-        if len(self.columns) > MAX_COLUMNS:
-            raise ValueError(
-                f"The LFs cast {len(self.columns):,} different (LF, class) votes, and the moment estimators take "
-                f"up to {MAX_COLUMNS:,}. Use LabelModel or EM, which need no covariance matrix."
-            )
+        check_columns(len(self.columns))
 
     @property
     def n_rows(self) -> float:
@@ -142,6 +138,14 @@ class CentralMoments:
     @cached_property
     def _lone_lfs(self) -> list[int]:
         return [clique[0] for clique in self.tree.cliques[: self.tree.n_lone]]
+
+
+def check_columns(n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise ValueError(
+            f"The LFs cast {n_columns:,} different (LF, class) votes or more, and the moment estimators take "
+            f"up to {MAX_COLUMNS:,}. Use LabelModel or EM, which need no covariance matrix."
+        )
 
 
 def pair_sums(values: np.ndarray) -> np.ndarray:
