@@ -87,9 +87,9 @@ def meetings_unexplained(pairs: Pairs, params: Params, skipped: np.ndarray) -> b
 
 
 def all_corroborate(pairs: Pairs, skipped: np.ndarray) -> bool:
-    """Whether every pair is significantly correlated in the way that a shared label would make it."""
-    agree = pairs.observed.votes * np.sqrt(pairs.precision) > MARGIN
-    return bool((agree | skipped | np.eye(len(agree), dtype=bool)).all())
+    """Whether each LF clearly agrees with two others, as its accuracy needs, and none clearly disagrees."""
+    agreement = np.where(skipped, 0, pairs.observed.votes * np.sqrt(pairs.precision))
+    return bool(((agreement > MARGIN).sum(axis=1) >= 2).all() and (agreement > -MARGIN).all())
 
 
 def error_clustering(source: Source, model: LatentModel, fit: Solution) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pgmws.selection.census import MARGIN
 
-PRIOR_ACCURACY = 0.8  # between two classes; `prior_odds` carries it to more
+PRIOR_ACCURACY = 0.85  # between two classes; `prior_odds` carries it to more
 ACCURACY_VOTES = 4.0  # the least weight, in votes, of the prior on one LF's accuracy
 STATED_VOTES = 30.0  # the same, when the user states that accuracy
 HABIT_VOTES = 2.0  # of the prior that a voter favours no answer more than the others do
