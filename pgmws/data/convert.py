@@ -223,7 +223,7 @@ def _match_by_name(votes: Votes, schema: Schema, may_be_absent: bool) -> Votes:
         ]
         raise ValueError(
             f"L has {votes.shape[1]} LFs and the fit had {schema.n_lfs}, and their names differ. "
-            f"{'. '.join(problems)}. Give the same LFs, or refit with fit(L, start=model)."
+            f"{'. '.join(problems)}. Give the same LFs, or fit a model on these (start=model builds on this one)."
         )
     columns = np.array([position[name] for name in votes.names])
     if not votes.is_sparse:

@@ -12,13 +12,15 @@ from scipy import sparse
 
 from pgmws.data.schema import ABSTAIN, Schema
 
+_Operators: Any = np.lib.mixins.NDArrayOperatorsMixin  # its type stubs ask for a method that it does not need
+
 
 @dataclass(frozen=True, eq=False)
-class Votes:
+class Votes(_Operators):
     """The votes of m LFs on n rows. Make one with `as_votes`; this constructor checks nothing.
 
-    ``np.asarray(votes)`` is the usual matrix of class numbers with -1 for an abstention, and
-    ``votes[rows]`` is a `Votes` of those rows.
+    ``np.asarray(votes)`` is the usual matrix of class numbers with -1 for an abstention, and operators, as
+    in ``votes != -1``, act on that. ``votes[rows]`` is a `Votes` of those rows.
 
     Attributes
     ----------

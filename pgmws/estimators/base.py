@@ -11,12 +11,12 @@ from typing import Any, ClassVar, Self
 
 import networkx as nx
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import ClassifierTags
 
 from pgmws.data.schema import ABSTAIN, Schema
-from pgmws.data.sources import InMemory, Source, as_source, conform_source, gold_of
+from pgmws.data.sources import Source, as_source, conform_source, gold_of
 from pgmws.data.votes import Votes
 from pgmws.estimators.decisions import Score, TiePolicy, class_names, decide
 from pgmws.estimators.settings import (
@@ -202,9 +202,9 @@ class VoteEstimator(BaseEstimator):
 
             learned = learn_graph(source)
         elif hasattr(self.graph, "fit"):
-            learner = clone(self.graph, safe=False)
-            learner.fit(source.votes if isinstance(source, InMemory) else source)
-            learned = learner.graph_
+            from pgmws.structure.base import fit_copy
+
+            learned = fit_copy(self.graph, source).graph_
         else:
             return as_graph(self.graph, names), ()
         graph, notes = prune(as_graph(learned, names), source.schema)

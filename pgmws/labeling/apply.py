@@ -28,8 +28,8 @@ _SMALL_CELLS = 2**24  # a matrix this small stays dense, however silent
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AppliedVotes(Votes, np.lib.mixins.NDArrayOperatorsMixin):
-    """`Votes` with what a tolerant run passed over. Operators, as in ``L != -1``, act on ``np.asarray(L)``.
+class AppliedVotes(Votes):
+    """`Votes` with what a tolerant run passed over.
 
     Attributes
     ----------
@@ -243,7 +243,7 @@ def _assemble(tallies: list[Tally], names: tuple[Hashable, ...], expected: Expec
     for block, start in zip(tallies, starts, strict=False):
         faults.update(block.faults)
         messages = {lf: fault.message(start) for lf, fault in block.first_faults.items()} | messages
-    return AppliedVotes(  # type: ignore[abstract]  # NumPy's stubs ask for more than __array__, which suffices
+    return AppliedVotes(  # NumPy's stubs ask for more than __array__, which suffices
         matrix, schema, faults=dict(faults), first_faults=messages
     )
 

@@ -8,10 +8,10 @@ from typing import Any, Literal, Self
 
 import networkx as nx
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
-from pgmws.data.sources import as_source
+from pgmws.data.sources import InMemory, Source, as_source
 from pgmws.structure.survey import MIN_LFS, Survey, take_survey
 from pgmws.structure.thresholds import elbow, noise_level
 
@@ -155,6 +155,13 @@ class CalibratedLearner(StructureLearner):
         rate: Any = self.false_edge_rate
         if not (isinstance(rate, Real) and 0 < float(rate) < 1):
             raise ValueError(f"false_edge_rate is a chance between 0 and 1, so it cannot be {rate!r}.")
+
+
+def fit_copy(learner: Any, source: Source) -> Any:
+    """Return a fitted copy of any learner or learner class, which gets plain `Votes` where they are in memory."""
+    copy = learner() if isinstance(learner, type) else clone(learner, safe=False)
+    copy.fit(source.votes if isinstance(source, InMemory) else source)
+    return copy
 
 
 def check_positive(learner: StructureLearner, names: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:

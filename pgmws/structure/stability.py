@@ -13,8 +13,8 @@ import numpy as np
 
 from pgmws.data.sources import InMemory, Source, as_source
 from pgmws.data.votes import Votes
+from pgmws.structure.base import fit_copy
 from pgmws.structure.survey import CannotLearnError
-from pgmws.structure.sweeps import fit_copy
 
 if TYPE_CHECKING:
     import pandas as pd

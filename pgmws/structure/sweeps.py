@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 import numpy as np
-from sklearn.base import clone
 
 from pgmws.data.schema import Schema
-from pgmws.data.sources import InMemory, Source, as_source
+from pgmws.data.sources import as_source
 from pgmws.graph import CliqueTree
 from pgmws.model.fit import count_states
 from pgmws.pruning import LEARNED_CLIQUE_CELLS, prune
+from pgmws.structure.base import fit_copy
 from pgmws.structure.table_fit import fit_tables
 from pgmws.structure.thresholds import count_edges, elbow, threshold_grid
 
@@ -98,13 +98,6 @@ def sweep(learner: Any, L: Any, thresholds: Any = None) -> Sweep:
         fit[n_modelled == count] = (log_likelihood - n_parameters) / n_rows
         bic[n_modelled == count] = n_parameters * np.log(n_rows) - 2 * log_likelihood
     return Sweep(grid, count_edges(scores, grid), n_modelled, fit, bic, elbow(scores), fitted.threshold_)
-
-
-def fit_copy(learner: Any, source: Source) -> Any:
-    """Return a fitted copy of any learner, which is handed plain `Votes` where they are in memory."""
-    copy = clone(learner, safe=False)
-    copy.fit(source.votes if isinstance(source, InMemory) else source)
-    return copy
 
 
 def _modelled_edges(

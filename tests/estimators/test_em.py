@@ -4,10 +4,11 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
-from pgmws import synthetic
+from pgmws import load, synthetic
 from pgmws.data.schema import Schema
 from pgmws.estimators import EM, InverseCovariance, MajorityVote, Triplets
 from pgmws.pruning import prune
+from pgmws.structure import ScoreTest
 
 
 def textbook_dawid_skene(L, k, one_coin):
@@ -111,3 +112,9 @@ def test_pruning_keeps_a_graph_that_is_fine():
 def test_auto_finds_the_planted_graph(kind):
     planted = synthetic.cliques(8000, 12, strength=1.5, random_state=0)
     assert kind(graph="auto").fit(planted.L).graph_.edges == planted.graph.edges
+
+
+def test_a_learner_class_stands_for_its_default_instance(tmp_path):
+    planted = synthetic.cliques(8000, 12, strength=1.5, random_state=0)
+    EM(graph=ScoreTest).fit(planted.L).save(tmp_path / "model")
+    assert load(tmp_path / "model").graph_.edges == planted.graph.edges

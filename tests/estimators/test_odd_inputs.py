@@ -279,3 +279,8 @@ def test_a_repeated_answer_must_be_settled():
     with pytest.raises(ValueError, match=r"'w' answers 0 for item 'i', and later 1.*repeats="):
         from_answers(*answers)
     assert [np.asarray(from_answers(*answers, repeats=r))[0, 0] for r in ("first", "last")] == [0, 1]
+
+
+@pytest.mark.parametrize("form", [L, sparse.csr_array(L + 1)], ids=["dense", "sparse"])
+def test_operators_act_on_the_matrix(form):
+    np.testing.assert_array_equal(as_votes(form) != -1, L != -1)
