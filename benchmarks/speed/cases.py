@@ -40,7 +40,8 @@ def models(
 
 
 def large(folders: Folders) -> Iterator[Case]:
-    yield from models([Triplets, InverseCovariance, LabelModel], _independent(1_000_000, 50), [peers.snorkel])
+    planted = _independent(1_000_000, 50, accuracy=(0.55, 0.75))
+    yield from models([Triplets, InverseCovariance, LabelModel], planted, [peers.snorkel])
     planted = _independent(100_000, 30, accuracy=(0.55, 0.75))
     yield from models([Triplets], planted, [peers.flyingsquid])
     yield from models([EM], planted, [peers.dawid_skene], abstention="missing")

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
@@ -20,7 +21,7 @@ def map_in_threads(function: Callable[[S], T], items: Sequence[S]) -> Iterator[T
     if threads == 1:
         yield from map(function, items)
         return
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with serial_blas(), ThreadPoolExecutor(threads) as pool:
         running: deque[Future[T]] = deque()
         for item in items:
             running.append(pool.submit(function, item))
@@ -28,6 +29,11 @@ def map_in_threads(function: Callable[[S], T], items: Sequence[S]) -> Iterator[T
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def serial_blas() -> AbstractContextManager:
+    """Keep BLAS on one thread. After a threaded call its threads spin for a while, and slow the next pass."""
+    return _blas().limit(limits=1)
 
 
 @cache

@@ -14,7 +14,6 @@ from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from pgmws.data.coding import encode_gold
 from pgmws.data.convert import as_votes, conform
@@ -275,14 +274,7 @@ def _thinned(votes: Votes) -> Votes:
     probe = None if votes.is_sparse else votes.matrix[:: max(1, len(votes) // _PROBE_ROWS)]
     if probe is None or np.count_nonzero(probe != ABSTAIN) >= SPARSE_BELOW * probe.size:
         return votes
-    n, m = votes.shape
-    flat = votes.matrix.reshape(-1)
-    starts = range(0, flat.size, CHUNK_CELLS)
-    cells = np.concatenate([np.flatnonzero(flat[i : i + CHUNK_CELLS] != ABSTAIN) + i for i in starts])
-    index = np.int32 if len(cells) < 2**31 else np.int64
-    row_starts = np.searchsorted(cells, np.arange(n + 1) * m).astype(index)
-    matrix = sparse.csr_array((flat[cells] + 1, (cells % m).astype(index), row_starts), shape=(n, m))
-    return replace(votes, matrix=matrix)
+    return votes.to_sparse()
 
 
 def with_gold(votes: Votes, gold: np.ndarray | None) -> Votes:

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from pgmws.data.schema import ABSTAIN, Schema
 
+_SCAN_CELLS = 2**19  # compared at a time, so that no mask of the whole matrix is made
 _Operators: Any = np.lib.mixins.NDArrayOperatorsMixin  # its type stubs ask for a method that it does not need
 
 
@@ -84,9 +85,24 @@ class Votes(_Operators):
         """Return ``code + 1`` for each vote, dense or sparse as the matrix is."""
         return self.matrix if self.is_sparse else self.matrix + 1
 
+    def to_sparse(self) -> Votes:
+        """Return the same votes in sparse form."""
+        if self.is_sparse:
+            return self
+        (n, m), flat = self.shape, self.matrix.reshape(-1)
+        starts = range(0, max(flat.size, 1), _SCAN_CELLS)
+        cells = np.concatenate([np.flatnonzero(flat[i : i + _SCAN_CELLS] != ABSTAIN) + i for i in starts])
+        index = np.int32 if len(cells) < 2**31 else np.int64
+        rows = cells // m
+        row_starts = np.concatenate([[0], np.bincount(rows, minlength=n).cumsum()]).astype(index)
+        states = sparse.csr_array(
+            (flat[cells] + 1, (cells - rows * m).astype(index), row_starts), shape=(n, m)
+        )
+        return replace(self, matrix=states)
+
     def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the row, the LF and the code of every vote that does not abstain."""
-        stored = sparse.coo_array(self.states())
+        stored = self.to_sparse().matrix.tocoo()
         return stored.row, stored.col, stored.data - 1
 
     def select(self, lfs: Sequence[int] | np.ndarray) -> Votes:

@@ -7,7 +7,7 @@ neighbouring LFs are read as one number, so that a row has one entry for each bu
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,34 +19,47 @@ from pgmws.graph import CliqueTree
 _MAX_BUNDLE_CODES = 1_024  # a bundle's table of scores then stays in the first-level cache
 _ROWS_PER_CODE = 16  # with fewer, filling a bundle's table costs more than it saves
 _DENSE_PRODUCT_LFS = 256  # up to here BLAS beats a sparse product, zeros and all
+_SMALL_CELLS = 2**14  # a matrix this small is multiplied densely in less time than SciPy takes to start
+_FEW_VECTORS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Indicators:
-    """The matrix X, (n_rows, n_patterns), with a one for each clique's pattern unless that is silence."""
+    """The matrix X, (n_rows, n_patterns), with a one for each clique's pattern unless that is silence.
 
-    codes: np.ndarray
-    row_starts: np.ndarray
-    n_codes: int
-    patterns_of_code: sparse.csr_array | None  # None where a code is a pattern
+    It is held as ``rows @ patterns_of_code``, or as `rows` alone where a code is a pattern.
+    """
+
+    rows: Any
+    patterns_of_code: sparse.csr_array | None = None
 
     def scores(self, weights: np.ndarray) -> np.ndarray:
         """Return (X @ weights).T, shape (k, n_rows): reductions over classes are fast in that layout."""
         by_code = weights if self.patterns_of_code is None else self.patterns_of_code @ weights
-        return np.ascontiguousarray((self._rows() @ by_code).T)
+        return _times(self.rows, by_code.T)
 
     def counts(self, shares: np.ndarray) -> np.ndarray:
         """Return X.T @ shares.T, shape (n_patterns, k), for shares of shape (k, n_rows)."""
-        by_code = self._rows().T @ shares.T
-        return by_code if self.patterns_of_code is None else self.patterns_of_code.T @ by_code
+        columns, codes_of_pattern = self._transposed
+        by_code = np.ascontiguousarray(_times(columns, shares).T)
+        return by_code if codes_of_pattern is None else codes_of_pattern @ by_code
 
     def matrix(self) -> sparse.csr_array:
         """Return X itself."""
-        return self._rows() if self.patterns_of_code is None else self._rows() @ self.patterns_of_code
+        return sparse.csr_array(
+            self.rows if self.patterns_of_code is None else self.rows @ self.patterns_of_code
+        )
 
-    def _rows(self) -> sparse.csr_array:
-        shape = (len(self.row_starts) - 1, self.n_codes)
-        return sparse.csr_array((np.ones(len(self.codes)), self.codes, self.row_starts), shape=shape)
+    @cached_property
+    def _transposed(self) -> tuple[Any, Any]:
+        return self.rows.T, None if self.patterns_of_code is None else self.patterns_of_code.T
+
+
+def _times(matrix: Any, vectors: np.ndarray) -> np.ndarray:
+    """Return (matrix @ vectors.T).T. SciPy multiplies by a few vectors faster one at a time."""
+    if len(vectors) <= _FEW_VECTORS and not isinstance(matrix, np.ndarray):
+        return np.array([matrix @ vector for vector in vectors])
+    return np.ascontiguousarray((matrix @ vectors.T).T)
 
 
 def indicators(chunk: Votes, tree: CliqueTree) -> Indicators:
@@ -55,6 +68,8 @@ def indicators(chunk: Votes, tree: CliqueTree) -> Indicators:
     if kept_tree is tree or kept_tree == tree:
         return kept
     encoded = _encode_sparse(chunk, tree) if chunk.is_sparse else _encode_dense(chunk, tree)
+    if len(chunk) * tree.n_patterns <= _SMALL_CELLS:
+        encoded = Indicators(encoded.matrix().toarray())
     chunk.encodings["indicators"] = tree, encoded
     return encoded
 
@@ -64,7 +79,7 @@ def _encode_sparse(chunk: Votes, tree: CliqueTree) -> Indicators:
     if tree.n_lone < len(tree.cliques):
         patterns = patterns @ _place_values(tree.cliques, tree.n_lfs, tree.n_states)
     codes = (tree.offsets[patterns.indices] + patterns.data).astype(patterns.indptr.dtype)
-    return Indicators(codes, patterns.indptr, tree.n_patterns, None)
+    return Indicators(_ones_at(codes, patterns.indptr, tree.n_patterns))
 
 
 def _encode_dense(chunk: Votes, tree: CliqueTree) -> Indicators:
@@ -76,7 +91,18 @@ def _encode_dense(chunk: Votes, tree: CliqueTree) -> Indicators:
     codes = (chunk.matrix.astype(np.float32) @ place_values).astype(np.int32, order="C")
     codes += silent_codes
     row_starts = np.arange(0, codes.size + 1, codes.shape[1], dtype=np.int32)
-    return Indicators(codes.ravel(), row_starts, patterns_of_code.shape[0], patterns_of_code)
+    return Indicators(_ones_at(codes.ravel(), row_starts, patterns_of_code.shape[0]), patterns_of_code)
+
+
+def _ones_at(codes: np.ndarray, row_starts: np.ndarray, n_codes: int) -> sparse.csr_array:
+    ones = _ones(len(codes).bit_length())[: len(codes)]
+    return sparse.csr_array((ones, codes, row_starts), shape=(len(row_starts) - 1, n_codes))
+
+
+@lru_cache(maxsize=2)
+def _ones(bits: int) -> np.ndarray:
+    """All chunks share these values, which would otherwise take more room than the votes."""
+    return np.ones(2**bits - 1)
 
 
 @lru_cache(maxsize=8)

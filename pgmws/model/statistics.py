@@ -5,15 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
 from pgmws.model.indicators import indicators
 from pgmws.model.inference import Evidence, posterior
-
-_MAX_DENSE_CODES = 12  # with more kinds of vote, a sparse product of the indicators beats BLAS
 
 
 class Counts(NamedTuple):
@@ -26,21 +23,6 @@ class Counts(NamedTuple):
     @property
     def n_rows(self) -> float:
         return float(self.classes.sum())
-
-
-class Moments(NamedTuple):
-    """The first two moments of the vote indicators; column ``j * (n_states - 1) + code`` is LF j's vote."""
-
-    n_rows: float
-    gram: np.ndarray  # rows on which both indicators are one; its diagonal counts each vote
-
-    @property
-    def mean(self) -> np.ndarray:
-        return self.gram.diagonal() / self.n_rows
-
-    @property
-    def covariance(self) -> np.ndarray:
-        return self.gram / self.n_rows - np.outer(self.mean, self.mean)
 
 
 def count_shares(chunk: Votes, tree: CliqueTree, shares: np.ndarray, log_likelihood: float = 0.0) -> Counts:
@@ -76,23 +58,6 @@ def vote_counts(chunk: Votes, tree: CliqueTree) -> Counts:
     if chunk.gold is not None:
         shares = np.where(chunk.gold >= 0, chunk.gold == np.arange(len(shares))[:, None], shares)
     return count_shares(chunk, tree, shares)
-
-
-def one_hot(chunk: Votes) -> np.ndarray | sparse.csr_array:
-    """Return the float32 vote indicators, shape (n_rows, m * (n_states - 1)); sparse if they are mostly zero."""
-    (n, m), n_codes = chunk.shape, chunk.schema.n_states - 1
-    if chunk.is_sparse or n_codes > _MAX_DENSE_CODES:
-        states = sparse.csr_array(chunk.states())
-        columns = states.indices * n_codes + (states.data - 1)
-        return sparse.csr_array((np.ones(len(columns), np.float32), columns, states.indptr), (n, m * n_codes))
-    return np.eye(n_codes + 1, n_codes, dtype=np.float32).take(chunk.matrix, axis=0).reshape(n, m * n_codes)
-
-
-def moments(chunk: Votes) -> Moments:
-    """Return the row count and the Gram matrix of the vote indicators."""
-    X = one_hot(chunk)
-    gram = X.T @ X if chunk.weights is None else X.T @ (X * chunk.weights[:, None])
-    return Moments(chunk.total_weight, (gram.toarray() if sparse.issparse(gram) else gram).astype(float))
 
 
 def vote_terms(schema: Schema, tree: CliqueTree) -> np.ndarray:

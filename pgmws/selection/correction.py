@@ -10,8 +10,8 @@ from scipy.special import log_softmax, softmax
 
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
+from pgmws.model.gram import one_hot
 from pgmws.model.inference import Evidence, posterior
-from pgmws.model.statistics import one_hot
 
 # Prior standard deviations of the corrections, in log odds.
 WEIGHT_SPREAD = 2.0  # of the sum over a row's LFs

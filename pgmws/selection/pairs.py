@@ -11,6 +11,7 @@ from scipy import sparse
 
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
+from pgmws.model.gram import gram, one_hot
 from pgmws.model.params import Params
 from pgmws.selection.census import Census
 
@@ -18,7 +19,6 @@ MIN_OVERLAP = 10  # rows in common, below which a correlation is far from normal
 MIN_COLUMNS, MAX_COLUMNS = 256, 2_048  # of the Gram matrix, which then takes 32 MB at most
 _UNSEEN_DISSENT = 3  # rows; what the rule of three allows after seeing no disagreement
 _MIN_LFS = 16  # compared whatever that costs, within MAX_COLUMNS
-_BLAS_ADVANTAGE = 100  # multiply-adds in a dense product for the price of one in a sparse product
 
 
 class Correlations(NamedTuple):
@@ -62,17 +62,16 @@ class Pairs:
     def observe(cls, source: Source, census: Census) -> Pairs:
         """Count the votes that occur together, in one pass."""
         lfs = _most_active(census)
-        owner, code = np.nonzero(census.counts[lfs, 1:])
-        if len(lfs) < 2:
-            gram = np.diag(census.counts[lfs[owner], code + 1])
-            return cls(census, lfs, owner, code + 1, gram, census.rules, census.n_rows)
-        column = np.full(census.counts.shape, -1, np.int32)
-        column[lfs[owner], code + 1] = np.arange(len(owner))
-        per_row = census.n_votes[lfs].sum() / census.n_rows
-        dense = len(owner) ** 2 < _BLAS_ADVANTAGE * (per_row + 2) ** 2
-        gram = source.sum(partial(_gram, column=column, dense=dense))
-        gram = gram.toarray() if sparse.issparse(gram) else gram
-        return cls(census, lfs, owner, code + 1, gram, census.rules, census.n_rows)
+        wanted = np.zeros_like(census.counts[:, 1:], bool)
+        wanted[lfs] = census.counts[lfs, 1:] > 0
+        together = (
+            source.sum(partial(_gram, wanted=wanted))
+            if len(lfs) > 1
+            else np.diag(census.counts[:, 1:][wanted])
+        )
+        together = together.toarray() if sparse.issparse(together) else together
+        owner, code = np.nonzero(wanted[lfs])
+        return cls(census, lfs, owner, code + 1, together, census.rules, census.n_rows)
 
     @cached_property
     def observed(self) -> Correlations:
@@ -190,17 +189,5 @@ def _most_active(census: Census) -> np.ndarray:
     return np.sort(order[columns <= min(budget, MAX_COLUMNS)])
 
 
-def _gram(chunk: Votes, column: np.ndarray, dense: bool) -> Any:
-    """Return the Gram matrix of the indicators that `column` numbers, by LF and state."""
-    if dense and not chunk.is_sparse:
-        lf, state = np.nonzero(column >= 0)
-        X = (np.ascontiguousarray(chunk.matrix.T)[lf] == (state - 1).astype(chunk.matrix.dtype)[:, None]).T
-    else:
-        row, lf, code = chunk.entries()
-        kept = (at := column[lf, code + 1]) >= 0
-        X = sparse.csr_array((np.ones(kept.sum()), (row[kept], at[kept])), (len(chunk), column.max() + 1))
-        X = X.toarray() if dense else X
-    if chunk.weights is not None:
-        return X.T @ (X * chunk.weights[:, None])
-    X = X.astype(np.float32)  # exact: a chunk has fewer than 2^24 rows
-    return (X.T @ X).astype(float)
+def _gram(chunk: Votes, wanted: np.ndarray) -> Any:
+    return gram(one_hot(chunk, wanted), chunk.weights)

@@ -13,6 +13,7 @@ from scipy import sparse
 from pgmws.data.schema import Schema
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
+from pgmws.model.gram import gram, one_hot
 
 MAX_LFS = 3_000  # a learner holds some fifteen m-by-m matrices: 1 GB here
 MIN_LFS = 3  # two LFs that agree may as well both be right
@@ -116,33 +117,17 @@ def state_indicators(states: np.ndarray, n_states: int) -> np.ndarray:
 
 
 def _count(chunk: Votes) -> tuple[np.ndarray, ...]:
-    counts, same_vote, silence = _count_sparse(chunk) if chunk.is_sparse else _count_dense(chunk)
+    m, n_codes = chunk.shape[1], chunk.schema.n_states - 1
+    X = one_hot(chunk)
+    if sparse.issparse(X):
+        X = X.tocsc()
+    counts, same_vote = np.empty((m, n_codes + 1)), np.zeros((m, m))
+    for code in range(n_codes):
+        together = gram(X[:, code::n_codes], chunk.weights)
+        counts[:, code + 1] = together.diagonal()
+        same_vote = same_vote + together
+    votes = counts[:, 1:].sum(axis=1)
+    counts[:, 0] = np.maximum(chunk.total_weight - votes, 0)
+    voting = chunk.matrix != 0 if chunk.is_sparse else np.ascontiguousarray(chunk.matrix.T).T >= 0
+    silence = gram(voting, chunk.weights) + (counts[:, :1] - votes)
     return counts, same_vote + silence, silence
-
-
-def _count_dense(chunk: Votes) -> tuple[np.ndarray, ...]:
-    m, n_states = chunk.shape[1], chunk.schema.n_states
-    counts, same_vote, silence = np.zeros((m, n_states)), np.zeros((m, m)), np.zeros((m, m))
-    for rows, states in state_blocks(chunk, m * n_states):
-        X = state_indicators(states, n_states)
-        weighted = X if chunk.weights is None else X * chunk.weights[rows]
-        counts += weighted @ np.ones(X.shape[2], np.float32)
-        same_vote += weighted[:, 1:].reshape(m, -1) @ X[:, 1:].reshape(m, -1).T
-        silence += weighted[:, 0] @ X[:, 0].T
-    return counts, same_vote, silence
-
-
-def _count_sparse(chunk: Votes) -> tuple[np.ndarray, ...]:
-    (n, m), n_states = chunk.shape, chunk.schema.n_states
-    row, lf, code = chunk.entries()
-    weights = np.ones(len(row)) if chunk.weights is None else chunk.weights[row]
-
-    def together(place: np.ndarray) -> np.ndarray:
-        X = sparse.csr_array((np.sqrt(weights), (place, lf)), shape=(place.max(initial=0) + 1, m))
-        return (X.T @ X).toarray()
-
-    counts = np.bincount(lf * n_states + code + 1, weights, m * n_states).reshape(m, n_states).astype(float)
-    votes = counts.sum(axis=1)
-    counts[:, 0] = chunk.total_weight - votes
-    same_vote = together(np.unique(code.astype(np.int64) * n + row, return_inverse=True)[1])
-    return counts, same_vote, together(row) + counts[:, :1] - votes

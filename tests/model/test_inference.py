@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from pgmws import Params, Votes, as_votes
+from pgmws import Params, as_votes
 from pgmws.data.schema import Schema
 from pgmws.data.sources import InMemory
 from pgmws.graph import CliqueTree
 from pgmws.model.factors import calibrate
+from pgmws.model.gram import gram, one_hot
 from pgmws.model.inference import Evidence, population, posterior, sample
-from pgmws.model.statistics import expected_counts, moments
+from pgmws.model.statistics import expected_counts
 
 GRAPHS = {
     "empty": [],
@@ -82,15 +83,17 @@ def test_the_truth_is_a_fixed_point_of_the_e_step(model):
     np.testing.assert_allclose(counts.patterns, params.tables * params.class_balance, atol=1e-12)
 
 
-@pytest.mark.parametrize("k", [2, 3, 12])
+@pytest.mark.parametrize("k", [2, 3, 40])
+@pytest.mark.parametrize("n", [200, 70_001])
 @pytest.mark.parametrize("is_sparse", [False, True])
-def test_gram_matrix_counts_pairs_of_votes(k, is_sparse):
+def test_gram_matrix_counts_pairs_of_votes(k, n, is_sparse):
     rng = np.random.default_rng(0)
-    L, weights = rng.integers(-1, k, (200, 4)), rng.random(200)
-    X = (L[:, :, None] == np.arange(k)).reshape(200, -1).astype(float)
-    votes = as_votes(sparse.csr_array(L + 1) if is_sparse else L, k)
-    np.testing.assert_array_equal(moments(votes).gram, X.T @ X)
-    np.testing.assert_allclose(moments(Votes(votes.matrix, votes.schema, weights)).gram, X.T * weights @ X)
+    L, weights, wanted = rng.integers(-1, k, (n, 4)), rng.random(n), rng.random((4, k)) < 0.8
+    L[:, 0], wanted[0, 1] = 1, True
+    plain = (L[:, :, None] == np.arange(k))[:, wanted].astype(float)
+    X = one_hot(as_votes(sparse.csr_array(L + 1) if is_sparse else L, k), wanted)
+    np.testing.assert_array_equal(sparse.csr_array(gram(X)).toarray(), plain.T @ plain)
+    np.testing.assert_allclose(sparse.csr_array(gram(X, weights)).toarray(), plain.T * weights @ plain)
 
 
 def test_a_clique_tree_has_running_intersection_on_random_graphs():

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from pgmws.data.parallel import serial_blas
 from pgmws.data.sources import InMemory, add, as_source, conform_source, no_rows
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
@@ -22,6 +24,7 @@ from pgmws.model.params import Params
 # Of the correlation between groups. A true model leaves only noise; labels were usually worse than majority
 # vote's on real data where it left more than this.
 _MAX_UNEXPLAINED = 0.25
+_THREADED_COLUMNS = 1_000  # smaller matrices are solved no faster on several threads
 
 
 class MomentEstimator(VoteEstimator):
@@ -69,9 +72,10 @@ class MomentEstimator(VoteEstimator):
 
     def _estimate(self, problem: Problem, sums: MomentSums) -> Fit:
         moments = CentralMoments(problem.schema, problem.tree, sums)
-        check_identifiable(moments)
-        params = self.solve(moments, problem.balance)
-        check_explained(moments, params)
+        with serial_blas() if len(moments.columns) < _THREADED_COLUMNS else nullcontext():
+            check_identifiable(moments)
+            params = self.solve(moments, problem.balance)
+            check_explained(moments, params)
         details = sums.to_arrays() | {"balance_is_given": problem.balance is not None}
         return Fit(params, Evidence.of(params), problem.graph, moments.state_counts, details=details)
 
@@ -101,9 +105,8 @@ def check_identifiable(moments: CentralMoments) -> None:
             "moments need three. Add LFs, remove edges from the graph, or use LabelModel or EM."
         )
     weak = [moments.schema.classes[c] for c in np.flatnonzero(moments.voting_groups < 3)]
-    if len(weak) > 1 or (
-        weak and moments.voting_groups.min() > 0
-    ):  # one class without LFs is what is left over
+    # One class without any LF is identified, as what is left over.
+    if len(weak) > 1 or (weak and moments.voting_groups.min() > 0):
         warnings.warn(
             f"Fewer than three independent groups of LFs vote for the classes {weak[:10]}, so their shares and "
             "accuracies are not identifiable and are partly guessed. Add LFs for them, or use LabelModel.",

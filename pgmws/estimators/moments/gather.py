@@ -10,8 +10,8 @@ from scipy import sparse
 from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
+from pgmws.model.gram import gram, one_hot
 from pgmws.model.indicators import indicators
-from pgmws.model.statistics import one_hot
 
 
 class MomentSums(NamedTuple):
@@ -67,15 +67,16 @@ def contrasts(schema: Schema) -> np.ndarray:
 def moment_sums(chunk: Votes, tree: CliqueTree) -> MomentSums:
     """Return the sums over one chunk."""
     X, m = one_hot(chunk), tree.n_lfs
+    together = gram(X, chunk.weights)
+    X = X.astype(np.float32, copy=False)
     weighted = X if chunk.weights is None else X * chunk.weights[:, None]
-    gram = (X.T @ weighted).astype(float)
     values = contrasts(chunk.schema).astype(weighted.dtype)
     of_column = np.tile(values, (m, 1))
 
     # Twice the sum over pairs of groups is the square of the total, less each group's own square.
-    total, squares = np.hsplit(X @ np.hstack([of_column, of_column**2]), 2)
+    total, squares = X @ of_column, X @ of_column**2
     # From that go the pairs that hold the column's own group; for a lone LF the Gram matrix has them.
-    own_pairs = of_column * (gram @ of_column - gram.diagonal()[:, None] * of_column)
+    own_pairs = of_column * (together @ of_column - together.diagonal()[:, None] * of_column)
     for group in np.unique(tree.component_of_lf[[clique[0] for clique in tree.cliques[tree.n_lone :]]]):
         columns = np.flatnonzero(np.repeat(tree.component_of_lf == group, len(values)))
         own = X[:, columns] @ of_column[columns]
@@ -84,7 +85,9 @@ def moment_sums(chunk: Votes, tree: CliqueTree) -> MomentSums:
     triples = weighted.T @ ((total**2 - squares) / 2) - own_pairs
 
     if tree.n_lone == len(tree.cliques):
-        return MomentSums(chunk.total_weight, gram, triples, np.zeros(0), sparse.csr_array((0, X.shape[1])))
+        return MomentSums(
+            chunk.total_weight, together, triples, np.zeros(0), sparse.csr_array((0, X.shape[1]))
+        )
     patterns = indicators(chunk, tree).matrix()[:, tree.offsets[tree.n_lone] :].T
     counts = patterns @ (np.ones(len(chunk)) if chunk.weights is None else chunk.weights)
-    return MomentSums(chunk.total_weight, gram, triples, counts, sparse.csr_array(patterns @ weighted))
+    return MomentSums(chunk.total_weight, together, triples, counts, sparse.csr_array(patterns @ weighted))
