@@ -25,7 +25,7 @@ def map_in_threads(function: Callable[[S], T], items: Sequence[S]) -> Iterator[T
         running: deque[Future[T]] = deque()
         for item in items:
             running.append(pool.submit(function, item))
-            if len(running) > 2 * threads:  # bounds the results that wait in memory
+            if len(running) > threads:  # bounds the results that wait in memory
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

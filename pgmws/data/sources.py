@@ -24,6 +24,8 @@ from pgmws.data.votes import Votes
 T = TypeVar("T")
 
 CHUNK_CELLS = 2**20  # votes plus class scores in one chunk: its work arrays then stay in the cache
+_ROWS_PER_LF = 4  # in a chunk of many LFs, whose statistics on pairs would otherwise cost more than its votes
+_MOST_CELLS = 4  # times CHUNK_CELLS, for that reason
 SPARSE_BELOW = 0.08  # the density under which visiting each vote beats visiting each cell
 _PROBE_ROWS = 2_048  # enough to judge density and repetition, which affect speed alone
 
@@ -251,7 +253,7 @@ def split(votes: Votes) -> Iterator[Votes]:
     per_row = (4 * votes.matrix.nnz // max(n, 1) if votes.is_sparse else m) + 4 * votes.n_classes
     # A chunk's statistics are as large as the model, so a large model needs large chunks to pay for them.
     cells = max(CHUNK_CELLS, m * votes.schema.n_states * votes.n_classes * 4)
-    rows = max(cells // per_row, 1)
+    rows = max(cells // per_row, min(_ROWS_PER_LF * m, _MOST_CELLS * CHUNK_CELLS // per_row), 1)
     for start in range(0, max(n, 1), rows):
         yield votes if n <= rows else replace(votes[start : start + rows], first_row=votes.first_row + start)
 

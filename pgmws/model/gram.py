@@ -12,7 +12,7 @@ from pgmws.data.votes import Votes
 _DENSE_ADVANTAGE = (
     200  # pairs of columns in a dense product for the price of one pair of votes in a sparse one
 )
-_MIN_PACKED_ROWS = 4_096  # from here, counting the bits of packed columns beats BLAS
+_MIN_PACKED_ROWS = 1_024  # from here, counting the bits of packed columns beats BLAS
 _BLOCK_WORDS = 2**16  # of one step of that count, which then stays in the second-level cache
 
 
@@ -37,14 +37,13 @@ def one_hot(chunk: Votes, wanted: np.ndarray | None = None) -> Any:
 
 def gram(X: Any, weights: np.ndarray | None = None) -> Any:
     """Return the weighted number of rows on which both columns are one, exactly; sparse if `X` is."""
-    if weights is not None:
-        return X.T @ (X * weights[:, None])
-    if sparse.issparse(X) or len(X) < _MIN_PACKED_ROWS:
-        X = X.astype(np.float32, copy=False)  # exact: a chunk has fewer than 2^24 rows
-        return (X.T @ X).astype(float)
+    if weights is not None or sparse.issparse(X) or len(X) < _MIN_PACKED_ROWS:
+        X = X.astype(float)
+        return X.T @ (X if weights is None else X * weights[:, None])
     n, d = X.shape
     words = np.zeros((d, -(-n // 64)), np.uint64)
     words.view(np.uint8)[:, : -(-n // 8)] = np.packbits(X.T, axis=1)
+    words = np.asfortranarray(words) if d > words.shape[1] else words  # NumPy is quick along a long axis
     upper, start = np.zeros((d, d), np.min_scalar_type(n)), 0
     while start < d:
         block = slice(start, start + max(_BLOCK_WORDS // words[start:].size, 1))

@@ -73,16 +73,21 @@ class LatentModel:
             moved = _flat(self._expect(source, _unflat(flat)))
             return moved + tether * (start - moved) if tether else moved
 
-        now, converged = start, False
-        for _ in range(MAX_CYCLES):
-            before, middle = now, step(now)
+        def look_ahead(before: np.ndarray) -> tuple[np.ndarray, bool]:
+            middle = step(before)
             now = step(middle)
             change, bend = middle - before, now - 2 * middle + before
             leap = np.clip(self._norm(change) / max(self._norm(bend), TINY), 1, _MAX_LEAP)
-            if converged := bool(leap * self._norm(now - middle) < small):
+            if leap * self._norm(now - middle) < small:
+                return now, True
+            return np.maximum(before + 2 * leap * change + leap**2 * bend, now / 4), False
+
+        now = start
+        for _ in range(MAX_CYCLES):
+            now, converged = look_ahead(now)
+            if converged:
                 break
-            reach = before + 2 * leap * change + leap**2 * bend - now
-            now = step(np.maximum(now + reach, now / 4))
+            now = step(now)
         return self._solution(_unflat(now), converged)
 
     def relabelling(self, solution: Solution) -> np.ndarray | None:

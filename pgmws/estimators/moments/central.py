@@ -7,13 +7,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
+from scipy.sparse.linalg import eigsh
 
 from pgmws.data.schema import Schema
 from pgmws.estimators.moments.gather import MomentSums, contrasts
 from pgmws.graph import CliqueTree, group_sums
 from pgmws.model.fit import require_votes
 
+_LANCZOS_SIZE = 300  # rows for each wanted vector, from which iterating beats a full decomposition
 MAX_COLUMNS = 5_000  # their covariance takes 200 MB, and inverting it a few seconds
 
 
@@ -152,6 +154,14 @@ def pair_sums(values: np.ndarray) -> np.ndarray:
     """Return for each row A the sum of ``values[B] * values[C]`` over the pairs of other rows."""
     others = values.sum(axis=0) - values
     return (others**2 - (values**2).sum(axis=0) + values**2) / 2
+
+
+def leading_eigenpairs(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the largest eigenvalues, in rising order, and their vectors."""
+    d = len(symmetric)
+    if d < _LANCZOS_SIZE * count or not symmetric.any():
+        return linalg.eigh(symmetric, subset_by_index=(max(d - count, 0), d - 1))
+    return eigsh(symmetric, count, which="LA", v0=np.random.default_rng(0).random(d), tol=1e-10)
 
 
 def _dense(matrix: Any) -> np.ndarray:

@@ -13,6 +13,8 @@ from pgmws.graph import CliqueTree
 from pgmws.model.gram import gram, one_hot
 from pgmws.model.indicators import indicators
 
+_BLOCK_CELLS = 2**18  # indicators turned into floats at a time, which then stay in the second-level cache
+
 
 class MomentSums(NamedTuple):
     """Sums over rows. A *column* is the indicator of one LF casting one vote; there are d of them.
@@ -66,28 +68,39 @@ def contrasts(schema: Schema) -> np.ndarray:
 
 def moment_sums(chunk: Votes, tree: CliqueTree) -> MomentSums:
     """Return the sums over one chunk."""
-    X, m = one_hot(chunk), tree.n_lfs
-    together = gram(X, chunk.weights)
-    X = X.astype(np.float32, copy=False)
-    weighted = X if chunk.weights is None else X * chunk.weights[:, None]
-    values = contrasts(chunk.schema).astype(weighted.dtype)
-    of_column = np.tile(values, (m, 1))
+    X, weights = one_hot(chunk), chunk.weights
+    together, values = gram(X, weights), contrasts(chunk.schema)
+    of_column, group = np.tile(values, (tree.n_lfs, 1)), np.repeat(tree.component_of_lf, len(values))
+    linked = [np.flatnonzero(group == g) for g in np.flatnonzero(np.bincount(tree.component_of_lf) > 1)]
+    step = max(len(chunk) if sparse.issparse(X) else _BLOCK_CELLS // X.shape[1], 1)
+    triples = np.zeros(of_column.shape)
+    for rows in (slice(start, start + step) for start in range(0, len(chunk), step)):
+        triples += _triples(X[rows], None if weights is None else weights[rows], of_column, linked)
+    # The pairs that hold a lone LF's own vote are still in, and the Gram matrix has them.
+    lone = np.repeat(tree.home_of_lf < tree.n_lone, len(values))[:, None]
+    triples -= lone * of_column * (together @ of_column - together.diagonal()[:, None] * of_column)
 
-    # Twice the sum over pairs of groups is the square of the total, less each group's own square.
-    total, squares = X @ of_column, X @ of_column**2
-    # From that go the pairs that hold the column's own group; for a lone LF the Gram matrix has them.
-    own_pairs = of_column * (together @ of_column - together.diagonal()[:, None] * of_column)
-    for group in np.unique(tree.component_of_lf[[clique[0] for clique in tree.cliques[tree.n_lone :]]]):
-        columns = np.flatnonzero(np.repeat(tree.component_of_lf == group, len(values)))
-        own = X[:, columns] @ of_column[columns]
-        squares = squares + own**2 - X[:, columns] @ of_column[columns] ** 2
-        own_pairs[columns] = weighted[:, columns].T @ (own * (total - own))
-    triples = weighted.T @ ((total**2 - squares) / 2) - own_pairs
-
-    if tree.n_lone == len(tree.cliques):
+    if not linked:
         return MomentSums(
             chunk.total_weight, together, triples, np.zeros(0), sparse.csr_array((0, X.shape[1]))
         )
     patterns = indicators(chunk, tree).matrix()[:, tree.offsets[tree.n_lone] :].T
-    counts = patterns @ (np.ones(len(chunk)) if chunk.weights is None else chunk.weights)
-    return MomentSums(chunk.total_weight, together, triples, counts, sparse.csr_array(patterns @ weighted))
+    patterns = patterns.astype(np.float32) if weights is None else patterns * weights
+    pattern_gram = sparse.csr_array(patterns @ X, dtype=float)
+    return MomentSums(chunk.total_weight, together, triples, patterns.sum(axis=1).astype(float), pattern_gram)
+
+
+def _triples(
+    X: Any, weights: np.ndarray | None, of_column: np.ndarray, linked: list[np.ndarray]
+) -> np.ndarray:
+    """Sum each column times the pairs of groups' contrasts, leaving out a `linked` column's own group."""
+    X = X.astype(np.float32 if weights is None else float, copy=False)
+    of_column, weighted = of_column.astype(X.dtype), X if weights is None else X * weights[:, None]
+    # Twice the sum over pairs of groups is the square of the total, less each group's own square.
+    total, own_pairs = X @ of_column, np.zeros(of_column.shape)
+    squares = X @ of_column**2 if (of_column < 0).any() else total
+    for columns in linked:
+        own = X[:, columns] @ of_column[columns]
+        squares = squares + own**2 - X[:, columns] @ of_column[columns] ** 2
+        own_pairs[columns] = weighted[:, columns].T @ (own * (total - own))
+    return weighted.T @ ((total**2 - squares) / 2) - own_pairs

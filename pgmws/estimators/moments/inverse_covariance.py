@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
 from pgmws.estimators.moments.base import MomentEstimator
-from pgmws.estimators.moments.central import CentralMoments
+from pgmws.estimators.moments.central import CentralMoments, leading_eigenpairs
 from pgmws.estimators.moments.orientation import orient
 from pgmws.estimators.moments.tables import tables_from_shifts, to_params
 from pgmws.model.params import Params
@@ -82,11 +82,12 @@ def label_factor(covariance: np.ndarray, across: np.ndarray, rank: int, n_rows: 
     scale = np.where(spread > 1e-6, spread, np.inf)
     S = covariance / np.outer(scale, scale) + _RIDGE * np.eye(d)
     S /= 1 + _RIDGE
-    target = np.eye(d) - np.linalg.inv(S)
+    upper, _ = linalg.lapack.dpotri(linalg.cholesky(S))
+    target = np.eye(d) - upper - np.triu(upper, 1).T
     # Within groups the completed matrix is free. Drawing it to the identity with the weight of one row keeps
     # an LF from running off to zero noise when the graph lacks an edge.
     weights = np.where(across, 1, 1 / n_rows)
-    values, vectors = linalg.eigh(target * across, subset_by_index=(max(d - rank, 0), d - 1))
+    values, vectors = leading_eigenpairs(target * across, rank)
     start = np.pad(vectors * np.sqrt(np.maximum(values, 1e-12)), ((0, 0), (max(rank - d, 0), 0)))
     size = max(values[-1] ** 2, 1e-12)  # makes the tolerances relative
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from pgmws.estimators.moments.balance import balance_from_skew
 from pgmws.estimators.moments.base import MomentEstimator
-from pgmws.estimators.moments.central import CentralMoments
+from pgmws.estimators.moments.central import CentralMoments, leading_eigenpairs
 from pgmws.estimators.moments.gather import contrasts
 from pgmws.estimators.moments.tables import tables_from_shifts, to_params
 from pgmws.estimators.settings import check_choice
@@ -123,7 +123,7 @@ def triplet_loadings(C: np.ndarray, group: np.ndarray, n_rows: float, aggregate:
         ordered = np.sort(np.where(usable, estimates, np.inf), axis=1)
         size[has] = (ordered[has, (count[has] - 1) // 2] + ordered[has, count[has] // 2]) / 2
     size = np.minimum(size, 1)
-    leading = np.linalg.eigh(R)[1][:, -1]
+    leading = leading_eigenpairs(R, 1)[1][:, 0]
     leading *= 1 if leading @ spread >= 0 else -1
     contrary = R @ leading < -_STANDARD_ERRORS / np.sqrt(n_rows)  # an LF beats chance until shown otherwise
     return np.where(contrary, -size, size) * spread
