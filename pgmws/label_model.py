@@ -33,7 +33,7 @@ class LabelModel(VoteEstimator):
     n_classes, class_balance, random_state
         See `pgmws.estimators.VoteEstimator`, which also lists the fitted attributes.
     graph : "auto", nx.Graph, list of edges, structure learner or None
-        "auto" finds the dependent LFs; anything else is modelled as it is, and None means no dependencies.
+        "auto" finds the dependent LFs; None means none. Given edges count where the votes bear them out.
     known_edges : nx.Graph or list of edges, optional
         Dependencies to model beside those that `graph` gives.
     abstention : {"auto", "evidence", "missing"}

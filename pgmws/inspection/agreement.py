@@ -56,6 +56,8 @@ def unexplained(fit: Fit, sample: Votes) -> tuple[float | None, tuple[Pair, ...]
 
     Pairs that the model takes as dependent are left out. The share is None if no pair can be tested.
     """
+    if isinstance(share := fit.details.get("gate_misfit"), float):
+        return share, ()
     params, names = fit.params, sample.names
     # The tests must expect the noise of the sample, and not that of all the rows it stands for.
     n_rows, weights = sample.total_weight, np.asarray(modelled_rows(fit, sample).weights)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -53,6 +54,11 @@ class Problem:
     @property
     def schema(self) -> Schema:
         return self.source.schema
+
+    def on_edges(self, edges: Iterable[tuple[Hashable, Hashable]]) -> Problem:
+        """Return the problem with tables for these edges alone. Its `graph` stays as it is."""
+        tree = CliqueTree.from_graph(list(edges) or None, self.schema)
+        return replace(self, tree=tree, start=self.start and self.start.carried_over(self.schema, tree))
 
     def first_counts(self) -> Counts:
         """Return counts to start an iteration from: the earlier fit's, or else those of the vote shares."""

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import networkx as nx
 import numpy as np
 
-from pgmws.model.fit import Fit, Problem, require_votes
-from pgmws.selection.census import RULE_SET_SHARE, Census
+from pgmws.model.fit import Fit, Problem
+from pgmws.selection.census import RULE_SET_SHARE
 from pgmws.selection.dependence import exponents
 from pgmws.selection.gate import closed_share, gate_members
 from pgmws.selection.hedge import Hedge, hedge
@@ -33,31 +32,33 @@ def select_model(problem: Problem, hints: Hints) -> Fit:
     Fit
         Its details are "fits_votes" (whether the model passed), "trust" (the fitted model's share of
         the prediction), "temperature" (what its log odds are divided by), and for each LF "exponents"
-        (below 1 where it shares its weight) and "informative_silence".
+        (below 1 where it shares its weight) and "informative_silence". With closed rows, which `params`
+        does not describe, "gate_misfit" is the share of the correlation that is left unexplained.
     """
-    problem = replace(problem, source=problem.source.compact())
-    census = Census.take(problem.source, problem.tree)
-    require_votes(census.counts)
-    study = Study(problem, hints, census)
+    plain = Study.begin(problem, hints)
+    study = plain.tabulated() if plain.stated.any() else plain
     trial = study.best_trial()
+    if study is not plain and not trial.passed:  # a wrong model's clique tables only add to its errors
+        study, trial = plain, plain.best_trial()
     if trial.passed:
         chosen, dependence = Hedge(trial.solution.params, trial.solution.evidence, 1.0, 1.0), trial.dependence
     else:
         chosen, dependence = hedge(study, trial), study.copies
     details = {
         "fits_votes": trial.passed,
+        "gate_misfit": trial.misfit.share if closed_share(trial.solution.mixture) else None,
         "trust": chosen.trust,
         "temperature": chosen.temperature,
         "exponents": exponents(study.pairs, dependence),
         "informative_silence": trial.model.selective & (chosen.trust > 0),
     }
     notes = tuple(_notes(study, trial, chosen, dependence))
-    return Fit(chosen.params, chosen.evidence, _graph(study, dependence), census.counts, notes, details)
+    return Fit(chosen.params, chosen.evidence, _graph(study, dependence), study.census.counts, notes, details)
 
 
 def _graph(study: Study, dependence: np.ndarray) -> nx.Graph:
     graph, names = study.problem.graph.copy(), [study.problem.schema.names[j] for j in study.pairs.lfs]
-    edges = zip(*np.nonzero(np.triu(dependence)), strict=True)
+    edges = zip(*np.nonzero(np.triu(dependence) * (study.stated == 0)), strict=True)
     graph.add_weighted_edges_from(
         (names[a], names[b], float(dependence[a, b] + dependence[b, a]) / 2) for a, b in edges
     )
@@ -89,6 +90,8 @@ def _notes(study: Study, trial: Trial, chosen: Hedge, dependence: np.ndarray) ->
         yield f"Abstentions are evidence for {trial.model.selective.sum()} of {census.schema.n_lfs} LFs."
     if n_dependent := dependence.any(axis=1).sum():
         yield f"{n_dependent} LFs repeat others and share their weight with them; graph_ has the pairs."
+    if n_idle := study.problem.graph.number_of_edges() - np.count_nonzero(study.stated) // 2:
+        yield f"{n_idle} of the given edge(s) have no effect, because the votes show no dependence there."
     if n_inert := census.inert.sum():
         yield f"{n_inert} LF(s) do the same on every row and have no effect."
     if n_unchecked := np.count_nonzero(~census.inert) - len(study.pairs.lfs):

@@ -9,6 +9,8 @@ from pgmws.selection.pairs import Pairs
 COPY_KAPPA = 0.9  # two LFs this alike are one source, whether the label explains it or not
 MIN_DEPENDENCE = 0.2  # a correlation given the label below this moves too little weight to repair
 SIGNIFICANCE = 4.0  # standard errors: about one false edge in 30,000 pairs
+STATED_SIGNIFICANCE = 2.0  # the same for an edge that the user gave
+_TRACE = 1e-9  # marks a pair that is dependent without repeating, as exclusive rules are
 _LEVELS = np.arange(0.9, 0.1, -0.1)  # of correlation, at which pairs come under suspicion
 _FIT_STEPS = 25  # of damped least squares, which then has the loadings to about two digits
 _INERTIA = 10.0  # rows; holds the loadings that the pairs left in a fit do not determine
@@ -30,46 +32,72 @@ def find_copies(pairs: Pairs) -> np.ndarray:
 def find_dependence(pairs: Pairs, known: np.ndarray) -> np.ndarray:
     """Return the correlation given the label of the pairs, beside the `known` ones, that have one.
 
-    LFs that are independent given the label have correlations ``r_ij = a_i a_j affinity_ij``. Five
-    copies of a poor LF beside four good ones fit that equally well if the copies are taken for the
-    label and the good LFs for a dependent group. So suspicion falls on the most alike pairs first:
+    Five copies of a poor LF beside four good ones fit one factor equally well if the copies are taken for
+    the label and the good LFs for a dependent group. So suspicion falls on the most alike pairs first:
     they are left out of the fit, and stay out if the other pairs do not account for them.
     """
-    r, overlap, together = pairs.observed
-    precision = pairs.precision
-    # Stray votes dilute the correlation of two voters that mostly abstain together; their agreement shows it.
-    choosy = np.outer(*[(pairs.selective & pairs.census.voters)[pairs.lfs]] * 2)
-    r = np.where(choosy & (overlap > 0), np.maximum(r, pairs.kappa), r)
-    # Two rare rules that meet once or twice are strongly correlated, but on no evidence.
-    meetings = np.where(pairs.both_rules, together / np.maximum(r**2, 1e-12), np.inf)
-    evidence = np.sqrt(np.minimum(pairs.precision_given(r), meetings))
+    factor, edges = _OneFactor(pairs), known
+    a = factor.refit(edges)
+    for level in _LEVELS:
+        if not (np.abs(factor.excess(a)) * factor.evidence > SIGNIFICANCE)[~edges].any():
+            break  # nothing is left to explain
+        suspects = (pairs.precision > 0) & (factor.r > level) & ~edges
+        if suspects.any():
+            a = factor.refit(edges | suspects, a)
+            edges = edges | (suspects & factor.unexplained(a))
+            a = factor.refit(edges, a)
+    a = factor.refit(known | factor.unexplained(a), a)
+    return (factor.unexplained(a) & ~known) * factor.repetition(a)
 
-    def refit(left_out: np.ndarray, start: np.ndarray) -> np.ndarray:
-        weight = precision * ~left_out * pairs.affinity
-        target, scale, a = weight * r, weight * pairs.affinity, start
+
+def confirm_dependence(pairs: Pairs, stated: np.ndarray) -> np.ndarray:
+    """Return the correlation given the label of the `stated` pairs whose votes show one.
+
+    Someone suspected these few pairs beforehand, so a lighter test will do. It still leaves out workers
+    who merely got the same batch, whose joint table would be mostly noise.
+    """
+    factor, copies = _OneFactor(pairs), find_copies(pairs) > 0
+    # An LF that meets only its stated partners keeps the loading that independence gives it.
+    a = factor.refit(stated | copies, factor.refit(copies))
+    shown = stated & (np.abs(factor.excess(a)) * factor.evidence > STATED_SIGNIFICANCE)
+    return shown * np.maximum(factor.repetition(a), _TRACE)
+
+
+class _OneFactor:
+    """LFs that are independent given the label have correlations ``r_ij = a_i a_j affinity_ij``."""
+
+    def __init__(self, pairs: Pairs) -> None:
+        r, overlap, together = pairs.observed
+        self.pairs, self.choosy = pairs, np.outer(*[(pairs.selective & pairs.census.voters)[pairs.lfs]] * 2)
+        # Stray votes dilute the correlation of two voters that mostly abstain together; their agreement shows it.
+        self.r = np.where(self.choosy & (overlap > 0), np.maximum(r, pairs.kappa), r)
+        # Two rare rules that meet once or twice are strongly correlated, but on no evidence.
+        meetings = np.where(pairs.both_rules, together / np.maximum(self.r**2, 1e-12), np.inf)
+        self.evidence = np.sqrt(np.minimum(pairs.precision_given(self.r), meetings))
+
+    def refit(self, left_out: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
+        """Return the loadings a that fit the other pairs."""
+        weight = self.pairs.precision * ~left_out * self.pairs.affinity
+        start = np.full(len(weight), 0.5) if start is None else start
+        target, scale, a = weight * self.r, weight * self.pairs.affinity, start
         for _ in range(_FIT_STEPS):
             a = (a + (target @ a + _INERTIA * start) / (scale @ a**2 + _INERTIA)) / 2
         return np.clip(a, -_MAX_LOADING, _MAX_LOADING)
 
-    def unexplained(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        excess, noise = r - pairs.affinity * np.outer(a, a), np.sqrt(1 - a**2)
-        strength = np.clip(excess / np.outer(noise, noise), 0, 1)
-        return (strength > MIN_DEPENDENCE) & (excess * evidence > SIGNIFICANCE), strength
+    def excess(self, a: np.ndarray) -> np.ndarray:
+        return self.r - self.pairs.affinity * np.outer(a, a)
 
-    edges = known
-    a = refit(edges, np.full(len(r), 0.5))
-    for level in _LEVELS:
-        if not (np.abs(r - pairs.affinity * np.outer(a, a)) * evidence > SIGNIFICANCE)[~edges].any():
-            break  # nothing is left to explain
-        suspects = (precision > 0) & (r > level) & ~edges
-        if suspects.any():
-            a = refit(edges | suspects, a)
-            edges = edges | (suspects & unexplained(a)[0])
-            a = refit(edges, a)
-    a = refit(known | unexplained(a)[0], a)
-    edges, strength = unexplained(a)
-    observed = np.where(pairs.selective[pairs.lfs], pairs.n_rows, pairs.n_votes)
-    # The label shows in such voters' silence, where they are more alike than their correlation says. A group
-    # that kept too much weight would capture the label, so take the root: each one's fidelity to the source.
-    strength = np.where(choosy, np.sqrt(strength), strength)
-    return (edges & ~known) * strength * overlap / observed[:, None]
+    def strength(self, a: np.ndarray) -> np.ndarray:
+        """The correlation given the label."""
+        return np.clip(self.excess(a) / np.outer(*[np.sqrt(1 - a**2)] * 2), 0, 1)
+
+    def unexplained(self, a: np.ndarray) -> np.ndarray:
+        return (self.strength(a) > MIN_DEPENDENCE) & (self.excess(a) * self.evidence > SIGNIFICANCE)
+
+    def repetition(self, a: np.ndarray) -> np.ndarray:
+        """How much of each row's LF the column's LF repeats."""
+        pairs, strength = self.pairs, self.strength(a)
+        observed = np.where(pairs.selective[pairs.lfs], pairs.n_rows, pairs.n_votes)
+        # The label shows in choosy voters' silence, where they are more alike than their correlation says. A group
+        # that kept too much weight would capture the label, so take the root: each one's fidelity to the source.
+        return np.where(self.choosy, np.sqrt(strength), strength) * pairs.observed.overlap / observed[:, None]

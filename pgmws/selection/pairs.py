@@ -64,7 +64,7 @@ class Pairs:
         lfs = _most_active(census)
         wanted = np.zeros_like(census.counts[:, 1:], bool)
         wanted[lfs] = census.counts[lfs, 1:] > 0
-        together = (
+        together: Any = (
             source.sum(partial(_gram, wanted=wanted))
             if len(lfs) > 1
             else np.diag(census.counts[:, 1:][wanted])

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
+import networkx as nx
 import numpy as np
 
-from pgmws.model.fit import Problem
+from pgmws.model.fit import Problem, require_votes
 from pgmws.model.statistics import Counts, expected_counts
 from pgmws.selection import checks
 from pgmws.selection.census import BROAD_COVERAGE, RULE_SET_SHARE, Census
-from pgmws.selection.dependence import exponents, find_copies, find_dependence
+from pgmws.selection.dependence import confirm_dependence, exponents, find_copies, find_dependence
 from pgmws.selection.gate import GatedModel, gate_members
 from pgmws.selection.hints import Hints
 from pgmws.selection.latent import LatentModel, Solution
@@ -45,20 +46,39 @@ class Study:
     problem: Problem
     hints: Hints
     census: Census
+    pairs: Pairs
+    stated: np.ndarray  # the dependence along the user's edges, as `confirm_dependence` gives it
 
-    @cached_property
-    def pairs(self) -> Pairs:
-        return Pairs.observe(self.problem.source, self.census)
+    @classmethod
+    def begin(cls, problem: Problem, hints: Hints) -> Study:
+        """Take the census and the pairs. No clique has a table yet."""
+        problem = problem.on_edges(())
+        census = Census.take(problem.source, problem.tree)
+        require_votes(census.counts)
+        pairs = Pairs.observe(problem.source, census)
+        stated = np.zeros((len(pairs.lfs),) * 2)
+        if problem.graph.number_of_edges():
+            names = [problem.schema.names[j] for j in pairs.lfs]
+            stated = confirm_dependence(pairs, nx.to_numpy_array(problem.graph, names, weight=None) > 0)
+        return cls(problem, hints, census, pairs, stated)
+
+    def tabulated(self) -> Study:
+        """Return the study in which the stated dependencies have clique tables."""
+        names = [self.problem.schema.names[j] for j in self.pairs.lfs]
+        return replace(
+            self, problem=self.problem.on_edges((names[a], names[b]) for a, b in np.argwhere(self.stated))
+        )
 
     @cached_property
     def declared(self) -> np.ndarray:
-        """The pairs that the user's graph connects; the clique tables model them."""
+        """The pairs that the clique tables model."""
         component = self.problem.tree.component_of_lf[self.pairs.lfs]
         return (component[:, None] == component) & ~np.eye(len(component), dtype=bool)
 
     @cached_property
     def copies(self) -> np.ndarray:
-        return find_copies(self.pairs) * ~self.declared * self.hints.learn_edges
+        """The pairs that share their weight under any model: copies, and stated pairs without a table."""
+        return np.maximum(find_copies(self.pairs) * self.hints.learn_edges, self.stated) * ~self.declared
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -67,8 +87,8 @@ class Study:
 
     @cached_property
     def vote_weights(self) -> np.ndarray:
-        """What each LF counts for in a vote, where copies and declared dependents share one voice."""
-        return exponents(self.pairs, self.copies + self.declared * np.maximum(self.pairs.kappa, 0))
+        """What each LF counts for in a vote, where copies and stated dependents share one voice."""
+        return exponents(self.pairs, np.maximum(self.copies, self.stated))
 
     @cached_property
     def rule_share(self) -> float:

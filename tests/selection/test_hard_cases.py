@@ -127,6 +127,11 @@ def test_the_notes_say_how_many_rows_are_closed_and_to_how_many_lfs(world, n_gol
     assert model.fitted().params.coverages.max() == pytest.approx((0.5 + 0.06) / 2, abs=0.02)
 
 
+def test_the_report_finds_no_misfit_in_a_partial_gate(world):
+    w = world(20_000)
+    assert LabelModel().fit(w.add_gated(w.keywords(3), 0.6).add(w.keywords(2)).L).report().misfit < 0.1
+
+
 def test_a_gate_does_not_depend_on_the_order_of_lfs_or_classes(world):
     w = world()
     L = w.add_gated(w.keywords(3), 0.6).add(w.keywords(2)).L

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from pgmws import AnyOf, LabelModel, NoneOf
+from pgmws import AnyOf, LabelModel, NoneOf, synthetic
 from pgmws.model.fit import FitWarning
 
 
@@ -70,6 +70,18 @@ def test_declared_copies_are_modelled(world, setting):
     model = LabelModel(**{setting: list(combinations(range(4), 2))}).fit(L)
     assert model.graph_.number_of_edges() == 6
     assert np.abs(model.predict_proba(L) - w.oracle).mean() < 0.03
+
+
+def test_edges_between_workers_who_only_share_a_batch_do_no_harm():
+    L, y, _, _ = synthetic.independent(
+        1500, 15, n_classes=5, accuracy=(0.3, 0.8), coverage=1.0, random_state=0
+    )
+    L = np.where(np.arange(1500)[:, None] % 3 == np.arange(15) // 5, L, -1)
+    model = LabelModel(
+        graph=[edge for start in (0, 5, 10) for edge in combinations(range(start, start + 5), 2)]
+    ).fit(L)
+    assert model.score(L, y) > LabelModel().fit(L).score(L, y) - 0.02
+    assert any("of the given edge(s) have no effect" in note for note in model.notes_)
 
 
 def test_no_graph_means_no_edges(world):
