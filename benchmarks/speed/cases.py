@@ -51,6 +51,8 @@ def shapes(folders: Folders) -> Iterator[Case]:
     main, both = [Triplets, InverseCovariance, EM, LabelModel], [peers.snorkel, peers.dawid_skene]
     weak = {"accuracy": (0.55, 0.75)}
     yield from models(main, _independent(100, 10), both)
+    yield from models(main, _independent(2_000_000, 30, **weak), [peers.snorkel])
+    yield from models(main, _independent(400_000, 80, **weak), [peers.snorkel])
     yield from models(main, _independent(500_000, 20, **weak), [peers.snorkel])
     yield from models(
         main, _independent(200_000, 30, n_classes=5, accuracy=(0.3, 0.6)), [peers.snorkel], ", 5 classes"
@@ -89,7 +91,7 @@ def real(folders: Folders) -> Iterator[Case]:
 
 
 def learners(folders: Folders) -> Iterator[Case]:
-    for n, m in ((10_000, 100), (30_000, 40)):
+    for n, m in ((10_000, 100), (20_000, 120)):
         planted = synthetic.factor_graph(n, m, sizes=[2, 2, 3, 4], random_state=0)
         L, quality = planted.L, partial(_edge_f1, true=planted.graph)
         baseline = {"nodewise_logistic": peers.nodewise_logistic(L)}
