@@ -6,6 +6,7 @@ import subprocess
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -42,6 +43,8 @@ def models(
 def large(folders: Folders) -> Iterator[Case]:
     planted = _independent(1_000_000, 50, accuracy=(0.55, 0.75))
     yield from models([Triplets, InverseCovariance, LabelModel], planted, [peers.snorkel])
+    wide = replace(planted, L=planted.L.astype(np.int64))
+    yield from models([Triplets, LabelModel], wide, [peers.snorkel], ", from int64")
     planted = _independent(100_000, 30, accuracy=(0.55, 0.75))
     yield from models([Triplets], planted, [peers.flyingsquid])
     yield from models([EM], planted, [peers.dawid_skene], abstention="missing")
@@ -91,7 +94,7 @@ def real(folders: Folders) -> Iterator[Case]:
 
 
 def learners(folders: Folders) -> Iterator[Case]:
-    for n, m in ((10_000, 100), (20_000, 120)):
+    for n, m in ((10_000, 100), (20_000, 120), (30_000, 40)):
         planted = synthetic.factor_graph(n, m, sizes=[2, 2, 3, 4], random_state=0)
         L, quality = planted.L, partial(_edge_f1, true=planted.graph)
         baseline = {"nodewise_logistic": peers.nodewise_logistic(L)}

@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from pgmws.data.parallel import map_in_threads
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, NoneOf, Schema, check_size
 
+_BLOCK_BYTES = 2**22  # of input, which the last-level cache holds
 Describe = Callable[[int], str]  # position in the flattened values -> "LF 'a' votes 3 in row 7"
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:\.0+)?")  # "7" and "7.0"; "007" is a name
 
@@ -123,18 +125,39 @@ def plain(value: Any) -> Any:
 def _encode_numbers(
     values: np.ndarray, names: tuple[Hashable, ...], expected: Expected, describe: Describe
 ) -> tuple[np.ndarray, Schema]:
-    if values.dtype.kind == "f":
-        values = np.where(np.isnan(values), ABSTAIN, values)
-        if (fractional := values != np.rint(values)).any():
-            raise ValueError(f"{describe(int(fractional.argmax()))}. {_NOT_A_CLASS}")
-    low, high = (values.min(), values.max()) if values.size else (0, 0)
-    if low < ABSTAIN:
-        raise ValueError(f"{describe(int(np.argmax(values < ABSTAIN)))}. {_NOT_A_CLASS}")
     k = len(expected.classes) if expected.classes else expected.n_classes
+    codes, low, high = _narrowed(values, np.dtype(np.int8))
+    if low < ABSTAIN:
+        invalid = (values < ABSTAIN) | (values > np.floor(values))
+        raise ValueError(f"{describe(int(invalid.argmax()))}. {_NOT_A_CLASS}")
     if high >= (k or MAX_CLASSES):
         raise ValueError(describe(int(np.argmax(values >= (k or MAX_CLASSES)))) + _too_large(k))
     schema = Schema(names, expected.classes or tuple(range(k or max(int(high) + 1, 2))), expected.sets)
-    return values.astype(schema.dtype, order="C", copy=False), schema
+    return codes if codes.dtype == schema.dtype else _narrowed(values, schema.dtype)[0], schema
+
+
+def _narrowed(values: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, float, float]:
+    """Return the values as `dtype` with NaN as -1, and their range. A fraction makes the lowest infinite.
+
+    Each block is checked and converted while it is in the cache, so wide input is read from memory once.
+    """
+    is_ready = values.dtype == dtype and values.flags.c_contiguous
+    codes = values if is_ready else np.empty(values.shape, dtype)
+
+    def convert(rows: slice) -> tuple[float, float]:
+        block, is_whole = values[rows], True
+        if block.dtype.kind == "f":
+            block = np.where(np.isnan(block), ABSTAIN, block)
+            is_whole = bool((block == np.rint(block)).all())
+        if not is_ready:
+            with np.errstate(invalid="ignore"):  # what does not fit is refused by its range
+                codes[rows] = block
+        return float(block.min(initial=0)) if is_whole else -np.inf, float(block.max(initial=0))
+
+    step = max(_BLOCK_BYTES * len(values) // max(values.nbytes, 1), 1)
+    blocks = [slice(start, start + step) for start in range(0, max(len(values), 1), step)]
+    lows, highs = zip(*map_in_threads(convert, blocks), strict=True)
+    return codes, min(lows), max(highs)
 
 
 _NOT_A_CLASS = "A class is a whole number from 0 up, or a name; -1 abstains. Turn scores into classes first."

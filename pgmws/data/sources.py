@@ -77,7 +77,7 @@ class InMemory(Source):
     def map(self, function: Callable[[Votes], np.ndarray]) -> np.ndarray:
         results = map_in_threads(lambda chunk: function(replace(chunk)), self.chunks)  # keeps no encodings
         first = next(results)
-        stacked, start = np.empty((len(self.votes), *first.shape[1:]), first.dtype), 0
+        stacked, start = np.empty_like(first, shape=(len(self.votes), *first.shape[1:])), 0
         for rows in chain([first], results):
             stacked[start : start + len(rows)] = rows
             start += len(rows)

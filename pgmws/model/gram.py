@@ -13,7 +13,7 @@ _DENSE_ADVANTAGE = (
     200  # pairs of columns in a dense product for the price of one pair of votes in a sparse one
 )
 _MIN_PACKED_ROWS = 1_024  # from here, counting the bits of packed columns beats BLAS
-_BLOCK_WORDS = 2**16  # of one step of that count, which then stays in the second-level cache
+_BLOCK_WORDS = 2**17  # of one step of that count, which then stays in the second-level cache
 
 
 def one_hot(chunk: Votes, wanted: np.ndarray | None = None) -> Any:
@@ -28,7 +28,10 @@ def one_hot(chunk: Votes, wanted: np.ndarray | None = None) -> Any:
         probe = chunk.matrix[:: max(n // 64, 1)]
         per_row = np.count_nonzero((probe >= 0) & wanted.any(axis=1)) / max(len(probe), 1)
         if len(lfs) ** 2 < _DENSE_ADVANTAGE * (per_row + 2) ** 2:
-            return (np.ascontiguousarray(chunk.matrix.T)[lfs] == codes.astype(chunk.matrix.dtype)[:, None]).T
+            by_lf, kind = np.ascontiguousarray(chunk.matrix.T), chunk.matrix.dtype
+            if wanted.all():  # spares a copy of the rows
+                return (by_lf[:, None] == np.arange(n_codes, dtype=kind)[:, None]).reshape(wanted.size, n).T
+            return (by_lf[lfs] == codes.astype(kind)[:, None]).T
     states = chunk.to_sparse().matrix
     columns = states.indices * n_codes + (states.data - 1)
     X = sparse.csr_array((np.ones(len(columns), np.float32), columns, states.indptr), (n, wanted.size))

@@ -88,10 +88,12 @@ def _encode_dense(chunk: Votes, tree: CliqueTree) -> Indicators:
         tree, int(np.emath.logn(tree.n_states, most_codes))
     )
     # float32 is exact here: no clique has 2^24 patterns.
-    codes = (chunk.matrix.astype(np.float32) @ place_values).astype(np.int32, order="C")
-    codes += silent_codes
-    row_starts = np.arange(0, codes.size + 1, codes.shape[1], dtype=np.int32)
-    return Indicators(_ones_at(codes.ravel(), row_starts, patterns_of_code.shape[0]), patterns_of_code)
+    codes = (chunk.matrix.astype(np.float32) @ place_values).astype(np.int32, order="C").ravel()
+    codes += np.frombuffer(
+        silent_codes.tobytes() * len(chunk), np.int32
+    )  # broadcasting over short rows is slow
+    row_starts = np.arange(0, codes.size + 1, len(silent_codes), dtype=np.int32)
+    return Indicators(_ones_at(codes, row_starts, patterns_of_code.shape[0]), patterns_of_code)
 
 
 def _ones_at(codes: np.ndarray, row_starts: np.ndarray, n_codes: int) -> sparse.csr_array:

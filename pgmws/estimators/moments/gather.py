@@ -13,7 +13,7 @@ from pgmws.graph import CliqueTree
 from pgmws.model.gram import gram, one_hot
 from pgmws.model.indicators import indicators
 
-_BLOCK_CELLS = 2**18  # indicators turned into floats at a time, which then stay in the second-level cache
+_BLOCK_CELLS = 2**19  # indicators turned into floats at a time, which then stay in the second-level cache
 
 
 class MomentSums(NamedTuple):
@@ -28,7 +28,7 @@ class MomentSums(NamedTuple):
         A column times the products of the contrasts of every two LFs, the three being in different groups.
     pattern_counts : ndarray
         For the patterns of the cliques of two or more LFs, with zero for silence.
-    pattern_gram : sparse array
+    pattern_gram : array
         Those patterns times the columns.
     """
 
@@ -76,14 +76,13 @@ def moment_sums(chunk: Votes, tree: CliqueTree) -> MomentSums:
     triples = np.zeros(of_column.shape)
     for rows in (slice(start, start + step) for start in range(0, len(chunk), step)):
         triples += _triples(X[rows], None if weights is None else weights[rows], of_column, linked)
-    # The pairs that hold a lone LF's own vote are still in, and the Gram matrix has them.
-    lone = np.repeat(tree.home_of_lf < tree.n_lone, len(values))[:, None]
-    triples -= lone * of_column * (together @ of_column - together.diagonal()[:, None] * of_column)
+    # What a lone LF adds in excess is a product of two columns, so the Gram matrix has it: its own square in
+    # every column, and its pairs with the others in its own.
+    lone = np.repeat(tree.home_of_lf < tree.n_lone, len(values))[:, None] * of_column
+    triples -= together @ lone**2 / 2 + lone * (together @ of_column - together.diagonal()[:, None] * lone)
 
     if not linked:
-        return MomentSums(
-            chunk.total_weight, together, triples, np.zeros(0), sparse.csr_array((0, X.shape[1]))
-        )
+        return MomentSums(chunk.total_weight, together, triples, np.zeros(0), np.zeros((0, X.shape[1])))
     patterns = indicators(chunk, tree).matrix()[:, tree.offsets[tree.n_lone] :].T
     patterns = patterns.astype(np.float32) if weights is None else patterns * weights
     pattern_gram = sparse.csr_array(patterns @ X, dtype=float)
@@ -93,14 +92,14 @@ def moment_sums(chunk: Votes, tree: CliqueTree) -> MomentSums:
 def _triples(
     X: Any, weights: np.ndarray | None, of_column: np.ndarray, linked: list[np.ndarray]
 ) -> np.ndarray:
-    """Sum each column times the pairs of groups' contrasts, leaving out a `linked` column's own group."""
+    """Sum each column times the pairs of groups' contrasts, corrected for the `linked` groups alone."""
     X = X.astype(np.float32 if weights is None else float, copy=False)
     of_column, weighted = of_column.astype(X.dtype), X if weights is None else X * weights[:, None]
     # Twice the sum over pairs of groups is the square of the total, less each group's own square.
     total, own_pairs = X @ of_column, np.zeros(of_column.shape)
-    squares = X @ of_column**2 if (of_column < 0).any() else total
+    twice = total**2
     for columns in linked:
         own = X[:, columns] @ of_column[columns]
-        squares = squares + own**2 - X[:, columns] @ of_column[columns] ** 2
+        twice -= own**2
         own_pairs[columns] = weighted[:, columns].T @ (own * (total - own))
-    return weighted.T @ ((total**2 - squares) / 2) - own_pairs
+    return weighted.T @ twice / 2 - own_pairs
