@@ -13,7 +13,7 @@ from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
 from pgmws.model.gram import gram, one_hot
 from pgmws.model.params import Params
-from pgmws.selection.census import Census
+from pgmws.selection.census import BROAD_COVERAGE, Census
 
 MIN_OVERLAP = 10  # rows in common, below which a correlation is far from normal
 MIN_COLUMNS, MAX_COLUMNS = 256, 2_048  # of the Gram matrix, which then takes 32 MB at most
@@ -185,7 +185,11 @@ def _most_active(census: Census) -> np.ndarray:
     order = np.lexsort((-(counts**2).sum(axis=1), -census.n_votes))
     order = order[eligible[order]]
     columns = np.count_nonzero(counts[order], axis=1).cumsum()
-    budget = max(2 * np.sqrt(census.n_votes.sum()), MIN_COLUMNS, columns[:_MIN_LFS].max(initial=0))
+    # In a sparse crowd all but the busiest workers seldom meet, and the rest of the matrix would be noise.
+    is_crowd = not census.rules.any() and census.n_votes.mean() < BROAD_COVERAGE * census.n_rows
+    budget = max(
+        0 if is_crowd else 2 * np.sqrt(census.n_votes.sum()), MIN_COLUMNS, columns[:_MIN_LFS].max(initial=0)
+    )
     return np.sort(order[columns <= min(budget, MAX_COLUMNS)])
 
 
