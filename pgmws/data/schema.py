@@ -90,6 +90,11 @@ class Schema:
             support[state, list(members)] = True
         return support
 
+    @cached_property
+    def ballots(self) -> np.ndarray:
+        """How each state divides one vote among the classes, shape (n_states, n_classes)."""
+        return self.support / np.maximum(self.support.sum(axis=1, keepdims=True), 1)
+
     @property
     def dtype(self) -> np.dtype:
         """The smallest signed integer type that holds every state."""
