@@ -46,21 +46,20 @@ def expected_counts(chunk: Votes, evidence: Evidence) -> Counts:
     return count_shares(chunk, evidence.tree, shares, float(total))
 
 
-def tally(chunk: Votes, tree: CliqueTree) -> np.ndarray:
+def tally(chunk: Votes, tree: CliqueTree, voices: np.ndarray | None = None) -> np.ndarray:
     """Return the votes for each class, shape (k, n_rows); a vote for a set is split among its classes."""
-    return indicators(chunk, tree).scores(vote_terms(chunk.schema, tree))
+    return indicators(chunk, tree).scores(vote_terms(chunk.schema, tree, voices))
 
 
-def vote_counts(chunk: Votes, tree: CliqueTree) -> Counts:
+def vote_counts(chunk: Votes, tree: CliqueTree, voices: np.ndarray | None = None) -> Counts:
     """Share each row out by its vote shares, or give it to its gold class. Silent rows split evenly."""
-    shares = tally(chunk, tree) + 1e-12
+    shares = tally(chunk, tree, voices) + 1e-12
     shares /= shares.sum(axis=0)
     if chunk.gold is not None:
         shares = np.where(chunk.gold >= 0, chunk.gold == np.arange(len(shares))[:, None], shares)
     return count_shares(chunk, tree, shares)
 
 
-def vote_terms(schema: Schema, tree: CliqueTree) -> np.ndarray:
-    """Return the votes that each pattern casts for each class, shape (n_patterns, k)."""
-    shares = schema.support / np.maximum(schema.support.sum(axis=1, keepdims=True), 1)
-    return tree.spread(np.broadcast_to(shares, (tree.n_lfs, *shares.shape)))
+def vote_terms(schema: Schema, tree: CliqueTree, voices: np.ndarray | None = None) -> np.ndarray:
+    """Return the votes that each pattern casts for each class, shape (n_patterns, k); `voices` weighs the LFs."""
+    return tree.spread(np.multiply.outer(np.ones(tree.n_lfs) if voices is None else voices, schema.ballots))

@@ -87,9 +87,3 @@ class Census:
     @cached_property
     def voters(self) -> np.ndarray:
         return ~self.inert & ~self.rules
-
-    @cached_property
-    def ballots(self) -> np.ndarray:
-        """How each state divides one vote among the classes, shape (n_states, k)."""
-        support = self.schema.support
-        return support / np.maximum(support.sum(axis=1, keepdims=True), 1)

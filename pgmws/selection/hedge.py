@@ -10,12 +10,12 @@ import numpy as np
 
 from pgmws.model.inference import Evidence
 from pgmws.model.params import Params
-from pgmws.model.statistics import expected_counts
+from pgmws.model.statistics import expected_counts, vote_counts
 from pgmws.selection.census import RULE_SET_SHARE
 from pgmws.selection.checks import vote_misfit
 from pgmws.selection.correction import fit_to_balance, fit_to_gold
 from pgmws.selection.trial import MIN_SOURCES, Study, Trial
-from pgmws.selection.vote import vote_balance, vote_share_counts, votes_per_row, weighted_vote
+from pgmws.selection.vote import vote_balance, votes_per_row, weighted_vote
 
 MAX_TETHER = 0.5  # the most of each E-step that stays with the vote shares
 HALF_TRUST_REDUNDANCY = 0.5  # where the fit and the vote count equally
@@ -54,7 +54,9 @@ def hedge(study: Study, failed: Trial) -> Hedge:
     share = (1 - trust) / (1 + redundancy)
     prior, terms, balance = share * vote.prior, share * vote.terms, vote_balance(census, weights)
     if trust:
-        tethered = model.fit(source, vote_share_counts(source, census, tree, weights), min(doubt, MAX_TETHER))
+        tethered = model.fit(
+            source, source.sum(partial(vote_counts, tree=tree, voices=weights)), min(doubt, MAX_TETHER)
+        )
         prior += trust / temperature * tethered.evidence.prior
         terms += trust / temperature * tethered.evidence.terms
         balance += trust * (tethered.params.class_balance - balance)

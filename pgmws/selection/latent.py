@@ -98,13 +98,13 @@ class LatentModel:
         census, counts = self.census, solution.counts
         votes = self.tree.marginalize(counts.patterns)[:, 1:]
         surplus = votes - census.counts[:, 1:, None] * counts.classes / counts.n_rows
-        edge = np.einsum("jvy,vy->j", surplus, census.ballots[1:])
+        edge = np.einsum("jvy,vy->j", surplus, census.schema.ballots[1:])
         if self.exponents @ np.sign(edge) >= 0:
             return None
         from scipy.optimize import linear_sum_assignment
 
         lift = np.tensordot(self.exponents / (census.n_votes + ACCURACY_VOTES), surplus, 1)
-        return linear_sum_assignment(census.ballots[1:].T @ lift, maximize=True)[1]
+        return linear_sum_assignment(census.schema.ballots[1:].T @ lift, maximize=True)[1]
 
     def estimate(self, counts: Counts) -> Params:
         """The M-step."""

@@ -142,7 +142,7 @@ class Pairs:
     @cached_property
     def _cosines(self) -> np.ndarray:
         """Between the directions of any two states."""
-        directions = self.census.ballots - 1 / self.census.schema.n_classes
+        directions = self.census.schema.ballots - 1 / self.census.schema.n_classes
         directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-12)
         return directions @ directions.T
 

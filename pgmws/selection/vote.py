@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 
-from pgmws.data.sources import Source
-from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
-from pgmws.model.indicators import indicators
 from pgmws.model.inference import Evidence
-from pgmws.model.statistics import Counts, count_shares
 from pgmws.selection.census import Census
 from pgmws.selection.dependence import SIGNIFICANCE
 from pgmws.selection.shrinkage import PRIOR_ACCURACY, prior_odds
@@ -58,15 +52,9 @@ def weighted_vote(
     return Evidence(tree, prior / temperature, tree.spread(terms / temperature))
 
 
-def vote_share_counts(source: Source, census: Census, tree: CliqueTree, exponents: np.ndarray) -> Counts:
-    """Count the patterns, sharing each row among the classes as its votes do, or giving it to its gold class."""
-    ballots = tree.spread(exponents[:, None, None] * census.ballots)
-    return source.sum(partial(_share_counts, tree=tree, ballots=ballots))
-
-
 def vote_balance(census: Census, exponents: np.ndarray) -> np.ndarray:
     """Return each class's share of all the votes."""
-    return _with_unvoted(census, exponents @ census.counts @ census.ballots)
+    return _with_unvoted(census, exponents @ census.counts @ census.schema.ballots)
 
 
 def _with_unvoted(census: Census, output: np.ndarray) -> np.ndarray:
@@ -78,18 +66,10 @@ def _with_unvoted(census: Census, output: np.ndarray) -> np.ndarray:
 def _balance_hint(census: Census, exponents: np.ndarray) -> np.ndarray:
     """Return centred log odds of the classes, from how often rules fire for each."""
     k, cast = census.schema.n_classes, exponents[:, None] * census.counts
-    fired = cast[census.rules].sum(axis=0) @ census.ballots
+    fired = cast[census.rules].sum(axis=0) @ census.schema.ballots
     chi_square = ((fired - fired.mean()) ** 2).sum() / max(fired.mean(), 1e-12)
     if np.sqrt(chi_square) < np.sqrt(k - 1) + SIGNIFICANCE:
         fired[:] = fired.mean()  # breaking ties on so little would only add noise
     # A voter's choices are its opinion of each row, and not of the balance.
     log_shares = np.log(_with_unvoted(census, fired + cast[census.voters, 1:].sum() / k))
     return BALANCE_HINT * (log_shares - log_shares.mean())
-
-
-def _share_counts(chunk: Votes, tree: CliqueTree, ballots: np.ndarray) -> Counts:
-    shares = indicators(chunk, tree).scores(ballots) + 1e-12
-    shares /= shares.sum(axis=0)
-    if chunk.gold is not None:
-        shares = np.where(chunk.gold >= 0, chunk.gold == np.arange(len(shares))[:, None], shares)
-    return count_shares(chunk, tree, shares)

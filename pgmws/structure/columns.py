@@ -33,9 +33,8 @@ class Columns:
 
     @classmethod
     def of(cls, survey: Survey) -> Columns:
-        support, shares = survey.schema.support, survey.state_counts / survey.n_rows
-        corners = support / np.maximum(support.sum(axis=1, keepdims=True), 1)
-        corners -= corners.mean(axis=1, keepdims=True)
+        ballots, shares = survey.schema.ballots, survey.state_counts / survey.n_rows
+        corners = ballots - ballots.mean(axis=1, keepdims=True)
         blocks = []
         for p in shares:
             seen = np.flatnonzero(p)
