@@ -12,6 +12,7 @@ import networkx as nx
 import numpy as np
 from scipy import sparse
 
+from pgmws.data.coding import preview
 from pgmws.data.schema import Schema
 
 MAX_CLIQUE_CELLS = 2**24  # patterns times classes in one table: 128 MB
@@ -45,7 +46,7 @@ def as_graph(graph: Any, names: Sequence[Hashable]) -> nx.Graph:
     for node in given:
         if node not in name_of:
             raise ValueError(
-                f"The graph has the node {node!r}, which is not an LF. The LFs are {_preview(names)}."
+                f"The graph has the node {node!r}, which is not an LF. The LFs are [{preview(names)}]."
             )
     checked.add_edges_from((name_of[a], name_of[b], data) for a, b, data in given.edges(data=True) if a != b)
     return checked
@@ -259,14 +260,10 @@ def check_width(cliques: Sequence[tuple[int, ...]], schema: Schema) -> None:
             f"past the limit of {MAX_MODEL_CELLS:,}. Drop the LFs that vote least, or merge classes."
         )
     error = TooWideError(
-        f"The graph is too wide to tabulate: the clique {_preview(widest, 20)} has "
+        f"The graph is too wide to tabulate: the clique [{preview(widest, 20)}] has "
         f"{schema.n_states}^{len(widest)} vote patterns for each of {schema.n_classes} classes. The limits are "
         f"{MAX_CLIQUE_CELLS:,} cells in one clique and {MAX_MODEL_CELLS:,} in all, and "
         f"{MAX_MEMBER_CELLS:,} for patterns times members. Remove some of its edges."
     )
     error.clique = widest
     raise error
-
-
-def _preview(names: Sequence[Hashable], most: int = 8) -> str:
-    return "[" + ", ".join(map(repr, names[:most])) + (", ...]" if len(names) > most else "]")

@@ -67,7 +67,7 @@ def encode(
         members = [code_of.get(member, code_of.get(_fold(member))) for member in _members(meaning)]
         if None in members:
             raise ValueError(
-                f"{describe_distinct(index)}, which is not one of the classes {_preview(classes)}. "
+                f"{describe_distinct(index)}, which is not one of the classes {preview(classes)}. "
                 "Use one of them, or -1 or None to abstain, or name every class with as_votes(L, classes=[...])."
             )
         named = frozenset(code for code in members if code is not None)
@@ -252,5 +252,6 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real)
 
 
-def _preview(classes: tuple[Hashable, ...], most: int = 8) -> str:
-    return ", ".join(map(repr, classes[:most])) + (", ..." if len(classes) > most else "")
+def preview(names: Sequence[Hashable], most: int = 8) -> str:
+    """Return the first few names, for an error message."""
+    return ", ".join(map(repr, names[:most])) + (", ..." if len(names) > most else "")

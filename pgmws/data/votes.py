@@ -72,6 +72,11 @@ class Votes(_Operators):
         return float(len(self) if self.weights is None else self.weights.sum())
 
     @property
+    def row_weights(self) -> np.ndarray:
+        """`weights`, or ones where there are none."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
     def covered(self) -> np.ndarray:
         """Whether each row has at least one vote."""
         return np.diff(self.matrix.indptr) > 0 if self.is_sparse else (self.matrix != ABSTAIN).any(axis=1)

@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 
 from pgmws.data.coding import encode_gold, in_order, plain
 from pgmws.data.schema import Schema
+from pgmws.model.archive import as_tuples
 
 _ROUNDING = 0.005  # for each class: shares typed with two decimals pass
 
@@ -136,12 +137,12 @@ def to_plain(setting: Any, learned: nx.Graph | None = None) -> Any:
 def from_plain(setting: Any) -> Any:
     """Undo `to_plain`."""
     if isinstance(setting, list):
-        return list(map(_hashable, setting))  # edges, and the names in them, are tuples
+        return list(map(as_tuples, setting))  # edges, and the names in them, are tuples
     if not isinstance(setting, dict):
         return setting
     if "edges" in setting:
-        graph = nx.empty_graph(map(_hashable, setting["nodes"]))
-        graph.add_edges_from((_hashable(a), _hashable(b), data) for a, b, data in setting["edges"])
+        graph = nx.empty_graph(map(as_tuples, setting["nodes"]))
+        graph.add_edges_from((as_tuples(a), as_tuples(b), data) for a, b, data in setting["edges"])
         return graph
     if "learner" in setting:
         structure = import_module("pgmws.structure")
@@ -149,8 +150,4 @@ def from_plain(setting: Any) -> Any:
         if not issubclass(learner, BaseEstimator):
             raise ValueError(f"{setting['learner']!r} is not a structure learner")
         return learner(**from_plain(setting["settings"]))
-    return {_hashable(key): from_plain(value) for key, value in setting["pairs"]}
-
-
-def _hashable(name: Any) -> Hashable:
-    return tuple(map(_hashable, name)) if isinstance(name, list) else name
+    return {as_tuples(key): from_plain(value) for key, value in setting["pairs"]}

@@ -121,7 +121,7 @@ def modelled_rows(fit: Fit, rows: Votes) -> Votes:
     A model that takes some rows as closed to every LF describes only the others, and so expects more
     votes in a row than there were. Silent rows then lose the weight of the closed ones.
     """
-    n_rows, weights = fit.state_counts[0].sum(), np.ones(len(rows)) if rows.weights is None else rows.weights
+    n_rows, weights = fit.state_counts[0].sum(), rows.row_weights
     weights = weights * n_rows / weights.sum()
     n_closed = n_rows - fit.state_counts[:, 1:].sum() / fit.params.coverages.sum()
     if n_closed > _PRIOR_DRIFT * n_rows and (silent := ~rows.covered).any():
@@ -175,7 +175,7 @@ def _visit(
 ) -> tuple[RowCounts, list[Votes]]:
     scores, tally = score(chunk), majority.scores(chunk)
     masks = tally.any(axis=0), *against_majority(scores, tally)
-    weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
+    weights = chunk.row_weights
     counts = RowCounts(chunk.total_weight, *(float(weights @ mask) for mask in masks))
     chance = weights * (rate if extra is None else rate + indicators(chunk, majority.tree).scores(extra)[0])
     # The chunk seeds its own draws, so that they differ between chunks and not between runs.

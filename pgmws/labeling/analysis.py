@@ -13,6 +13,7 @@ from pgmws.data.convert import as_votes
 from pgmws.data.sources import Source, as_source
 from pgmws.data.votes import Votes
 from pgmws.labeling.records import take_rows
+from pgmws.model.gram import dense
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -138,7 +139,7 @@ def _lf_counts(chunk: Votes) -> tuple[Any, ...]:
     (n, m), schema = chunk.shape, chunk.schema
     rows, lfs, codes = chunk.entries()
     states = codes.astype(np.intp) + 1
-    weights = np.ones(len(rows)) if chunk.weights is None else chunk.weights[rows]
+    weights = chunk.row_weights[rows]
     cast = np.bincount(rows * schema.n_states + states, minlength=n * schema.n_states).reshape(
         n, schema.n_states
     )
@@ -189,4 +190,4 @@ def _marked(chunk: Votes, marks: np.ndarray) -> Any:
 
 def _both(chunk: Votes, a: Any, b: Any) -> np.ndarray:
     pairs = a.T @ (b if chunk.weights is None else b * chunk.weights[:, None])
-    return pairs.toarray() if sparse.issparse(pairs) else pairs
+    return dense(pairs)

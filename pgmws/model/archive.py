@@ -82,12 +82,14 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Fit
 
 
 def _fit(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fit:
-    schema = Schema(_tuples(header["lfs"]), _tuples(header["classes"]), tuple(map(frozenset, header["sets"])))
+    schema = Schema(
+        as_tuples(header["lfs"]), as_tuples(header["classes"]), tuple(map(frozenset, header["sets"]))
+    )
     m, k = schema.n_lfs, schema.n_classes
     if not all(members <= set(range(k)) for members in schema.sets):
         raise ValueError("a set names an unknown class")
     tree, scored = (
-        _tree(_tuples(cliques), _tuples(n_shared), schema) for cliques, n_shared in header["trees"]
+        _tree(as_tuples(cliques), as_tuples(n_shared), schema) for cliques, n_shared in header["trees"]
     )
 
     def array(name: str, low: float, high: float, *shape: int) -> np.ndarray:
@@ -112,7 +114,7 @@ def _fit(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fit:
     return Fit(
         params,
         Evidence(scored, array("prior", *log_odds, k), array("terms", *log_odds, scored.n_patterns, k)),
-        as_graph([(_tuples(a), _tuples(b), data) for a, b, data in header["edges"]], schema.names),
+        as_graph([(as_tuples(a), as_tuples(b), data) for a, b, data in header["edges"]], schema.names),
         require_votes(array("state_counts", -1, 2**63, m, schema.n_states)),  # a difference may round below 0
         tuple(map(str, header["notes"])),
         _details(header["details"], arrays),
@@ -148,9 +150,9 @@ def _tree(cliques: tuple[tuple[int, ...], ...], n_shared: tuple[int, ...], schem
     return CliqueTree(cliques, n_shared, schema.n_states)
 
 
-def _tuples(value: Any) -> Any:
+def as_tuples(value: Any) -> Any:
     """JSON has only lists, and names must be hashable."""
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+    return tuple(map(as_tuples, value)) if isinstance(value, list) else value
 
 
 def _encoded(header: dict[str, Any]) -> bytes:

@@ -9,9 +9,8 @@ from scipy import sparse
 
 from pgmws.data.votes import Votes
 
-_DENSE_ADVANTAGE = (
-    200  # pairs of columns in a dense product for the price of one pair of votes in a sparse one
-)
+# Pairs of columns in a dense product, for the price of one pair of votes in a sparse one.
+_DENSE_ADVANTAGE = 200
 _MIN_PACKED_ROWS = 1_024  # from here, counting the bits of packed columns beats BLAS
 _BLOCK_WORDS = 2**17  # of one step of that count, which then stays in the second-level cache
 
@@ -55,3 +54,8 @@ def gram(X: Any, weights: np.ndarray | None = None) -> Any:
         )
         start = block.stop
     return np.maximum(upper, upper.T).astype(float)
+
+
+def dense(matrix: Any) -> np.ndarray:
+    """Return a product of indicators as an array, whichever form they had."""
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

@@ -58,7 +58,9 @@ def posterior(evidence: Evidence, chunk: Votes, *, use_gold: bool = False) -> Po
     """Return P(Y | votes) and log P(votes) for each row; with `use_gold`, given its gold label too."""
     scores = evidence.scores(chunk)
     if use_gold and chunk.gold is not None:
-        scores[(chunk.gold >= 0) & (chunk.gold != np.arange(len(scores))[:, None])] = -np.inf
+        # A model with a second hidden variable lists the classes once for each of its values.
+        classes = np.arange(len(scores))[:, None] % chunk.n_classes
+        scores[(chunk.gold >= 0) & (chunk.gold != classes)] = -np.inf
     top = scores.max(axis=0)
     scores -= top
     np.exp(scores, out=scores)

@@ -15,7 +15,8 @@ from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.graph import CliqueTree
 from pgmws.model.em import Family, climb
-from pgmws.model.fit import Fit, Problem, count_states, require_votes
+from pgmws.model.fit import Fit, Problem, count_states
+from pgmws.model.gram import dense, gram
 from pgmws.model.inference import Evidence
 from pgmws.model.params import TINY, Params
 from pgmws.model.statistics import Counts, expected_counts
@@ -75,7 +76,7 @@ class OneSided(VoteEstimator):
         if not (0.5 < self.prior_precision < 1 and self.prior_strength > 0):
             raise ValueError("prior_precision must lie between 0.5 and 1, and prior_strength be above 0.")
         schema, source = problem.schema, problem.source.compact()
-        state_counts = require_votes(count_states(source))
+        state_counts = count_states(source)
         if schema.n_states != 3 or state_counts[:, 1].any():
             raise ValueError("OneSided takes votes that are 1 or -1 only. For any others use LabelModel.")
         n_rows, n_covered, together = source.sum(_votes_together)
@@ -112,9 +113,8 @@ class OneSided(VoteEstimator):
 
 
 def _votes_together(chunk: Votes) -> tuple[float, float, np.ndarray]:
-    weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
-    fires = sparse.csr_array(chunk.states() > 0, dtype=float)
-    return weights.sum(), weights @ chunk.covered, (fires.T @ (fires * weights[:, None])).toarray()
+    fires = sparse.csr_array(chunk.states() > 0)
+    return chunk.total_weight, chunk.row_weights @ chunk.covered, dense(gram(fires, chunk.weights))
 
 
 def _repeats(together: np.ndarray, names: tuple) -> nx.Graph:

@@ -39,9 +39,7 @@ def fit_to_gold(source: Source, evidence: Evidence, votes_per_row: float) -> Evi
     base = np.hstack([evidence.scores(chunk) for chunk in chunks]).T
     base -= base.mean(axis=1, keepdims=True)
     truth = np.concatenate([chunk.gold for chunk in chunks])[:, None] == np.arange(schema.n_classes)
-    weights = np.concatenate(
-        [np.ones(len(chunk)) if chunk.weights is None else chunk.weights for chunk in chunks]
-    )
+    weights = np.concatenate([chunk.row_weights for chunk in chunks])
     right, m, k = schema.support[1:].astype(float), schema.n_lfs, schema.n_classes
     spread = WEIGHT_SPREAD / np.sqrt(2 * votes_per_row)
 

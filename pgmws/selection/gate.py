@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
 from pgmws.data.sources import Source
-from pgmws.data.votes import Votes
 from pgmws.model.inference import Evidence
 from pgmws.model.params import TINY, Params
-from pgmws.model.statistics import Counts, count_shares
+from pgmws.model.statistics import Counts, expected_counts
 from pgmws.selection.latent import LatentModel, Solution
 
 _FIRST_LEAK = 0.1  # the share of each LF's votes that EM starts by putting on the closed half of the rows
@@ -42,7 +41,7 @@ class GatedModel(LatentModel):
         return super().fit(source, Counts(np.tile(counts.classes / 2, 2), patterns), tether)
 
     def _expect(self, source: Source, counts: Counts) -> Counts:
-        return source.sum(partial(_expected_counts, evidence=self._split(counts)[1]))
+        return source.sum(partial(expected_counts, evidence=self._split(counts)[1]))
 
     def _solution(self, counts: Counts, converged: bool) -> Solution:
         """The parameters describe open rows."""
@@ -106,12 +105,3 @@ def _merged(counts: Counts) -> Counts:
     k = len(counts.classes) // 2
     classes, patterns = counts.classes, counts.patterns
     return Counts(classes[:k] + classes[k:], patterns[:, :k] + patterns[:, k:])
-
-
-def _expected_counts(chunk: Votes, evidence: Evidence) -> Counts:
-    """The E-step, in which a gold label fixes the class and leaves the gate unknown."""
-    scores = evidence.scores(chunk)
-    if chunk.gold is not None:
-        classes = np.tile(np.arange(chunk.schema.n_classes), 2)[:, None]
-        scores[(chunk.gold >= 0) & (chunk.gold != classes)] = -np.inf
-    return count_shares(chunk, evidence.tree, softmax(scores, axis=0))

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
-from pgmws.model.gram import gram, one_hot
+from pgmws.model.gram import dense, gram, one_hot
 from pgmws.model.params import Params
 from pgmws.selection.census import BROAD_COVERAGE, Census
 
@@ -64,14 +64,13 @@ class Pairs:
         lfs = _most_active(census)
         wanted = np.zeros_like(census.counts[:, 1:], bool)
         wanted[lfs] = census.counts[lfs, 1:] > 0
-        together: Any = (
+        together = (
             source.sum(partial(_gram, wanted=wanted))
             if len(lfs) > 1
             else np.diag(census.counts[:, 1:][wanted])
         )
-        together = together.toarray() if sparse.issparse(together) else together
         owner, code = np.nonzero(wanted[lfs])
-        return cls(census, lfs, owner, code + 1, together, census.rules, census.n_rows)
+        return cls(census, lfs, owner, code + 1, dense(together), census.rules, census.n_rows)
 
     @cached_property
     def observed(self) -> Correlations:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any, Literal
 
 import networkx as nx
@@ -113,7 +114,8 @@ class FactorGraph(VoteEstimator):
         check_choice("solver", self.solver, ("auto", "exact", "gibbs"))
         check_numbers(self, "ridge", "max_iter", "n_chains")
         check_numbers(self, "tol", zero=True)
-        schema, source, graph = problem.schema, problem.source.compact(), problem.graph
+        problem = replace(problem, source=problem.source.compact())
+        schema, source, graph = problem.schema, problem.source, problem.graph
         edges, tree = typed_edges(graph, schema.names), self._exact_tree(graph, schema)
         counts = problem.first_counts()
         factors = Factors(schema, edges, states_of(counts.patterns, problem.tree), self.ridge)

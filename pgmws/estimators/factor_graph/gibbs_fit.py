@@ -92,7 +92,7 @@ def _scoring_tree(factors: Factors) -> CliqueTree:
 def _label_free_totals(chunk: Votes, by_kind: dict[str, np.ndarray]) -> np.ndarray:
     """Return the sum over the rows of each edge that ignores the label, and zero for the others."""
     states = chunk.matrix.T.tocsr() if chunk.is_sparse else np.ascontiguousarray(chunk.states().T)
-    weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
+    weights = chunk.row_weights
     totals = np.zeros(sum(edges.shape[1] for edges in by_kind.values()))
     for kind in by_kind.keys() - set(DIRECTED):
         n_blocks = 1 + by_kind[kind].shape[1] * len(chunk) // CHUNK_CELLS

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -14,6 +13,7 @@ from pgmws.data.schema import Schema
 from pgmws.estimators.moments.gather import MomentSums, contrasts
 from pgmws.graph import CliqueTree, group_sums
 from pgmws.model.fit import require_votes
+from pgmws.model.gram import dense
 
 _LANCZOS_SIZE = 300  # rows for each wanted vector, from which iterating beats a full decomposition
 MAX_COLUMNS = 5_000  # their covariance takes 200 MB, and inverting it a few seconds
@@ -64,7 +64,7 @@ class CentralMoments:
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        return _dense(self.sums.gram[self.columns][:, self.columns]) / self.n_rows - np.outer(
+        return dense(self.sums.gram[self.columns][:, self.columns]) / self.n_rows - np.outer(
             self.mean, self.mean
         )
 
@@ -162,7 +162,3 @@ def leading_eigenpairs(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, n
     if d < _LANCZOS_SIZE * count or not symmetric.any():
         return linalg.eigh(symmetric, subset_by_index=(max(d - count, 0), d - 1))
     return eigsh(symmetric, count, which="LA", v0=np.random.default_rng(0).random(d), tol=1e-10)
-
-
-def _dense(matrix: Any) -> np.ndarray:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
