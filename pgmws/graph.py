@@ -164,6 +164,11 @@ class CliqueTree:
         places = (self.n_states ** np.arange(size)[::-1] for size in sizes)
         return np.concatenate(list(map(np.tile, places, n_cliques * self.n_states**sizes)))
 
+    def by_kind(self, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return views of values by pattern: the lone LFs', (n_lone, n_states, k), and the other cliques'."""
+        n_patterns = self.n_lone * self.n_states
+        return tables[:n_patterns].reshape(self.n_lone, self.n_states, tables.shape[1]), tables[n_patterns:]
+
     def marginalize(self, tables: np.ndarray) -> np.ndarray:
         """Sum values by pattern, (n_patterns, k), to values by LF and state, (m, n_states, k)."""
         if self.n_lone < len(self.cliques):

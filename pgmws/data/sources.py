@@ -5,12 +5,13 @@ Every statistic in pgmws is a sum over rows, so one code path serves threads, fi
 
 from __future__ import annotations
 
-import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from itertools import chain
+from math import ceil
+from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,9 +24,10 @@ from pgmws.data.votes import Votes
 
 T = TypeVar("T")
 
-CHUNK_CELLS = 2**20  # votes plus class scores in one chunk: its work arrays then stay in the cache
+CHUNK_CELLS = 2**21  # votes plus class scores in one chunk: in the cache, and seldom waiting for Python
 _ROWS_PER_LF = 4  # in a chunk of many LFs, whose statistics on pairs would otherwise cost more than its votes
-_MOST_CELLS = 4  # times CHUNK_CELLS, for that reason
+_MOST_CELLS = 2  # times CHUNK_CELLS, for that reason
+_WORD_ROWS = 64  # rows are packed into words of bits, so chunks hold whole words
 SPARSE_BELOW = 0.08  # the density under which visiting each vote beats visiting each cell
 _PROBE_ROWS = 2_048  # enough to judge density and repetition, which affect speed alone
 
@@ -72,16 +74,22 @@ class InMemory(Source):
         return list(split(self.votes))
 
     def sum(self, statistic: Callable[[Votes], T]) -> T:
-        return reduce(add, map_in_threads(statistic, self.chunks))
+        return total(map_in_threads(statistic, self.chunks))
 
     def map(self, function: Callable[[Votes], np.ndarray]) -> np.ndarray:
-        results = map_in_threads(lambda chunk: function(replace(chunk)), self.chunks)  # keeps no encodings
-        first = next(results)
-        stacked, start = np.empty_like(first, shape=(len(self.votes), *first.shape[1:])), 0
-        for rows in chain([first], results):
-            stacked[start : start + len(rows)] = rows
-            start += len(rows)
-        return stacked
+        stacked: list[np.ndarray] = []  # made by the first chunk to finish, which shows its shape and type
+        lock = Lock()
+
+        def fill(chunk: Votes) -> None:
+            rows = function(replace(chunk))  # the copy keeps no encodings
+            with lock:
+                if not stacked:
+                    stacked.append(np.empty_like(rows, shape=(len(self.votes), *rows.shape[1:])))
+            start = chunk.first_row - self.votes.first_row
+            stacked[0][start : start + len(rows)] = rows
+
+        list(map_in_threads(fill, list(split(self.votes, summed=False))))
+        return stacked[0]
 
     def labelled(self, gold: np.ndarray) -> Source:
         check_gold_length(gold, len(self.votes))
@@ -246,29 +254,40 @@ def no_rows(schema: Schema) -> Votes:
     return Votes(np.empty((0, schema.n_lfs), schema.dtype), schema)
 
 
-def split(votes: Votes) -> Iterator[Votes]:
+def split(votes: Votes, *, summed: bool = True) -> Iterator[Votes]:
     """Yield consecutive chunks of bounded size; at least one, even if it is empty."""
     votes = _thinned(votes)
     n, m = votes.shape
     per_row = (4 * votes.matrix.nnz // max(n, 1) if votes.is_sparse else m) + 4 * votes.n_classes
-    # A chunk's statistics are as large as the model, so a large model needs large chunks to pay for them.
-    cells = max(CHUNK_CELLS, m * votes.schema.n_states * votes.n_classes * 4)
-    rows = max(cells // per_row, min(_ROWS_PER_LF * m, _MOST_CELLS * CHUNK_CELLS // per_row), 1)
+    rows = max(CHUNK_CELLS // per_row, 1)
+    if summed:  # a chunk's statistics are as large as the model, so a large model needs large chunks
+        table_cells = m * votes.schema.n_states * votes.n_classes
+        rows = max(rows, table_cells // per_row, min(_ROWS_PER_LF * m, _MOST_CELLS * rows))
+    if n > rows:  # an even number of equal chunks keeps the threads busy to the end
+        rows = ceil(n / (2 * ceil(n / (2 * rows))) / _WORD_ROWS) * _WORD_ROWS
     for start in range(0, max(n, 1), rows):
         yield votes if n <= rows else replace(votes[start : start + rows], first_row=votes.first_row + start)
 
 
-def add(a: Any, b: Any) -> Any:
-    """Add two statistics: numbers, arrays, or (named) tuples of them."""
-    if not isinstance(a, tuple):
-        return operator.add(a, b)
-    return getattr(type(a), "_make", tuple)(map(add, a, b))
+def add(a: Any, b: Any, *, in_place: bool = False) -> Any:
+    """Add two statistics: numbers, arrays, or (named) tuples of them. Unsigned counts become floats."""
+    if isinstance(a, tuple):
+        return getattr(type(a), "_make", tuple)(map(partial(add, in_place=in_place), a, b))
+    if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
+        return a + b
+    if "u" in (a.dtype.kind, b.dtype.kind) or a.dtype == float:
+        return np.add(a, b, out=a if in_place and a.dtype == float else None, dtype=float)
+    return a + b
 
 
 def total(parts: Iterable[Any]) -> Any:
     """Add up statistics, where None stands for that of no rows."""
-    known = (part for part in parts if part is not None)
-    return reduce(add, known, next(known, None))
+    result, n_parts = None, 0
+    for part in parts:
+        if part is not None:  # from the third on, the arrays of `result` are nobody else's
+            result, n_parts = add(result, part, in_place=n_parts > 1) if n_parts else part, n_parts + 1
+        del part  # before the next one is made
+    return result
 
 
 def _thinned(votes: Votes) -> Votes:

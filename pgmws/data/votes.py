@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from pgmws.data.parallel import map_in_threads
 from pgmws.data.schema import ABSTAIN, Schema
 
-_SCAN_CELLS = 2**19  # compared at a time, so that no mask of the whole matrix is made
+_SCAN_CELLS = 2**21  # compared at a time, so that no mask of the whole matrix is made
 _Operators: Any = np.lib.mixins.NDArrayOperatorsMixin  # its type stubs ask for a method that it does not need
 
 
@@ -94,15 +95,17 @@ class Votes(_Operators):
         """Return the same votes in sparse form."""
         if self.is_sparse:
             return self
-        (n, m), flat = self.shape, self.matrix.reshape(-1)
-        starts = range(0, max(flat.size, 1), _SCAN_CELLS)
-        cells = np.concatenate([np.flatnonzero(flat[i : i + _SCAN_CELLS] != ABSTAIN) + i for i in starts])
-        index = np.int32 if len(cells) < 2**31 else np.int64
-        rows = cells // m
-        row_starts = np.concatenate([[0], np.bincount(rows, minlength=n).cumsum()]).astype(index)
-        states = sparse.csr_array(
-            (flat[cells] + 1, (cells - rows * m).astype(index), row_starts), shape=(n, m)
-        )
+        m = self.shape[1]
+        index: Any = np.int32 if self.matrix.size < 2**31 else np.int64
+
+        def scan(block: np.ndarray) -> tuple[np.ndarray, ...]:
+            cells = np.flatnonzero(block != ABSTAIN).astype(index)
+            rows = cells // m
+            return block.take(cells) + 1, cells - rows * m, np.bincount(rows, minlength=len(block))
+
+        blocks = np.array_split(self.matrix, 1 + self.matrix.size // _SCAN_CELLS)
+        data, lfs, lengths = map(np.concatenate, zip(*map_in_threads(scan, blocks), strict=True))
+        states = csr_view(data, lfs, np.cumulative_sum(lengths, dtype=index, include_initial=True), m)
         return replace(self, matrix=states)
 
     def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -142,7 +145,7 @@ class Votes(_Operators):
         weights, gold, items = (
             None if values is None else values[rows] for values in (self.weights, self.gold, self.items)
         )
-        return Votes(self.matrix[rows], self.schema, weights, gold, items)
+        return Votes(_rows_of(self.matrix, rows), self.schema, weights, gold, items)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         dense = self.matrix.toarray() - 1 if self.is_sparse else self.matrix
@@ -150,3 +153,20 @@ class Votes(_Operators):
 
     def __repr__(self) -> str:
         return f"Votes({len(self):,} rows, {self.shape[1]:,} LFs, {self.n_classes} classes)"
+
+
+def csr_view(data: np.ndarray, columns: np.ndarray, row_starts: np.ndarray, width: int) -> sparse.csr_array:
+    """Return the sparse matrix on these very arrays. SciPy's constructor copies a small part of a large one."""
+    matrix = sparse.csr_array((len(row_starts) - 1, width), dtype=data.dtype)
+    matrix.data, matrix.indices, matrix.indptr = data, columns, row_starts
+    return matrix
+
+
+def _rows_of(matrix: Any, rows: Any) -> Any:
+    """A run of sparse rows shares their storage, as a run of dense ones does."""
+    if not (sparse.issparse(matrix) and isinstance(rows, slice) and rows.step is None):
+        return matrix[rows]
+    first, last, _ = rows.indices(matrix.shape[0])
+    starts = matrix.indptr[first : max(first, last) + 1]
+    stored = slice(starts[0], starts[-1])
+    return csr_view(matrix.data[stored], matrix.indices[stored], starts - starts[0], matrix.shape[1])

@@ -8,15 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import digamma, gammaln, logsumexp
+from scipy.special import digamma, gammaln
 
 from pgmws.data.schema import Schema
 from pgmws.data.sources import Source
-from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree, group_sums
-from pgmws.model.inference import Evidence, posterior
+from pgmws.model.inference import Evidence
 from pgmws.model.params import TINY
-from pgmws.model.statistics import Counts, count_shares
+from pgmws.model.statistics import Counts, expected_counts
 
 _EXTINCT_ROWS = 1e-6  # a subtype this empty never recovers under a sparse prior, so it leaves the sums
 
@@ -69,7 +68,7 @@ class DirichletModel:
         belief = belief._replace(converged=False)
         while belief.n_passes < max_passes and not belief.converged:
             evidence, divergence = self.expectations(belief)
-            counts = source.sum(partial(_subtype_counts, evidence=evidence, classes=belief.classes))
+            counts = source.sum(partial(expected_counts, evidence=evidence))
             bound = counts.log_likelihood - divergence
             by_class = np.bincount(belief.classes, counts.classes)[belief.classes]
             alive = counts.classes >= np.minimum(_EXTINCT_ROWS, by_class / (2 * self.n_subtypes))
@@ -99,7 +98,7 @@ class DirichletModel:
             divergence -= _log_rising(self.class_prior, by_class)
         else:
             log_balance = np.log(np.maximum(self.balance, TINY))
-        return Evidence(self.tree, log_shares + log_balance[classes], terms), float(divergence)
+        return Evidence(self.tree, log_shares + log_balance[classes], terms, classes), float(divergence)
 
     @cached_property
     def _new_members(self) -> tuple[np.ndarray, ...]:
@@ -125,18 +124,6 @@ class DirichletModel:
         prior = np.exp(group_sums(pattern) @ np.log(votes)[state])
         prior *= votes[1:].sum(axis=0) / (summer @ prior).take(group, axis=0)
         return prior, gammaln(prior).sum(axis=0) - gammaln(summer @ prior).sum(axis=0)
-
-
-def _subtype_counts(chunk: Votes, evidence: Evidence, classes: np.ndarray) -> Counts:
-    """Share each row out among the subtypes; a row with gold, among those of its class."""
-    shares, log_evidence = posterior(evidence, chunk)
-    if chunk.gold is not None:
-        known = np.flatnonzero(chunk.gold >= 0)
-        scores = np.where(classes[:, None] == chunk.gold[known], evidence.scores(chunk[known]), -np.inf)
-        log_evidence[known] = logsumexp(scores, axis=0)
-        shares[:, known] = np.exp(scores - log_evidence[known])
-    total = log_evidence.sum() if chunk.weights is None else log_evidence @ chunk.weights
-    return count_shares(chunk, evidence.tree, shares, float(total))
 
 
 def _log_rising(prior: float | np.ndarray, counts: np.ndarray) -> float:

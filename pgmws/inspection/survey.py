@@ -179,5 +179,5 @@ def _visit(
     counts = RowCounts(chunk.total_weight, *(float(weights @ mask) for mask in masks))
     chance = weights * (rate if extra is None else rate + indicators(chunk, majority.tree).scores(extra)[0])
     # The chunk seeds its own draws, so that they differ between chunks and not between runs.
-    rows = np.flatnonzero(np.random.default_rng(zlib.crc32(tally[0])).random(len(chunk)) < chance)
+    rows = np.flatnonzero(np.random.default_rng(zlib.crc32(tally[0].tobytes())).random(len(chunk)) < chance)
     return counts, [replace(chunk[rows], weights=weights[rows] / np.minimum(chance[rows], 1), items=None)]

@@ -5,14 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from scipy import sparse
 
+from pgmws.data.schema import ABSTAIN
 from pgmws.data.votes import Votes
 
 # Pairs of columns in a dense product, for the price of one pair of votes in a sparse one.
 _DENSE_ADVANTAGE = 200
-_MIN_PACKED_ROWS = 1_024  # from here, counting the bits of packed columns beats BLAS
+_MIN_PACKED_ROWS = 256  # from here, counting the bits of packed columns beats BLAS
 _BLOCK_WORDS = 2**17  # of one step of that count, which then stays in the second-level cache
+_BITS = 1 << np.arange(8, dtype=np.uint8)
 
 
 def one_hot(chunk: Votes, wanted: np.ndarray | None = None) -> Any:
@@ -20,42 +23,88 @@ def one_hot(chunk: Votes, wanted: np.ndarray | None = None) -> Any:
 
     `wanted`, a mask of shape (m, n_states - 1), leaves columns out.
     """
-    (n, m), n_codes = chunk.shape, chunk.schema.n_states - 1
-    wanted = np.ones((m, n_codes), bool) if wanted is None else wanted
-    lfs, codes = np.nonzero(wanted)
-    if not chunk.is_sparse:
-        probe = chunk.matrix[:: max(n // 64, 1)]
-        per_row = np.count_nonzero((probe >= 0) & wanted.any(axis=1)) / max(len(probe), 1)
-        if len(lfs) ** 2 < _DENSE_ADVANTAGE * (per_row + 2) ** 2:
-            by_lf, kind = np.ascontiguousarray(chunk.matrix.T), chunk.matrix.dtype
-            if wanted.all():  # spares a copy of the rows
-                return (by_lf[:, None] == np.arange(n_codes, dtype=kind)[:, None]).reshape(wanted.size, n).T
-            return (by_lf[lfs] == codes.astype(kind)[:, None]).T
+    wanted = _every_vote(chunk) if wanted is None else wanted
+    (lfs, codes), n_codes = np.nonzero(wanted), wanted.shape[1]
+    if _is_dense(chunk, wanted):
+        by_lf, kind = np.ascontiguousarray(chunk.matrix.T), chunk.matrix.dtype
+        if wanted.all():  # spares a copy of the rows
+            return (by_lf[:, None] == np.arange(n_codes, dtype=kind)[:, None]).reshape(len(lfs), len(chunk)).T
+        return (by_lf[lfs] == codes.astype(kind)[:, None]).T
     states = chunk.to_sparse().matrix
     columns = states.indices * n_codes + (states.data - 1)
-    X = sparse.csr_array((np.ones(len(columns), np.float32), columns, states.indptr), (n, wanted.size))
+    X = sparse.csr_array(
+        (np.ones(len(columns), np.float32), columns, states.indptr), (len(chunk), wanted.size)
+    )
     return X if len(lfs) == wanted.size else X[:, lfs * n_codes + codes]
+
+
+def vote_gram(chunk: Votes, wanted: np.ndarray | None = None) -> Any:
+    """Return ``gram(one_hot(chunk, wanted), chunk.weights)``, in a type that `dense` widens.
+
+    A vote is known by its binary digits, so only those are packed, however many classes there are.
+    """
+    wanted = _every_vote(chunk) if wanted is None else wanted
+    if chunk.weights is not None or len(chunk) < _MIN_PACKED_ROWS or not _is_dense(chunk, wanted):
+        return gram(one_hot(chunk, wanted), chunk.weights)
+    (lfs, codes), votes = np.nonzero(wanted), _padded(chunk.matrix, ABSTAIN)
+    words: Any = ~np.uint64(0)
+    for digit in range(wanted.shape[1].bit_length()):  # an abstention has all of them set, and no vote has
+        is_set = _pack((votes & (1 << digit)).astype(bool))[lfs]
+        words = words & np.where(codes[:, None] >> digit & 1, is_set, ~is_set)
+    return _common_bits(words)
 
 
 def gram(X: Any, weights: np.ndarray | None = None) -> Any:
     """Return the weighted number of rows on which both columns are one, exactly; sparse if `X` is."""
-    if weights is not None or sparse.issparse(X) or len(X) < _MIN_PACKED_ROWS:
-        X = X.astype(float)
-        return X.T @ (X if weights is None else X * weights[:, None])
-    n, d = X.shape
-    words = np.zeros((d, -(-n // 64)), np.uint64)
-    words.view(np.uint8)[:, : -(-n // 8)] = np.packbits(X.T, axis=1)
-    words = np.asfortranarray(words) if d > words.shape[1] else words  # NumPy is quick along a long axis
-    upper, start = np.zeros((d, d), np.min_scalar_type(n)), 0
-    while start < d:
-        block = slice(start, start + max(_BLOCK_WORDS // words[start:].size, 1))
-        np.bitwise_count(words[block, None] & words[start:]).sum(
-            axis=2, dtype=upper.dtype, out=upper[block, start:]
-        )
-        start = block.stop
-    return np.maximum(upper, upper.T).astype(float)
+    if weights is None and not sparse.issparse(X) and len(X) >= _MIN_PACKED_ROWS:
+        return dense(_common_bits(_pack(_padded(X, False))))
+    X = X.astype(float)
+    return X.T @ (X if weights is None else X * weights[:, None])
 
 
 def dense(matrix: Any) -> np.ndarray:
-    """Return a product of indicators as an array, whichever form they had."""
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
+    """Return a product of indicators as an array of floats, whichever form they had."""
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, float)
+
+
+def _every_vote(chunk: Votes) -> np.ndarray:
+    return np.ones((chunk.shape[1], chunk.schema.n_states - 1), bool)
+
+
+def _is_dense(chunk: Votes, wanted: np.ndarray) -> bool:
+    if chunk.is_sparse:
+        return False
+    probe = chunk.matrix[:: max(len(chunk) // 64, 1)]
+    per_row = np.count_nonzero((probe >= 0) & wanted.any(axis=1)) / max(len(probe), 1)
+    return bool(np.count_nonzero(wanted) ** 2 < _DENSE_ADVANTAGE * (per_row + 2) ** 2)
+
+
+def _padded(rows: np.ndarray, filler: int) -> np.ndarray:
+    missing = -len(rows) % 64
+    return np.vstack([rows, np.full((missing, rows.shape[1]), filler, rows.dtype)]) if missing else rows
+
+
+def _pack(flags: np.ndarray) -> np.ndarray:
+    """Return each column as words of 64 rows. Packing before transposing leaves an eighth to transpose."""
+    octets = np.einsum("b,bij->ij", _BITS, flags.view(np.uint8).reshape(8, -1, flags.shape[1]))
+    return np.ascontiguousarray(octets.T).view(np.uint64)
+
+
+def _common_bits(words: np.ndarray) -> np.ndarray:
+    """Count the bits that every two rows of `words` share.
+
+    Step s pairs each row with the one s further on, around a circle. That is one long loop for NumPy, and
+    half a turn reaches every pair.
+    """
+    (d, n_words), n_steps = words.shape, len(words) // 2 + 1
+    circle = np.vstack([words, words[:n_steps]])
+    turned = as_strided(circle, (n_steps, words.size), circle.strides, writeable=False)
+    counts = np.zeros((d, d + n_steps), np.min_scalar_type(64 * n_words))
+    # Entry (s, i) of this view is counts[i, i + s].
+    diagonals = as_strided(counts, (n_steps, d), (counts.itemsize, counts.strides[0] + counts.itemsize))
+    block = max(_BLOCK_WORDS // words.size, 1)
+    for steps in (slice(start, start + block) for start in range(0, n_steps, block)):
+        bits = np.bitwise_count(turned[steps] & turned[0]).reshape(-1, d, n_words)
+        diagonals[steps] = np.einsum("siw->si", bits, dtype=counts.dtype)
+    counts[:, : n_steps - 1] |= counts[:, d:-1]  # the pairs that wrap around
+    return np.maximum(counts[:, :d], counts[:, :d].T)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
 from pgmws.model.indicators import indicators
 from pgmws.model.params import TINY, Params
+
+_LARGEST_EXPONENT = 600.0  # a sum of such exponentials stays finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,48 +28,78 @@ class Evidence:
     tree : CliqueTree
     prior : ndarray of shape (k,)
     terms : ndarray of shape (tree.n_patterns, k)
+    classes : ndarray of shape (k,), optional
+        The class of each hidden state, where a class has several. By default the classes repeat in order.
     """
 
     tree: CliqueTree
     prior: np.ndarray
     terms: np.ndarray
+    classes: np.ndarray | None = None
 
     @classmethod
     def of(cls, params: Params) -> Evidence:
         """Return the form whose scores are exactly log P(Y = y, votes)."""
         return cls(params.tree, np.log(np.maximum(params.class_balance, TINY)), np.log(params.conditionals()))
 
-    def __post_init__(self) -> None:
-        # Scores are taken relative to a silent row, so that sparse votes stay sparse.
-        silence = self.terms[self.tree.offsets[:-1]]
-        object.__setattr__(self, "_silent_row", (self.prior + silence.sum(axis=0))[:, None])
-        object.__setattr__(self, "_lifts", self.terms - silence.take(self.tree.clique_of_pattern, axis=0))
-
     def scores(self, chunk: Votes) -> np.ndarray:
         """Return the scores, shape (k, n_rows)."""
-        scores = indicators(chunk, self.tree).scores(self._lifts)  # type: ignore[attr-defined]
-        scores += self._silent_row  # type: ignore[attr-defined]
+        return self._add_up(chunk, *self._whole)
+
+    def log_odds(self, chunk: Votes) -> np.ndarray:
+        """Return the scores less the first class's, which is one product fewer."""
+        return self._add_up(chunk, *self._against_first)
+
+    @cached_property
+    def _whole(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._from_silence(self.prior, np.array(self.terms, float, order="C"))
+
+    @cached_property
+    def _against_first(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._from_silence(
+            self.prior - self.prior[0], np.subtract(self.terms, self.terms[:, :1], order="C")
+        )
+
+    def _from_silence(self, prior: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return a silent row's scores, and turn `terms` into changes from it, so that sparse votes stay sparse."""
+        tree = self.tree
+        silence = terms[tree.offsets[:-1]]
+        lone, linked = tree.by_kind(terms)
+        lone -= silence[: tree.n_lone, None]
+        if len(linked):
+            linked -= silence[tree.clique_of_pattern[-len(linked) :]]
+        return prior + silence.sum(axis=0), terms
+
+    def _add_up(self, chunk: Votes, silent_row: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        scores = indicators(chunk, self.tree).scores(changes)
+        scores += silent_row[:, None]
         return scores
 
 
 class Posterior(NamedTuple):
     by_class: np.ndarray  # P(Y | row), shape (k, n_rows)
-    log_evidence: np.ndarray  # log P(row), shape (n_rows,)
+    log_total: np.ndarray  # of the odds against the first class: log P(row) - log P(Y = 0, row)
 
 
 def posterior(evidence: Evidence, chunk: Votes, *, use_gold: bool = False) -> Posterior:
-    """Return P(Y | votes) and log P(votes) for each row; with `use_gold`, given its gold label too."""
-    scores = evidence.scores(chunk)
-    if use_gold and chunk.gold is not None:
-        # A model with a second hidden variable lists the classes once for each of its values.
-        classes = np.arange(len(scores))[:, None] % chunk.n_classes
-        scores[(chunk.gold >= 0) & (chunk.gold != classes)] = -np.inf
-    top = scores.max(axis=0)
-    scores -= top
-    np.exp(scores, out=scores)
-    total = scores.sum(axis=0)
-    scores /= total
-    return Posterior(scores, np.log(total) + top)
+    """Return P(Y | votes) for each row; with `use_gold`, given its gold label too."""
+    odds, shift = evidence.log_odds(chunk), 0.0
+    gold = chunk.gold if use_gold else None
+    if gold is not None:
+        classes = np.arange(len(odds)) % chunk.n_classes if evidence.classes is None else evidence.classes
+        odds[(gold >= 0) & (gold != classes[:, None])] = -np.inf
+    if gold is not None or odds.max(initial=0) > _LARGEST_EXPONENT:
+        shift = odds.max(axis=0)
+        odds -= shift
+    np.exp(odds, out=odds)
+    total = np.einsum("yi->i", odds)
+    odds /= total
+    return Posterior(odds, np.log(total) + shift)
+
+
+def log_probability(params: Params, chunk: Votes) -> np.ndarray:
+    """Return log P(votes) for each row."""
+    return np.logaddexp.reduce(Evidence.of(params).scores(chunk), axis=0)
 
 
 def sample(params: Params, n_rows: int, rng: np.random.Generator) -> tuple[Votes, np.ndarray]:
@@ -95,5 +128,5 @@ def population(params: Params, n_rows: float = 1e12) -> Votes:
         )
     codes = np.indices((schema.n_states,) * schema.n_lfs, schema.dtype).reshape(schema.n_lfs, -1) - 1
     rows = Votes(np.ascontiguousarray(codes.T), schema)
-    chances = np.exp(posterior(Evidence.of(params), rows).log_evidence)
+    chances = np.exp(log_probability(params, rows))
     return Votes(rows.matrix, schema, n_rows * chances)[chances > np.sqrt(TINY)]

@@ -25,25 +25,27 @@ class Counts(NamedTuple):
         return float(self.classes.sum())
 
 
-def count_shares(chunk: Votes, tree: CliqueTree, shares: np.ndarray, log_likelihood: float = 0.0) -> Counts:
-    """Count the patterns, giving row i to class y with the share ``shares[y, i]``."""
+def count_shares(chunk: Votes, tree: CliqueTree, shares: np.ndarray, *, whole: bool = False) -> Counts:
+    """Count the patterns, giving row i to class y with the share ``shares[y, i]``; `whole` shares sum to 1."""
     shares = shares if chunk.weights is None else shares * chunk.weights
-    classes, patterns = shares.sum(axis=1), indicators(chunk, tree).counts(shares)
+    classes, patterns = np.einsum("yi->y", shares), indicators(chunk, tree).counts(shares, whole=whole)
     silent = tree.offsets[:-1]
     patterns[silent] = np.maximum(classes - np.add.reduceat(patterns, silent), 0)
-    return Counts(classes, patterns, log_likelihood)
+    return Counts(classes, patterns)
 
 
 def pattern_counts(chunk: Votes, tree: CliqueTree) -> np.ndarray:
     """Return how often each pattern occurs, shape (n_patterns,)."""
-    return count_shares(chunk, tree, np.ones((1, len(chunk)))).patterns[:, 0]
+    return count_shares(chunk, tree, np.ones((1, len(chunk))), whole=True).patterns[:, 0]
 
 
 def expected_counts(chunk: Votes, evidence: Evidence) -> Counts:
     """The E-step: share each row out by its posterior, or give it to its gold class."""
-    shares, log_evidence = posterior(evidence, chunk, use_gold=True)
-    total = log_evidence.sum() if chunk.weights is None else log_evidence @ chunk.weights
-    return count_shares(chunk, evidence.tree, shares, float(total))
+    shares, log_total = posterior(evidence, chunk, use_gold=True)
+    classes, patterns, _ = count_shares(chunk, evidence.tree, shares, whole=True)
+    first_class = evidence.prior[0] * classes + evidence.terms[:, 0] @ patterns  # its score, over all rows
+    against_first = log_total.sum() if chunk.weights is None else log_total @ chunk.weights
+    return Counts(classes, patterns, float(first_class.sum() + against_first))
 
 
 def tally(chunk: Votes, tree: CliqueTree, voices: np.ndarray | None = None) -> np.ndarray:
@@ -57,7 +59,7 @@ def vote_counts(chunk: Votes, tree: CliqueTree, voices: np.ndarray | None = None
     shares /= shares.sum(axis=0)
     if chunk.gold is not None:
         shares = np.where(chunk.gold >= 0, chunk.gold == np.arange(len(shares))[:, None], shares)
-    return count_shares(chunk, tree, shares)
+    return count_shares(chunk, tree, shares, whole=True)
 
 
 def vote_terms(schema: Schema, tree: CliqueTree, voices: np.ndarray | None = None) -> np.ndarray:

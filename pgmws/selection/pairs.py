@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from pgmws.data.sources import Source
-from pgmws.data.votes import Votes
-from pgmws.model.gram import dense, gram, one_hot
+from pgmws.model.gram import dense, vote_gram
 from pgmws.model.params import Params
 from pgmws.selection.census import BROAD_COVERAGE, Census
 
@@ -65,7 +64,7 @@ class Pairs:
         wanted = np.zeros_like(census.counts[:, 1:], bool)
         wanted[lfs] = census.counts[lfs, 1:] > 0
         together = (
-            source.sum(partial(_gram, wanted=wanted))
+            source.sum(partial(vote_gram, wanted=wanted))
             if len(lfs) > 1
             else np.diag(census.counts[:, 1:][wanted])
         )
@@ -190,7 +189,3 @@ def _most_active(census: Census) -> np.ndarray:
         0 if is_crowd else 2 * np.sqrt(census.n_votes.sum()), MIN_COLUMNS, columns[:_MIN_LFS].max(initial=0)
     )
     return np.sort(order[columns <= min(budget, MAX_COLUMNS)])
-
-
-def _gram(chunk: Votes, wanted: np.ndarray) -> Any:
-    return gram(one_hot(chunk, wanted), chunk.weights)

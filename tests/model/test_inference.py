@@ -1,5 +1,6 @@
 """The posterior, the sampler and the statistics, against a joint distribution listed cell by cell."""
 
+from dataclasses import replace
 from itertools import product
 
 import networkx as nx
@@ -7,13 +8,13 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from pgmws import Params, as_votes
+from pgmws import Params, as_votes, synthetic
 from pgmws.data.schema import Schema
 from pgmws.data.sources import InMemory
 from pgmws.graph import CliqueTree
 from pgmws.model.factors import calibrate
-from pgmws.model.gram import gram, one_hot
-from pgmws.model.inference import Evidence, population, posterior, sample
+from pgmws.model.gram import dense, gram, one_hot, vote_gram
+from pgmws.model.inference import Evidence, log_probability, population, posterior, sample
 from pgmws.model.statistics import expected_counts
 
 GRAPHS = {
@@ -55,9 +56,38 @@ def test_posterior_and_likelihood_are_exact(model, form):
     params, L, joint = model
     if form == "bundled":  # enough rows for several LFs to share a code
         L, joint = np.tile(L, (20, 1)), np.tile(joint, (20, 1))
-    result = posterior(Evidence.of(params), as_votes(sparse.csr_array(L + 1) if form == "sparse" else L))
+    votes = as_votes(sparse.csr_array(L + 1) if form == "sparse" else L)
+    result = posterior(Evidence.of(params), votes)
     np.testing.assert_allclose(result.by_class.T, joint / joint.sum(axis=1, keepdims=True), atol=1e-10)
-    np.testing.assert_allclose(result.log_evidence, np.log(joint.sum(axis=1)), atol=1e-10)
+    np.testing.assert_allclose(log_probability(params, votes), np.log(joint.sum(axis=1)), atol=1e-10)
+    counts = expected_counts(votes, Evidence.of(params))
+    assert counts.log_likelihood == pytest.approx(np.log(joint.sum(axis=1)).sum(), rel=1e-12)
+
+
+def test_a_gold_row_has_the_likelihood_of_its_own_class(model):
+    params, L, joint = model
+    gold = np.random.default_rng(0).integers(-1, joint.shape[1], len(L))
+    likelihoods = np.where(gold >= 0, joint[np.arange(len(L)), gold], joint.sum(axis=1))
+    counts = expected_counts(replace(as_votes(L), gold=gold), Evidence.of(params))
+    assert counts.log_likelihood == pytest.approx(np.log(likelihoods).sum(), rel=1e-12)
+
+
+@pytest.mark.parametrize("k", [2, 7])
+def test_overwhelming_evidence_for_any_class_does_not_overflow(k):
+    L = np.repeat(np.arange(k)[:, None], 3_000, axis=1)
+    params = synthetic.independent(0, 3_000, n_classes=k, accuracy=0.9, random_state=0).params
+    np.testing.assert_array_equal(posterior(Evidence.of(params), as_votes(L)).by_class, np.eye(k))
+
+
+@pytest.mark.parametrize("k", [2, 4, 7])
+@pytest.mark.parametrize("edges", [[], [(0, 299), (5, 150), (150, 151)]], ids=["lone", "scattered cliques"])
+def test_bundles_of_many_lfs_add_up_as_single_votes_do(k, edges):
+    rng = np.random.default_rng(0)
+    L, terms = rng.integers(-1, k, (20_000, 300)), rng.normal(size=(300, k + 1, k))
+    votes = as_votes(L)
+    tree = CliqueTree.from_graph(edges, votes.schema)
+    scores = Evidence(tree, np.zeros(k), tree.spread(terms)).scores(votes)
+    np.testing.assert_allclose(scores.T[::97], terms[np.arange(300), L[::97] + 1].sum(axis=1), atol=1e-10)
 
 
 def test_sampler_draws_from_the_joint(model):
@@ -91,9 +121,20 @@ def test_gram_matrix_counts_pairs_of_votes(k, n, is_sparse):
     L, weights, wanted = rng.integers(-1, k, (n, 4)), rng.random(n), rng.random((4, k)) < 0.8
     L[:, 0], wanted[0, 1] = 1, True
     plain = (L[:, :, None] == np.arange(k))[:, wanted].astype(float)
-    X = one_hot(as_votes(sparse.csr_array(L + 1) if is_sparse else L, k), wanted)
+    votes = as_votes(sparse.csr_array(L + 1) if is_sparse else L, k)
+    X = one_hot(votes, wanted)
+    np.testing.assert_array_equal(dense(vote_gram(votes, wanted)), plain.T @ plain)
     np.testing.assert_array_equal(sparse.csr_array(gram(X)).toarray(), plain.T @ plain)
     np.testing.assert_allclose(sparse.csr_array(gram(X, weights)).toarray(), plain.T * weights @ plain)
+
+
+@pytest.mark.parametrize("m", [1, 2, 3, 8, 9, 700])
+@pytest.mark.parametrize("k", [2, 3, 4, 8])
+def test_packed_counts_reach_every_pair_of_columns(m, k):
+    L = np.random.default_rng(0).integers(-1, k, (300, m))
+    plain = (L[:, :, None] == np.arange(k)).reshape(300, -1).astype(np.float32)
+    np.testing.assert_array_equal(dense(vote_gram(as_votes(L, k))), plain.T @ plain)
+    np.testing.assert_array_equal(gram(L > 0), (L > 0).T.astype(np.float32) @ (L > 0))
 
 
 def test_a_clique_tree_has_running_intersection_on_random_graphs():

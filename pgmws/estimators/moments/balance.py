@@ -14,7 +14,7 @@ def balance_from_skew(moments: CentralMoments, loadings: np.ndarray) -> np.ndarr
     loadings u have the third central moment ``rho u u' u''``, where rho is that indicator's skewness,
     ``(1 - 2p) / sqrt(p (1 - p))``. It is fitted by least squares over all groups.
     """
-    observed = moments.by_group(moments.contrast * moments.third)
+    observed = moments.third.diagonal(axis1=1, axis2=2)
     predicted = loadings * pair_sums(loadings)
     size = (predicted**2).sum(axis=0)
     known = (moments.voting_groups >= 3) & (size > 1e-30)

@@ -14,7 +14,7 @@ from pgmws.data.parallel import serial_blas
 from pgmws.data.sources import InMemory, add, as_source, conform_source, no_rows
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
-from pgmws.estimators.moments.central import MAX_COLUMNS, CentralMoments, check_columns
+from pgmws.estimators.moments.central import MAX_COLUMNS, CentralMoments, check_columns, less_square
 from pgmws.estimators.moments.gather import MomentSums, moment_sums
 from pgmws.graph import CliqueTree
 from pgmws.model.fit import Fit, FitWarning, Problem, TooFewVotesError
@@ -24,7 +24,7 @@ from pgmws.model.params import Params
 # Of the correlation between groups. A true model leaves only noise; labels were usually worse than majority
 # vote's on real data where it left more than this.
 _MAX_UNEXPLAINED = 0.25
-_THREADED_COLUMNS = 1_000  # smaller matrices are solved no faster on several threads
+_THREADED_COLUMNS = 3_000  # smaller matrices are solved no faster on several threads
 
 
 class MomentEstimator(VoteEstimator):
@@ -50,7 +50,8 @@ class MomentEstimator(VoteEstimator):
             problem = Problem(
                 self._source(L), self.graph_, self.params_.tree, balance, np.random.default_rng(0)
             )
-            fit = self._estimate(problem, add(MomentSums.from_arrays(self.fit_.details), _sums(problem)))
+            earlier = MomentSums.from_arrays(self.fit_.details, problem.schema)
+            fit = self._estimate(problem, add(earlier, _sums(problem)))
             return self.adopt(replace(fit, notes=self.notes_))
         if hasattr(self, "_waiting"):
             problem, notes, earlier = self._waiting
@@ -120,11 +121,14 @@ def check_explained(moments: CentralMoments, params: Params) -> None:
     means = params.marginals[:, 1:].reshape(-1, params.schema.n_classes)[moments.columns]
     effects = (means - (means @ params.class_balance)[:, None]) * np.sqrt(params.class_balance)
     precision = 1 / np.maximum(moments.covariance.diagonal(), 1 / moments.n_rows)
-    total, left = (
-        precision @ (moments.across * matrix**2) @ precision
-        for matrix in (moments.covariance, moments.covariance - effects @ effects.T)
-    )
-    noise = moments.across.sum() / moments.n_rows
+
+    def unexplained(factor: np.ndarray) -> float:
+        residual = less_square(moments.covariance.copy(), factor)
+        residual[moments.within] = 0
+        return precision @ np.square(residual, out=residual) @ precision
+
+    total, left = unexplained(0 * effects[:, :1]), unexplained(effects)
+    noise = (moments.covariance.size - len(moments.within[0])) / moments.n_rows
     if left - noise > _MAX_UNEXPLAINED * total or left > (1 - _MAX_UNEXPLAINED) * total:
         warnings.warn(
             f"The fitted model explains only {max(1 - left / total, 0):.0%} of the correlation between LFs, so its "

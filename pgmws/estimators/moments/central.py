@@ -64,14 +64,18 @@ class CentralMoments:
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        return dense(self.sums.gram[self.columns][:, self.columns]) / self.n_rows - np.outer(
-            self.mean, self.mean
-        )
+        gram = self.sums.gram
+        used = gram if len(self.columns) == gram.shape[0] else gram[np.ix_(self.columns, self.columns)]
+        return less_square(dense(used) / self.n_rows, self.mean[:, None])
 
     @cached_property
-    def across(self) -> np.ndarray:
-        """Whether two columns are in different groups, so that only the label links them."""
-        return self.group[:, None] != self.group
+    def within(self) -> tuple[np.ndarray, ...]:
+        """The pairs of columns in one group. Only the label links the others."""
+        return np.divmod(np.flatnonzero(self.group[:, None] == self.group), len(self.group))
+
+    def between(self, values: np.ndarray) -> np.ndarray:
+        """Return ``covariance @ values``, over the pairs in different groups."""
+        return self.covariance @ values - self._covariance_within @ values
 
     def by_group(self, values: np.ndarray) -> np.ndarray:
         """Add up an array whose first axis is the columns; every group up to the last that votes gets a row."""
@@ -84,25 +88,36 @@ class CentralMoments:
     @cached_property
     def voting_groups(self) -> np.ndarray:
         """For each contrast, how many groups have it vary."""
-        spread = self.by_group(self.contrast * (~self.across * self.covariance @ self.contrast))
+        spread = self.by_group(self.contrast * (self._covariance_within @ self.contrast))
         return (spread > 1e-12).sum(axis=0)
 
     @cached_property
     def third(self) -> np.ndarray:
-        """E[x_a sum g_B g_C] for centred columns x and centred group contrasts g, shape (d, n_contrasts).
+        """E[g_A sum g_B g_C] for the groups' centred contrasts g, shape (groups, n_contrasts, n_contrasts).
 
-        The sum is over pairs of groups other than the column's own.
+        The sum is over pairs of groups other than A, in the contrast of the last axis.
         """
-        between = self.across * self.covariance
         group_mean = self.by_group(self.contrast * self.mean[:, None])
         own_mean = group_mean[self.group]
         other_mean = group_mean.sum(axis=0) - own_mean
-        with_others = between @ self.contrast
+        with_others = self.between(self.contrast)
         # E[sum g_B g_C] for uncentred g, from its covariances and its means
         linked = self.by_group(self.contrast * with_others)
         pair_mean = linked.sum(axis=0) / 2 - linked + pair_sums(group_mean)
-        raw = self.sums.triples[self.columns] / self.n_rows - self.mean[:, None] * pair_mean[self.group]
-        return raw - other_mean * with_others + between @ (self.contrast * own_mean)
+        by_column = self.between(self.contrast * own_mean) - other_mean * with_others
+        by_column -= self.mean[:, None] * pair_mean[self.group] + self._lone_excess()
+        triples = self.sums.triples
+        raw = group_sums(self.tree.component_of_lf)[: len(group_mean)] @ triples.reshape(len(triples), -1)
+        return raw.reshape(-1, *triples.shape[1:]) / self.n_rows + self.group_contrasts(by_column)
+
+    def _lone_excess(self) -> np.ndarray:
+        """What lone LFs add to the raw triples: their own squares, and in their own columns their pairs."""
+
+        def products(values: np.ndarray) -> np.ndarray:
+            return self.covariance @ values + np.outer(self.mean, self.mean @ values)
+
+        lone = (self.tree.home_of_lf[self.lf] < self.tree.n_lone)[:, None] * self.contrast
+        return products(lone**2) / 2 + lone * (products(self.contrast) - self.mean[:, None] * lone)
 
     @cached_property
     def pattern_shares(self) -> np.ndarray:
@@ -120,7 +135,7 @@ class CentralMoments:
         result = np.zeros((tree.n_patterns, weights.shape[1]))
         lone = tree.home_of_lf[self.lf] < tree.n_lone
         lone_patterns = tree.offsets[tree.home_of_lf[self.lf]] + 1 + self.columns % n_codes
-        result[lone_patterns[lone]] = (self.across * self.covariance @ weights)[lone]
+        result[lone_patterns[lone]] = self.between(weights)[lone]
         if tree.n_lone < len(tree.cliques):
             first = tree.offsets[tree.n_lone]
             group = tree.component_of_lf[[clique[0] for clique in tree.cliques]][
@@ -138,6 +153,10 @@ class CentralMoments:
         return result
 
     @cached_property
+    def _covariance_within(self) -> sparse.csr_array:
+        return sparse.csr_array((self.covariance[self.within], self.within), self.covariance.shape)
+
+    @cached_property
     def _lone_lfs(self) -> list[int]:
         return [clique[0] for clique in self.tree.cliques[: self.tree.n_lone]]
 
@@ -148,6 +167,12 @@ def check_columns(n_columns: int) -> None:
             f"The LFs cast {n_columns:,} different (LF, class) votes or more, and the moment estimators take "
             f"up to {MAX_COLUMNS:,}. Use LabelModel or EM, which need no covariance matrix."
         )
+
+
+def less_square(symmetric: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """Return ``symmetric - factor @ factor.T``, overwriting `symmetric`, which may be large."""
+    turned = symmetric if symmetric.flags.f_contiguous else symmetric.T
+    return linalg.blas.dgemm(-1, factor, factor, 1, turned, trans_b=True, overwrite_c=True).T
 
 
 def pair_sums(values: np.ndarray) -> np.ndarray:

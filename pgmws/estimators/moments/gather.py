@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from pgmws.data.schema import Schema
-from pgmws.data.votes import Votes
+from pgmws.data.votes import Votes, csr_view
 from pgmws.graph import CliqueTree
-from pgmws.model.gram import gram, one_hot
-from pgmws.model.indicators import indicators
+from pgmws.model.gram import one_hot, vote_gram
+from pgmws.model.indicators import linked_patterns
 
-_BLOCK_CELLS = 2**19  # indicators turned into floats at a time, which then stay in the second-level cache
+_BLOCK_CELLS = 2**19  # contrasts turned into floats at a time, which then stay in the cache
 
 
 class MomentSums(NamedTuple):
@@ -24,10 +24,11 @@ class MomentSums(NamedTuple):
     n_rows : float
     gram : array of shape (d, d)
         Dense or sparse, as `one_hot` is.
-    triples : ndarray of shape (d, n_contrasts)
-        A column times the products of the contrasts of every two LFs, the three being in different groups.
+    triples : ndarray of shape (m, n_contrasts, n_contrasts)
+        An LF's contrast times the products of the contrasts of every two groups other than its own, and an
+        excess from lone LFs that `CentralMoments` removes.
     pattern_counts : ndarray
-        For the patterns of the cliques of two or more LFs, with zero for silence.
+        For the patterns of the cliques of two or more LFs. The entries for silence are not read.
     pattern_gram : array
         Those patterns times the columns.
     """
@@ -39,21 +40,26 @@ class MomentSums(NamedTuple):
     pattern_gram: Any
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """Return plain arrays for a saved model; a matrix becomes its rows, columns and values."""
-        listed = {name: sparse.coo_array(getattr(self, name)) for name in ("gram", "pattern_gram")}
-        arrays = self._asdict() | {name: np.stack([M.row, M.col, M.data]) for name, M in listed.items()}
-        return {f"sum_{name}": np.asarray(value, float) for name, value in arrays.items()}
+        """Return plain arrays for a saved model; a sparse matrix is listed as its rows, columns and values."""
+        arrays = {}
+        for name, value in self._asdict().items():
+            if sparse.issparse(value):
+                entries = value.tocoo()
+                name, value = f"{name}_listed", np.stack([entries.row, entries.col, entries.data])
+            arrays[f"sum_{name}"] = np.asarray(value, float)
+        return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> MomentSums:
-        n_rows, gram, triples, counts, pattern_gram = (arrays[f"sum_{name}"] for name in cls._fields)
+    def from_arrays(cls, arrays: dict[str, np.ndarray], schema: Schema) -> MomentSums:
+        n_rows, triples, counts = (arrays[f"sum_{name}"] for name in ("n_rows", "triples", "pattern_counts"))
+        d = schema.n_lfs * (schema.n_states - 1)
 
-        def matrix(listed: np.ndarray, height: int) -> sparse.csr_array:
-            return sparse.csr_array((listed[2], tuple(listed[:2].astype(int))), shape=(height, len(triples)))
+        def matrix(name: str, height: int) -> Any:
+            if (listed := arrays.get(f"sum_{name}_listed")) is None:
+                return arrays[f"sum_{name}"]
+            return sparse.csr_array((listed[2], tuple(listed[:2].astype(int))), shape=(height, d))
 
-        return cls(
-            float(n_rows), matrix(gram, len(triples)), triples, counts, matrix(pattern_gram, len(counts))
-        )
+        return cls(float(n_rows), matrix("gram", d), triples, counts, matrix("pattern_gram", len(counts)))
 
 
 def contrasts(schema: Schema) -> np.ndarray:
@@ -68,38 +74,64 @@ def contrasts(schema: Schema) -> np.ndarray:
 
 def moment_sums(chunk: Votes, tree: CliqueTree) -> MomentSums:
     """Return the sums over one chunk."""
-    X, weights = one_hot(chunk), chunk.weights
-    together, values = gram(X, weights), contrasts(chunk.schema)
-    of_column, group = np.tile(values, (tree.n_lfs, 1)), np.repeat(tree.component_of_lf, len(values))
+    together, triples = vote_gram(chunk), _triples(chunk, tree)
+    if tree.n_lone == len(tree.cliques):
+        return MomentSums(
+            chunk.total_weight, together, triples, np.zeros(0), np.zeros((0, together.shape[1]))
+        )
+    patterns = linked_patterns(chunk, tree).T
+    counts = patterns @ chunk.row_weights
+    return MomentSums(chunk.total_weight, together, triples, counts, _pattern_gram(chunk, patterns))
+
+
+def _pattern_gram(chunk: Votes, patterns: sparse.csc_array) -> sparse.csr_array:
+    kind = np.min_scalar_type(len(chunk))  # narrow integers are added several at a time
+    patterns = patterns.astype(kind) if chunk.weights is None else patterns * chunk.weights
+    states, n_votes, entries = chunk.states(), chunk.schema.n_states - 1, []
+    for vote in range(n_votes):
+        found = sparse.coo_array(patterns @ (states == vote + 1).astype(patterns.dtype))
+        entries.append((found.data, found.row, found.col * n_votes + vote))
+    data, *cells = map(np.concatenate, zip(*entries, strict=True))
+    return sparse.csr_array((data, tuple(cells)), (patterns.shape[0], chunk.shape[1] * n_votes), dtype=float)
+
+
+def _triples(chunk: Votes, tree: CliqueTree) -> np.ndarray:
+    """Sum each LF's contrasts times the pairs of groups' contrasts, corrected for the linked groups alone."""
+    Z, n_contrasts = _lf_contrasts(chunk), contrasts(chunk.schema).shape[1]
+    kind = np.float32 if chunk.weights is None else np.float64
+    summer = np.tile(np.eye(n_contrasts, dtype=kind), (tree.n_lfs, 1))
+    group = np.repeat(tree.component_of_lf, n_contrasts)
     linked = [np.flatnonzero(group == g) for g in np.flatnonzero(np.bincount(tree.component_of_lf) > 1)]
-    step = max(len(chunk) if sparse.issparse(X) else _BLOCK_CELLS // X.shape[1], 1)
-    triples = np.zeros(of_column.shape)
+    step = max(_BLOCK_CELLS // (n_contrasts if sparse.issparse(Z) else Z.shape[1]), 1)
+    triples = np.zeros(summer.shape)
     for rows in (slice(start, start + step) for start in range(0, len(chunk), step)):
-        triples += _triples(X[rows], None if weights is None else weights[rows], of_column, linked)
-    # What a lone LF adds in excess is a product of two columns, so the Gram matrix has it: its own square in
-    # every column, and its pairs with the others in its own.
-    lone = np.repeat(tree.home_of_lf < tree.n_lone, len(values))[:, None] * of_column
-    triples -= together @ lone**2 / 2 + lone * (together @ of_column - together.diagonal()[:, None] * lone)
+        block = Z[rows].astype(kind)
+        weighted = block if chunk.weights is None else block * chunk.weights[rows, None]
+        # Twice the sum over pairs of groups is the square of the total, less each group's own square.
+        total = _sum_over_lfs(block, summer)
+        twice = total**2
+        for columns in linked:
+            own = _sum_over_lfs(block[:, columns], summer[columns])
+            twice -= own**2
+            triples[columns] -= weighted[:, columns].T @ (own * (total - own))
+        triples += weighted.T @ twice / 2
+    return triples.reshape(tree.n_lfs, n_contrasts, n_contrasts)
 
-    if not linked:
-        return MomentSums(chunk.total_weight, together, triples, np.zeros(0), np.zeros((0, X.shape[1])))
-    patterns = indicators(chunk, tree).matrix()[:, tree.offsets[tree.n_lone] :].T
-    patterns = patterns.astype(np.float32) if weights is None else patterns * weights
-    pattern_gram = sparse.csr_array(patterns @ X, dtype=float)
-    return MomentSums(chunk.total_weight, together, triples, patterns.sum(axis=1).astype(float), pattern_gram)
+
+def _sum_over_lfs(block: Any, summer: np.ndarray) -> np.ndarray:
+    """Return ``block @ summer``, without multiplying dense contrasts by its zeros."""
+    if sparse.issparse(block):
+        return block @ summer
+    n_lfs = len(summer) // summer.shape[1]
+    return (np.ones(n_lfs, block.dtype) @ block.T.reshape(n_lfs, -1)).reshape(-1, len(block)).T
 
 
-def _triples(
-    X: Any, weights: np.ndarray | None, of_column: np.ndarray, linked: list[np.ndarray]
-) -> np.ndarray:
-    """Sum each column times the pairs of groups' contrasts, corrected for the `linked` groups alone."""
-    X = X.astype(np.float32 if weights is None else float, copy=False)
-    of_column, weighted = of_column.astype(X.dtype), X if weights is None else X * weights[:, None]
-    # Twice the sum over pairs of groups is the square of the total, less each group's own square.
-    total, own_pairs = X @ of_column, np.zeros(of_column.shape)
-    twice = total**2
-    for columns in linked:
-        own = X[:, columns] @ of_column[columns]
-        twice -= own**2
-        own_pairs[columns] = weighted[:, columns].T @ (own * (total - own))
-    return weighted.T @ twice / 2 - own_pairs
+def _lf_contrasts(chunk: Votes) -> Any:
+    """Return each LF's contrasts on each row, LF by LF, shape (n_rows, m * n_contrasts)."""
+    schema = chunk.schema
+    if schema.n_classes > 2:
+        return one_hot(chunk, np.tile(contrasts(schema).any(axis=1), (schema.n_lfs, 1)))
+    votes = chunk.matrix
+    if chunk.is_sparse:
+        return csr_view(2 * votes.data - 3, votes.indices, votes.indptr, schema.n_lfs)
+    return (votes == 1).view(np.int8) - (votes == 0).view(np.int8)

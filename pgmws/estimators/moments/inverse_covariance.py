@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
 from pgmws.estimators.moments.base import MomentEstimator
-from pgmws.estimators.moments.central import CentralMoments, leading_eigenpairs
+from pgmws.estimators.moments.central import CentralMoments, leading_eigenpairs, less_square
 from pgmws.estimators.moments.orientation import orient
 from pgmws.estimators.moments.tables import tables_from_shifts, to_params
 from pgmws.model.params import Params
@@ -54,7 +54,7 @@ class InverseCovariance(MomentEstimator):
 
     def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> Params:
         schema = moments.schema
-        factor = label_factor(moments.covariance, moments.across, schema.n_classes - 1, moments.n_rows)
+        factor = label_factor(moments.covariance, moments.within, schema.n_classes - 1, moments.n_rows)
         column_shifts, balance = orient(moments, factor, balance)
         shifts = np.zeros((schema.n_lfs * (schema.n_states - 1), schema.n_classes))
         shifts[moments.columns] = column_shifts
@@ -76,26 +76,33 @@ def estimate_balance(L: Any, n_classes: int | None = None, graph: Any = None) ->
     return InverseCovariance(n_classes, graph=graph).fit(L).class_balance_
 
 
-def label_factor(covariance: np.ndarray, across: np.ndarray, rank: int, n_rows: float) -> np.ndarray:
+def label_factor(
+    covariance: np.ndarray, within: tuple[np.ndarray, ...], rank: int, n_rows: float
+) -> np.ndarray:
     """Return F, shape (d, rank), such that ``F F'`` is the covariance that the label causes."""
     d, spread = len(covariance), np.sqrt(np.maximum(covariance.diagonal(), 0))
-    scale = np.where(spread > 1e-6, spread, np.inf)
-    S = covariance / np.outer(scale, scale) + _RIDGE * np.eye(d)
-    S /= 1 + _RIDGE
-    upper, _ = linalg.lapack.dpotri(linalg.cholesky(S))
-    target = np.eye(d) - upper - np.triu(upper, 1).T
-    # Within groups the completed matrix is free. Drawing it to the identity with the weight of one row keeps
-    # an LF from running off to zero noise when the graph lacks an edge.
-    weights = np.where(across, 1, 1 / n_rows)
-    values, vectors = leading_eigenpairs(target * across, rank)
+    scale = np.where(spread > 1e-6, spread, np.inf)[:, None] * np.sqrt(1 + _RIDGE)
+    ridge = _RIDGE / (1 + _RIDGE)  # S is covariance / (scale scale') + ridge I
+    residual = covariance / scale
+    residual /= scale.T
+    residual[np.diag_indices(d)] += ridge
+    target = _identity_less_inverse(residual)
+    residual[...] = target
+    residual[within] = 0
+    values, vectors = leading_eigenpairs(residual, rank)
     start = np.pad(vectors * np.sqrt(np.maximum(values, 1e-12)), ((0, 0), (max(rank - d, 0), 0)))
     size = max(values[-1] ** 2, 1e-12)  # makes the tolerances relative
 
     def misfit(flat: np.ndarray) -> tuple[float, np.ndarray]:
         Z = flat.reshape(d, rank)
-        residual = Z @ Z.T - target
-        weighted = weights * residual
-        return float(np.vdot(weighted, residual)) / size, 4 * (weighted @ Z).ravel() / size
+        residual[...] = target
+        gap = less_square(residual, Z)
+        # Within groups the completed matrix is free. Drawing it to the identity with the weight of one row
+        # keeps an LF from running off to zero noise when the graph lacks an edge.
+        own = gap[within]
+        gap[within] = own / n_rows
+        loss = np.vdot(gap, gap) + own @ own * (1 - 1 / n_rows) / n_rows
+        return float(loss) / size, -4 * (gap @ Z).ravel() / size
 
     options = {"ftol": 1e-13, "gtol": 1e-13, "maxiter": _MAX_STEPS}
     result = minimize(misfit, start.ravel(), jac=True, method="L-BFGS-B", options=options)
@@ -103,5 +110,16 @@ def label_factor(covariance: np.ndarray, across: np.ndarray, rank: int, n_rows: 
         message = "The completion did not settle, so the votes barely identify the model. Try LabelModel."
         warnings.warn(message, ConvergenceWarning, stacklevel=6)
     Z = result.x.reshape(d, rank)
-    values, vectors = np.linalg.eigh(np.eye(rank) + Z.T @ S @ Z)
-    return np.sqrt(1 + _RIDGE) * spread[:, None] * (S @ Z @ vectors / np.sqrt(values))
+    SZ = covariance @ (Z / scale) / scale + ridge * Z
+    values, vectors = np.linalg.eigh(np.eye(rank) + Z.T @ SZ)
+    return np.sqrt(1 + _RIDGE) * spread[:, None] * (SZ @ vectors / np.sqrt(values))
+
+
+def _identity_less_inverse(S: np.ndarray) -> np.ndarray:
+    """Return ``I - inv(S)`` for a positive definite S, which is overwritten."""
+    root = linalg.cholesky(S.T, overwrite_a=True, check_finite=False)
+    triangle, _ = linalg.lapack.dpotri(root, overwrite_c=True)
+    result = np.add(triangle, triangle.T, order="C")
+    result *= -1
+    np.fill_diagonal(result, 1 - triangle.diagonal())
+    return result

@@ -44,7 +44,7 @@ def _match_third_moments(
     """
     k, identity = len(start), np.eye(len(start))
     active = np.flatnonzero(by_group.any(axis=(1, 2)))
-    observed, by_group = moments.group_contrasts(moments.third)[active], by_group[active]
+    observed, by_group = moments.third[active], by_group[active]
     own_variance = moments.by_group(moments.contrast * moments.mean[:, None])[active]
     total_variance = (moments.contrast * (moments.covariance @ moments.contrast)).sum(axis=0)
     # The groups' errors are shared, so together they count as one measurement.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 
 from pgmws.estimators.moments.balance import balance_from_skew
 from pgmws.estimators.moments.base import MomentEstimator
@@ -93,8 +94,8 @@ def lf_loadings(moments: CentralMoments, products: np.ndarray, aggregate: Aggreg
     for c, values in enumerate(moments.contrast.T):
         if (used := np.flatnonzero(values)).size:
             lfs, position = np.unique(moments.lf[used], return_inverse=True)
-            to_lfs = group_sums(position) * values[used]
-            C = to_lfs @ (to_lfs @ products[np.ix_(used, used)]).T
+            to_lfs = sparse.csr_array((values[used], (position, used)), (len(lfs), len(values)))
+            C = to_lfs @ (to_lfs @ products).T
             loadings[lfs, c] = triplet_loadings(
                 C, moments.tree.component_of_lf[lfs], moments.n_rows, aggregate
             )
