@@ -15,6 +15,7 @@ from pgmws.data.sources import Source
 from pgmws.graph import CliqueTree, group_sums
 from pgmws.model.inference import Evidence
 from pgmws.model.params import TINY, Params
+from pgmws.model.squarem import Path
 from pgmws.model.statistics import Counts, expected_counts
 
 _UNSEEN_SHARE = 1e-12  # a vote that never occurred keeps its prior accuracy and no mass to speak of
@@ -156,20 +157,20 @@ def climb(source: Source, family: Family, start: Counts, *, tol: float, max_pass
 
     Notes
     -----
-    After every two steps the counts are extrapolated along their path (SQUAREM; Varadhan and Roland
-    2008). A leap that does not gain is dropped, so the log posterior never falls.
+    After every two steps the counts leap ahead along their `Path`. A leap that does not gain is dropped,
+    so the log posterior never falls.
     """
     step: Callable[[Counts], _Point] = partial(_step, source, family)
     path, point = [start], step(start)
     n_passes, reach = 1, 4.0
     while n_passes < max_passes:
         path.append(point.counts)
-        leap = _extrapolate(path, reach) if len(path) == 3 else None
+        leap = None
+        if len(path) == 3:
+            leap, path = _leap(Path(path[0], path[1], path[2]), reach), []
         following = step(point.counts if leap is None else leap)
         n_passes += 1
         gain = following.log_posterior - point.log_posterior
-        if len(path) == 3:
-            path = []
         if leap is not None:
             point, reach = (following, reach * 2) if gain > 0 else (point, max(reach / 4, 2.0))
         elif abs(gain) < tol * point.counts.n_rows:
@@ -177,6 +178,11 @@ def climb(source: Source, family: Family, start: Counts, *, tol: float, max_pass
         else:
             point = following
     return Climb(point.params, point.counts, n_passes, False)
+
+
+def _leap(path: Path, reach: float) -> Counts | None:
+    length = min(path.steps_to_go, reach)
+    return path.ahead(length) if length >= 1.5 else None  # below that, plain steps are already quick
 
 
 class _Point(NamedTuple):
@@ -190,18 +196,3 @@ def _step(source: Source, family: Family, counts: Counts) -> _Point:
     evidence = Evidence.of(params)
     expected = source.sum(partial(expected_counts, evidence=evidence))
     return _Point(params, expected, expected.log_likelihood + family.log_prior(evidence))
-
-
-def _extrapolate(path: list[Counts], reach: float) -> Counts | None:
-    first, second, third = path
-    velocity = second.patterns - first.patterns
-    curvature = third.patterns - second.patterns - velocity
-    length = min(float(np.linalg.norm(velocity)) / max(float(np.linalg.norm(curvature)), TINY), reach)
-    if length < 1.5:  # plain steps are already quick
-        return None
-    weights = (1 - length) ** 2, 2 * length * (1 - length), length**2
-
-    def ahead(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
-        return np.maximum(weights[0] * a + weights[1] * b + weights[2] * c, c / 10)  # counts stay positive
-
-    return Counts(ahead(*(counts.classes for counts in path)), ahead(*(counts.patterns for counts in path)))

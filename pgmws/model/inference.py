@@ -40,7 +40,8 @@ class Evidence:
     @classmethod
     def of(cls, params: Params) -> Evidence:
         """Return the form whose scores are exactly log P(Y = y, votes)."""
-        return cls(params.tree, np.log(np.maximum(params.class_balance, TINY)), np.log(params.conditionals()))
+        terms = params.conditionals()
+        return cls(params.tree, np.log(np.maximum(params.class_balance, TINY)), np.log(terms, out=terms))
 
     def scores(self, chunk: Votes) -> np.ndarray:
         """Return the scores, shape (k, n_rows)."""

@@ -36,8 +36,13 @@ class Params:
         cls, schema: Schema, tree: CliqueTree, balance: np.ndarray, tables: np.ndarray
     ) -> Params:
         """Normalise non-negative class weights and pattern weights."""
-        tables = np.maximum(tables, TINY)
-        return cls(schema, tree, balance / balance.sum(), tables / tree.totals(tables))
+        tables = np.maximum(tables, TINY, order="C")
+        if tree.n_lone == len(tree.cliques):  # spares a copy, and SciPy's start
+            lone = tree.by_kind(tables)[0]
+            lone /= np.einsum("jsy->jy", lone)[:, None]
+        else:
+            tables /= tree.totals(tables)
+        return cls(schema, tree, balance / balance.sum(), tables)
 
     def table(self, clique: int) -> np.ndarray:
         """Return one clique's table, with an axis of states for each member and a last one for Y."""

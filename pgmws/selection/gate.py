@@ -4,18 +4,26 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
 from pgmws.data.sources import Source
 from pgmws.model.inference import Evidence
-from pgmws.model.params import TINY, Params
+from pgmws.model.params import Params
 from pgmws.model.statistics import Counts, expected_counts
 from pgmws.selection.latent import LatentModel, Solution
 
 _FIRST_LEAK = 0.1  # the share of each LF's votes that EM starts by putting on the closed half of the rows
 _FLOOR = 1e-9
+
+
+class _Gate(NamedTuple):
+    overall: Params  # of all rows together
+    sides: np.ndarray  # the shares of open and of closed rows
+    voice: np.ndarray  # the factor on each LF's votes, by side and class; shape (m, 2, k)
+    silence: np.ndarray  # the same for its abstention
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,43 +43,56 @@ class GatedModel(LatentModel):
     members: np.ndarray | None = None
 
     def fit(self, source: Source, counts: Counts, tether: float = 0.0) -> Solution:
+        return super().fit(source, self._half_closed(counts), tether)
+
+    def _half_closed(self, counts: Counts) -> Counts:
         closed = _FIRST_LEAK * counts.patterns
         closed[self.tree.offsets[:-1]] += (0.5 - _FIRST_LEAK) * counts.classes
         patterns = np.hstack([np.maximum(counts.patterns - closed, 0), closed])
-        return super().fit(source, Counts(np.tile(counts.classes / 2, 2), patterns), tether)
+        return Counts(np.tile(counts.classes / 2, 2), patterns)
 
     def _expect(self, source: Source, counts: Counts) -> Counts:
-        return source.sum(partial(expected_counts, evidence=self._split(counts)[1]))
+        return source.sum(partial(expected_counts, evidence=self._joint(self._gate(counts))))
 
     def _solution(self, counts: Counts, converged: bool) -> Solution:
         """The parameters describe open rows."""
-        (mixture, joint), overall = self._split(counts), self.estimate(_merged(counts))
-        opening = mixture.marginals[..., : len(overall.class_balance)] / overall.marginals
-        tables = overall.tables * self.tree.product(opening)
-        params = Params.from_weights(overall.schema, self.tree, overall.class_balance, tables)
-        return Solution(params, self._additive(mixture, joint), _merged(counts), converged, mixture)
+        gate, tree, k = self._gate(counts), self.tree, self.census.schema.n_classes
+        overall, marginals = gate.overall, np.tile(gate.overall.marginals, 2)
+        marginals[:, 0] *= gate.silence.reshape(-1, 2 * k)
+        marginals[:, 1:] *= gate.voice.reshape(-1, 1, 2 * k)
+        balance = np.outer(gate.sides, overall.class_balance).ravel()
+        mixture = Params(overall.schema, tree, balance, tree.product(marginals))
+        tables = overall.tables * tree.product(marginals[..., :k] / overall.marginals)
+        params = Params.from_weights(overall.schema, tree, overall.class_balance, tables)
+        return Solution(
+            params, self._additive(mixture, self._joint(gate)), _merged(counts), converged, mixture
+        )
 
-    def _split(self, counts: Counts) -> tuple[Params, Evidence]:
-        """The M-step: the tables of all rows together, scaled by each LF's activity on each side of the gate."""
-        params, tree, k = self.estimate(_merged(counts)), self.tree, self.census.schema.n_classes
+    def _gate(self, counts: Counts) -> _Gate:
+        """The M-step: the tables of all rows together, and each LF's activity on each side of the gate."""
+        overall, k = self.estimate(_merged(counts)), self.census.schema.n_classes
         rows = counts.classes.reshape(2, k).sum(axis=1) + _FLOOR
-        votes = tree.marginalize(counts.patterns)[:, 1:].sum(axis=1).reshape(-1, 2, k).sum(axis=2) + _FLOOR
-        if self.members is not None:
+        sides = rows / rows.sum()
+        if self.members is None:
+            by_side = self.tree.marginalize(counts.patterns)[:, 1:].reshape(self.tree.n_lfs, -1, 2, k)
+            votes = np.einsum("jvzy->jz", by_side) + _FLOOR
+        else:
             votes = np.where(self.members[:, None], [1, _FLOOR], rows)
-        activity = (votes / votes.sum(axis=1, keepdims=True) * rows.sum() / rows).repeat(k, axis=1)
-        overall = np.tile(params.marginals, 2)
-        coverage = overall[:, 1:].sum(axis=1)
-        scaled = np.minimum(activity * coverage, 1 - _FLOOR)
-        marginals = overall * (scaled / coverage)[:, None]
-        marginals[:, 0] = 1 - scaled
-        sides, plain = (rows / rows.sum()).repeat(k), self.evidence(params)
-        change = tree.spread(
-            self.exponents[:, None, None] * np.log(np.maximum(marginals, TINY) / np.maximum(overall, TINY))
-        )
-        return (
-            Params(params.schema, tree, sides * np.tile(params.class_balance, 2), tree.product(marginals)),
-            Evidence(tree, np.log(sides) + np.tile(plain.prior, 2), np.tile(plain.terms, 2) + change),
-        )
+        activity = votes / (votes.sum(axis=1, keepdims=True) * sides)
+        silent, coverage = overall.marginals[:, :1], np.einsum("jvy->jy", overall.marginals[:, 1:])[:, None]
+        scaled = np.minimum(activity[..., None] * coverage, 1 - _FLOOR)
+        return _Gate(overall, sides, scaled / coverage, (1 - scaled) / silent)
+
+    def _joint(self, gate: _Gate) -> Evidence:
+        """Return the evidence on all 2k hidden states."""
+        tree, plain = self.tree, self.evidence(gate.overall)
+        change = np.empty((tree.n_lfs, tree.n_states, *gate.voice.shape[1:]))
+        change[:, 0], change[:, 1:] = np.log(gate.silence), np.log(gate.voice)[:, None]
+        change *= self.exponents[:, None, None, None]
+        terms = tree.spread(change).reshape(tree.n_patterns, 2, -1)
+        terms += plain.terms[:, None]
+        prior = np.log(gate.sides)[:, None] + plain.prior
+        return Evidence(tree, prior.ravel(), terms.reshape(tree.n_patterns, -1))
 
     def _additive(self, mixture: Params, joint: Evidence) -> Evidence:
         """Score rows as open; a silent one may be closed instead, and each gated vote undoes its share of that."""

@@ -12,9 +12,10 @@ from pgmws.data.sources import Source
 from pgmws.graph import CliqueTree
 from pgmws.model.inference import Evidence
 from pgmws.model.params import TINY, Params
+from pgmws.model.squarem import Path
 from pgmws.model.statistics import Counts, expected_counts
 from pgmws.selection.census import Census
-from pgmws.selection.shrinkage import ACCURACY_VOTES, confusions, rule_rates
+from pgmws.selection.shrinkage import ACCURACY_VOTES, Rules, Voters
 
 BALANCE_ROWS = 5.0  # for each class, the weight of the prior that classes are equally common
 CLIQUE_ROWS = 8.0  # for each class, the weight of the prior that a clique's members are independent
@@ -63,32 +64,30 @@ class LatentModel:
     def fit(self, source: Source, counts: Counts, tether: float = 0.0) -> Solution:
         """Run EM from `counts`, which keep the share `tether` of every E-step.
 
-        Every third step extrapolates along the last two (SQUAREM; Varadhan and Roland, 2008).
+        After every two steps the counts leap ahead along their `Path`, and a third steadies them.
         """
-        start = _flat(counts)
+        anchor = counts if tether else None
         # Counts of n rows have a sampling error of about sqrt(n) for each LF.
         small = TOLERANCE * np.sqrt(self.census.n_votes.sum())
 
-        def step(flat: np.ndarray) -> np.ndarray:
-            moved = _flat(self._expect(source, _unflat(flat)))
-            return moved + tether * (start - moved) if tether else moved
+        def step(before: Counts) -> Counts:
+            moved = self._expect(source, before)
+            for values, start in zip(moved[:2], anchor or (), strict=False):
+                values += tether * (start - values)
+            return moved
 
-        def look_ahead(before: np.ndarray) -> tuple[np.ndarray, bool]:
-            middle = step(before)
-            now = step(middle)
-            change, bend = middle - before, now - 2 * middle + before
-            leap = np.clip(self._norm(change) / max(self._norm(bend), TINY), 1, _MAX_LEAP)
-            if leap * self._norm(now - middle) < small:
-                return now, True
-            return np.maximum(before + 2 * leap * change + leap**2 * bend, now / 4), False
+        def look_ahead(before: Counts) -> tuple[Counts, bool]:
+            now = step(middle := step(before))
+            path = Path(before, middle, now, self._step_weights)
+            leap = min(max(path.steps_to_go, 1), _MAX_LEAP)
+            return (now, True) if leap * path.last_step < small else (path.ahead(leap), False)
 
-        now = start
         for _ in range(MAX_CYCLES):
-            now, converged = look_ahead(now)
+            counts, converged = look_ahead(counts)
             if converged:
                 break
-            now = step(now)
-        return self._solution(_unflat(now), converged)
+            counts = step(counts)
+        return self._solution(counts, converged)
 
     def relabelling(self, solution: Solution) -> np.ndarray | None:
         """Return an order of the classes in which most LFs beat chance, if most do not as it is.
@@ -108,32 +107,35 @@ class LatentModel:
 
     def estimate(self, counts: Counts) -> Params:
         """The M-step."""
-        census, tree, schema = self.census, self.tree, self.census.schema
-        by_lf, classes = tree.marginalize(counts.patterns), counts.classes
-        marginals = np.repeat(census.counts[..., None] / census.n_rows + 1e-12, schema.n_classes, axis=2)
-
-        rules = np.flatnonzero(census.rules & self.selective)
-        if len(rules):
-            state = census.usual_state[rules]
-            rates = rule_rates(by_lf[rules, state], classes, schema.support[state], self.accuracies[rules])
+        tree, classes = self.tree, counts.classes
+        by_lf = tree.marginalize(counts.patterns)
+        marginals = self._state_shares.repeat(len(classes), axis=2)
+        if len(rules := self._rule_positions):
+            state = self.census.usual_state[rules]
+            rates = self._rules.rates(by_lf[rules, state].T, classes).T
             marginals[rules, state], marginals[rules, 0] = rates, 1 - rates
+        if len(voters := self._voter_positions):
+            votes = by_lf[:, 1:].transpose(1, 2, 0).take(voters, axis=2)
+            coverage = self._coverage(votes, classes)
+            tables = self._voters.confusions(votes)
+            tables *= coverage
+            marginals[voters, 1:], marginals[voters, 0] = tables.transpose(2, 0, 1), 1 - coverage.T
 
-        voters = np.flatnonzero(~census.inert & ~(census.rules & self.selective))
-        if len(voters):
-            votes = by_lf[voters, 1:]
-            coverage = (census.n_votes[voters] / classes.sum())[:, None]
-            if self.selective[voters].any():
-                by_class = (votes.sum(axis=1) + ACCURACY_VOTES) / (classes + ACCURACY_VOTES / coverage)
-                coverage = np.where(self.selective[voters, None], by_class, coverage)
-            coverage = np.minimum(coverage, 1 - 1e-12)
-            weights, stated = self.exponents[voters], self.accuracies[voters]
-            tables = confusions(votes, schema.support[1:], weights, stated, learn_spread=self.learns_spread)
-            marginals[voters, 1:], marginals[voters, 0] = tables * coverage[:, None], 1 - coverage
-
-        tables, shared = tree.product(marginals), slice(tree.offsets[tree.n_lone], None)
-        tables[shared] = counts.patterns[shared] + CLIQUE_ROWS * tables[shared]
+        tables = tree.product(marginals)
+        if tree.n_lone < len(tree.cliques):
+            linked = tree.by_kind(tables)[1]
+            linked[...] = tree.by_kind(counts.patterns)[1] + CLIQUE_ROWS * linked
         balance = classes + BALANCE_ROWS if self.class_balance is None else self.class_balance
-        return Params.from_weights(schema, tree, balance, tables)
+        return Params.from_weights(self.census.schema, tree, balance, tables)
+
+    def _coverage(self, votes: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Return P(a voter votes | Y), shape (k or 1, n_voters)."""
+        voters = self._voter_positions
+        coverage = self.census.n_votes[None, voters] / classes.sum()
+        if (selective := self.selective[voters]).any():
+            by_class = (votes.sum(axis=0) + ACCURACY_VOTES) / (classes[:, None] + ACCURACY_VOTES / coverage)
+            coverage = np.where(selective, by_class, coverage)
+        return np.minimum(coverage, 1 - 1e-12)
 
     def evidence(self, params: Params) -> Evidence:
         """Return the log likelihoods, each raised to its exponent and given who abstained at random."""
@@ -147,7 +149,7 @@ class LatentModel:
                 else:
                     total = np.add.reduceat(total, [0, 1], axis).repeat([1, tree.n_states - 1], axis)
             table /= total
-        terms = np.log(conditionals)
+        terms = np.log(conditionals, out=conditionals)
         terms *= self._pattern_exponents
         return Evidence(tree, np.log(np.maximum(params.class_balance, TINY)), terms)
 
@@ -171,15 +173,27 @@ class LatentModel:
         """Votes measure a step. Silence would count the same rows again for each LF."""
         weights = self._pattern_exponents[:, 0].copy()
         weights[self.tree.offsets[:-1]] = 0
-        return np.concatenate([[1.0], weights])
+        return weights
 
-    def _norm(self, flat: np.ndarray) -> float:
-        return float(np.sqrt(self._step_weights @ np.einsum("py,py->p", flat, flat)))
+    @cached_property
+    def _state_shares(self) -> np.ndarray:
+        return self.census.counts[..., None] / self.census.n_rows + 1e-12
 
+    @cached_property
+    def _rule_positions(self) -> np.ndarray:
+        return np.flatnonzero(self.census.rules & self.selective)
 
-def _flat(counts: Counts) -> np.ndarray:
-    return np.vstack([counts.classes, counts.patterns])
+    @cached_property
+    def _voter_positions(self) -> np.ndarray:
+        return np.flatnonzero(~self.census.inert & ~(self.census.rules & self.selective))
 
+    @cached_property
+    def _rules(self) -> Rules:
+        census, rules = self.census, self._rule_positions
+        named = np.ascontiguousarray(census.schema.support[census.usual_state[rules]].T)
+        return Rules(census.n_votes[rules] / census.n_rows, census.n_rows, named, self.accuracies[rules])
 
-def _unflat(flat: np.ndarray) -> Counts:
-    return Counts(flat[0], flat[1:])
+    @cached_property
+    def _voters(self) -> Voters:
+        voters, right = self._voter_positions, self.census.schema.support[1:].astype(float)
+        return Voters(right, self.exponents[voters], self.accuracies[voters], self.learns_spread)

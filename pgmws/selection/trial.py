@@ -159,13 +159,7 @@ class Study:
 
     def _test(self, model: LatentModel, dependence: np.ndarray) -> Trial:
         problem, pairs = self.problem, self._observing(model.selective)
-        if problem.start is None:
-            first = weighted_vote(
-                self.census, problem.tree, model.exponents, self.hints.prior_accuracy, problem.balance
-            )
-        else:
-            first = model.evidence(problem.start)
-        solution = model.fit(problem.source, problem.source.sum(partial(expected_counts, evidence=first)))
+        solution = model.fit(problem.source, self._first_counts(model))
         if not problem.source.has_gold and (order := model.relabelling(solution)) is not None:
             counts = solution.counts
             solution = model.fit(problem.source, Counts(counts.classes[order], counts.patterns[:, order]))
@@ -180,6 +174,14 @@ class Study:
         return Trial(
             model, solution, dependence, misfit, clustering, bool(contradicted), passed and not contradicted
         )
+
+    def _first_counts(self, model: LatentModel) -> Counts:
+        problem, accuracy = self.problem, self.hints.prior_accuracy
+        if problem.start is None:
+            first = weighted_vote(self.census, problem.tree, model.exponents, accuracy, problem.balance)
+        else:
+            first = model.evidence(problem.start)
+        return problem.source.sum(partial(expected_counts, evidence=first))
 
     def _burden(self, model: LatentModel, solution: Solution, dependence: np.ndarray) -> float:
         """Return the log odds that a model needs: rules must prove it, and voters need only not refute it."""

@@ -8,7 +8,7 @@ from pgmws.data.sources import as_source
 from pgmws.graph import CliqueTree
 from pgmws.selection.census import Census
 from pgmws.selection.pairs import MAX_COLUMNS, Pairs, _most_active
-from pgmws.selection.shrinkage import PRIOR_ACCURACY, rule_rates
+from pgmws.selection.shrinkage import PRIOR_ACCURACY, Rules
 
 
 def observe(L):
@@ -56,9 +56,8 @@ def test_the_pairs_compared_stay_few_in_a_huge_crowd():
 
 def test_a_rule_without_evidence_keeps_its_coverage_and_the_prior_odds_ratio():
     classes = np.array([0.7, 0.3]) * 1e-6
-    ((wrong, right),) = rule_rates(
-        0.2 * classes[None], classes, np.array([[False, True]]), np.array([np.nan])
-    )
+    rule = Rules(np.array([0.2]), classes.sum(), np.array([[False], [True]]), np.array([np.nan]))
+    wrong, right = rule.rates(0.2 * classes[:, None], classes)[:, 0]
     assert 0.7 * wrong + 0.3 * right == pytest.approx(0.2)
     odds_ratio = right / (1 - right) * (1 - wrong) / wrong
     assert odds_ratio == pytest.approx(PRIOR_ACCURACY / (1 - PRIOR_ACCURACY), rel=1e-4)
