@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from pgmws.data.coding import plain
+from pgmws.data.parallel import row_blocks
 from pgmws.data.sources import CHUNK_CELLS
 from pgmws.estimators.moments.triplets import triplet_loadings
 from pgmws.graph import as_graph, dependent_groups
@@ -194,8 +195,7 @@ def _group_weights(voting: np.ndarray, gains: np.ndarray, noise: np.ndarray) -> 
 
 
 def _chunks(values: np.ndarray) -> list[slice]:
-    step = max(CHUNK_CELLS // values.shape[1], 1)
-    return [slice(start, start + step) for start in range(0, len(values), step)]
+    return row_blocks(len(values), values.shape[1], CHUNK_CELLS)
 
 
 def _read(L: Any) -> tuple[np.ndarray, tuple[Hashable, ...]]:

@@ -10,6 +10,7 @@ import networkx as nx
 import numpy as np
 
 from pgmws import estimators, inspection
+from pgmws.data.parallel import serial_blas
 from pgmws.data.schema import ABSTAIN
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
@@ -69,9 +70,10 @@ class LabelModel(VoteEstimator):
     def estimate(self, problem: Problem) -> Fit:
         check_choice("abstention", self.abstention, ("auto", "evidence", "missing"))
         accuracy = per_lf_accuracy(self.prior_accuracy, problem.schema, np.nan)
-        problem = replace(problem, source=problem.source.compact())
-        fit = select_model(problem, Hints(self._learns_edges, self.abstention, accuracy))
-        return with_survey(fit, problem)
+        with serial_blas():
+            problem = replace(problem, source=problem.source.compact())
+            fit = select_model(problem, Hints(self._learns_edges, self.abstention, accuracy))
+            return with_survey(fit, problem)
 
     def summary(self, *, level: float = 0.95) -> pd.DataFrame:
         """Return each LF's coverage, accuracy with an interval, precisions, confusion matrix and flags.

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmws.data.parallel import map_in_threads
+from pgmws.data.parallel import map_in_threads, row_blocks
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, NoneOf, Schema, check_size
 
 _BLOCK_BYTES = 2**22  # of input, which the last-level cache holds
@@ -154,8 +154,7 @@ def _narrowed(values: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, float, f
                 codes[rows] = block
         return float(block.min(initial=0)) if is_whole else -np.inf, float(block.max(initial=0))
 
-    step = max(_BLOCK_BYTES * len(values) // max(values.nbytes, 1), 1)
-    blocks = [slice(start, start + step) for start in range(0, max(len(values), 1), step)]
+    blocks = row_blocks(max(len(values), 1), values[:1].nbytes, _BLOCK_BYTES)
     lows, highs = zip(*map_in_threads(convert, blocks), strict=True)
     return codes, min(lows), max(highs)
 

@@ -262,7 +262,7 @@ def split(votes: Votes, *, summed: bool = True) -> Iterator[Votes]:
     rows = max(CHUNK_CELLS // per_row, 1)
     if summed:  # a chunk's statistics are as large as the model, so a large model needs large chunks
         table_cells = m * votes.schema.n_states * votes.n_classes
-        rows = max(rows, table_cells // per_row, min(_ROWS_PER_LF * m, _MOST_CELLS * rows))
+        rows = max(rows, 4 * table_cells // per_row, min(_ROWS_PER_LF * m, _MOST_CELLS * rows))
     if n > rows:  # an even number of equal chunks keeps the threads busy to the end
         rows = ceil(n / (2 * ceil(n / (2 * rows))) / _WORD_ROWS) * _WORD_ROWS
     for start in range(0, max(n, 1), rows):

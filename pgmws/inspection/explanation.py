@@ -105,7 +105,7 @@ def explain(model: VoteEstimator, L: Any, row: int | None = None, *, against: An
     schema, evidence, tree = fit.params.schema, fit.evidence, fit.evidence.tree
     votes = _one_row(L, row, schema)
     proba = model.predict_proba(votes)[0]
-    best, other = np.lexsort((-evidence.scores(votes)[:, 0], -proba))[:2]
+    best, other = np.lexsort((-evidence.log_odds(votes)[:, 0], -proba))[:2]
     if against is not None:
         if against not in schema.classes:
             raise ValueError(f"against must be one of the classes, as in classes_, not {against!r}.")

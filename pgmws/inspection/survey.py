@@ -50,7 +50,7 @@ class Survey:
 
 def with_survey(fit: Fit, problem: Problem) -> Fit:
     """Return `fit` with a survey of its training rows among its details, where saving keeps it."""
-    survey = _survey(problem.source, fit, fit.state_counts, fit.evidence.scores)
+    survey = _survey(problem.source, fit, fit.state_counts, fit.evidence.log_odds)
     sample = survey.sample
     votes = sample.matrix
     if sample.is_sparse:

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import sparse
 
+from pgmws.data.parallel import row_blocks
 from pgmws.graph import CliqueTree
 
 _BAND = 16  # bundles in one matrix product, which multiplies the zeros between them too
@@ -38,8 +39,7 @@ class Bundles:
         """Return the stacked code of each bundle on each row of dense votes, shape (n_rows, n_bundles)."""
         codes = np.empty((len(votes), len(self.members)), np.int32)
         for lfs, bundles, place_values in self._bands:
-            step = _BLOCK_CELLS // len(place_values)
-            for rows in (slice(start, start + step) for start in range(0, len(votes), step)):
+            for rows in row_blocks(len(votes), len(place_values), _BLOCK_CELLS):
                 codes[rows, bundles] = votes[rows, lfs].astype(np.float32) @ place_values
         # Broadcasting over short rows is slow.
         codes += np.frombuffer(self._silent_codes * len(votes), np.int32).reshape(codes.shape)

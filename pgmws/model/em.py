@@ -47,7 +47,8 @@ class Family:
 
     def maximize(self, counts: Counts) -> Params:
         """Return the most probable parameters given these counts."""
-        cells = np.maximum(counts.patterns + self.prior.patterns, TINY)
+        cells = counts.patterns + self.prior.patterns
+        np.maximum(cells, TINY, out=cells)
         if self.one_coin:
             cells = (np.bincount(self._orbits, cells.ravel()) / self._orbit_sizes)[self._orbits].reshape(
                 cells.shape

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy import sparse
 
+from pgmws.data.parallel import row_blocks
 from pgmws.data.schema import ABSTAIN
 from pgmws.data.votes import Votes
 
@@ -102,8 +103,7 @@ def _common_bits(words: np.ndarray) -> np.ndarray:
     counts = np.zeros((d, d + n_steps), np.min_scalar_type(64 * n_words))
     # Entry (s, i) of this view is counts[i, i + s].
     diagonals = as_strided(counts, (n_steps, d), (counts.itemsize, counts.strides[0] + counts.itemsize))
-    block = max(_BLOCK_WORDS // words.size, 1)
-    for steps in (slice(start, start + block) for start in range(0, n_steps, block)):
+    for steps in row_blocks(n_steps, words.size, _BLOCK_WORDS):
         bits = np.bitwise_count(turned[steps] & turned[0]).reshape(-1, d, n_words)
         diagonals[steps] = np.einsum("siw->si", bits, dtype=counts.dtype)
     counts[:, : n_steps - 1] |= counts[:, d:-1]  # the pairs that wrap around

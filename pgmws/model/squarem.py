@@ -35,5 +35,7 @@ class Path:
         return Counts(*self._late)
 
     def _dot(self, a: tuple[np.ndarray, np.ndarray], b: tuple[np.ndarray, np.ndarray]) -> float:
-        by_class = np.vdot(a[1], b[1]) if self._weights is None else (self._weights @ (a[1] * b[1])).sum()
-        return float(a[0] @ b[0] + by_class)
+        by_pattern = np.einsum("py,py->p", a[1], b[1])
+        return float(
+            a[0] @ b[0] + (by_pattern.sum() if self._weights is None else self._weights @ by_pattern)
+        )

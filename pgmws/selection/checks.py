@@ -107,7 +107,9 @@ def error_clustering(source: Source, model: LatentModel, fit: Solution) -> float
     votes = fit.params.marginals[:, 1:]
     accuracy = (np.einsum("jvy,vy->jy", votes, right.astype(float)) / votes.sum(axis=1))[:, None]
     surprise, variance = np.zeros((2, *fit.params.marginals.shape))
-    surprise[:, 1:], variance[:, 1:] = weights * (right - accuracy), weights * accuracy * (1 - accuracy)
+    np.subtract(right, accuracy, out=surprise[:, 1:])
+    surprise *= weights
+    variance[:, 1:] = weights * accuracy * (1 - accuracy)
     statistic = partial(
         _clustering, evidence=fit.evidence, surprise=tree.spread(surprise), variance=tree.spread(variance)
     )

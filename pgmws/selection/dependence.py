@@ -69,23 +69,26 @@ class _OneFactor:
     def __init__(self, pairs: Pairs) -> None:
         r, overlap, together = pairs.observed
         self.pairs, self.choosy = pairs, np.outer(*[(pairs.selective & pairs.census.voters)[pairs.lfs]] * 2)
+        self.affinity = pairs.affinity
         # Stray votes dilute the correlation of two voters that mostly abstain together; their agreement shows it.
-        self.r = np.where(self.choosy & (overlap > 0), np.maximum(r, pairs.kappa), r)
+        self.r = (
+            np.where(self.choosy & (overlap > 0), np.maximum(r, pairs.kappa), r) if self.choosy.any() else r
+        )
         # Two rare rules that meet once or twice are strongly correlated, but on no evidence.
         meetings = np.where(pairs.both_rules, together / np.maximum(self.r**2, 1e-12), np.inf)
         self.evidence = np.sqrt(np.minimum(pairs.precision_given(self.r), meetings))
 
     def refit(self, left_out: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
         """Return the loadings a that fit the other pairs."""
-        weight = self.pairs.precision * ~left_out * self.pairs.affinity
+        weight = self.pairs.precision * ~left_out * self.affinity
         start = np.full(len(weight), 0.5) if start is None else start
-        target, scale, a = weight * self.r, weight * self.pairs.affinity, start
+        target, scale, a = weight * self.r, weight * self.affinity, start
         for _ in range(_FIT_STEPS):
             a = (a + (target @ a + _INERTIA * start) / (scale @ a**2 + _INERTIA)) / 2
         return np.clip(a, -_MAX_LOADING, _MAX_LOADING)
 
     def excess(self, a: np.ndarray) -> np.ndarray:
-        return self.r - self.pairs.affinity * np.outer(a, a)
+        return self.r - self.affinity * np.outer(a, a)
 
     def strength(self, a: np.ndarray) -> np.ndarray:
         """The correlation given the label."""

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pgmws.data.parallel import row_blocks
 from pgmws.selection.census import MARGIN
 
 PRIOR_ACCURACY = 0.85  # between two classes; `prior_odds` carries it to more
@@ -187,8 +188,7 @@ class Voters:
     def _row_concentration(self, counts: np.ndarray, prior: np.ndarray, by_class: np.ndarray) -> float:
         """Estimate the weight of the Dirichlet prior on each row of a confusion matrix."""
         chi_square, freedom = 0.0, np.zeros(by_class.shape)
-        step = max(_BLOCK_CELLS // by_class.size, 1)
-        for votes in (slice(start, start + step) for start in range(0, len(counts), step)):
+        for votes in row_blocks(len(counts), by_class.size, _BLOCK_CELLS):
             expected = prior[votes] * by_class
             gaps, precision = counts[votes] - expected, self.weights / (expected + 1)
             chi_square += float(np.vdot(gaps * gaps, precision))

@@ -56,7 +56,7 @@ class Study:
         census = Census.take(problem.source, problem.tree)
         require_votes(census.counts)
         pairs = Pairs.observe(problem.source, census)
-        stated = np.zeros((len(pairs.lfs),) * 2)
+        stated = np.broadcast_to(0.0, pairs.kappa.shape)
         if problem.graph.number_of_edges():
             names = [problem.schema.names[j] for j in pairs.lfs]
             stated = confirm_dependence(pairs, nx.to_numpy_array(problem.graph, names, weight=None) > 0)

@@ -7,7 +7,8 @@ from sklearn.metrics import cohen_kappa_score
 from pgmws.data.sources import as_source
 from pgmws.graph import CliqueTree
 from pgmws.selection.census import Census
-from pgmws.selection.pairs import MAX_COLUMNS, Pairs, _most_active
+from pgmws.selection.columns import MAX_COLUMNS, most_active
+from pgmws.selection.pairs import Pairs
 from pgmws.selection.shrinkage import PRIOR_ACCURACY, Rules
 
 
@@ -51,7 +52,7 @@ def test_a_worker_with_few_answers_is_no_rule_but_a_rare_keyword_is(world):
 def test_the_pairs_compared_stay_few_in_a_huge_crowd():
     schema = as_source(np.zeros((1, 10_000), int), 3).schema
     counts = np.random.default_rng(0).poisson([1e6, 200, 200, 200], (10_000, 4)).astype(float)
-    assert 3 * len(_most_active(Census(schema, counts))) <= MAX_COLUMNS
+    assert 3 * len(most_active(Census(schema, counts))) <= MAX_COLUMNS
 
 
 def test_a_rule_without_evidence_keeps_its_coverage_and_the_prior_odds_ratio():

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from pgmws.data.parallel import row_blocks
 from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes, csr_view
 from pgmws.graph import CliqueTree
@@ -102,10 +103,9 @@ def _triples(chunk: Votes, tree: CliqueTree) -> np.ndarray:
     summer = np.tile(np.eye(n_contrasts, dtype=kind), (tree.n_lfs, 1))
     group = np.repeat(tree.component_of_lf, n_contrasts)
     linked = [np.flatnonzero(group == g) for g in np.flatnonzero(np.bincount(tree.component_of_lf) > 1)]
-    step = max(_BLOCK_CELLS // (n_contrasts if sparse.issparse(Z) else Z.shape[1]), 1)
     triples = np.zeros(summer.shape)
-    for rows in (slice(start, start + step) for start in range(0, len(chunk), step)):
-        block = Z[rows].astype(kind)
+    for rows in row_blocks(len(chunk), 1 if sparse.issparse(Z) else Z.shape[1], _BLOCK_CELLS):
+        block = Z[rows].astype(kind, copy=False)
         weighted = block if chunk.weights is None else block * chunk.weights[rows, None]
         # Twice the sum over pairs of groups is the square of the total, less each group's own square.
         total = _sum_over_lfs(block, summer)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from pgmws.data.parallel import map_in_threads, row_blocks
 from pgmws.estimators.moments.central import CentralMoments
+from pgmws.graph import group_sums
 from pgmws.model.factors import calibrate
 from pgmws.model.params import TINY, Params
 
 _RANK_TOLERANCE = 1e-9  # relative; smaller eigenvalues are rounding error
+_BLOCK_CELLS = 2**16  # of the tables at a time, so that a large model's temporaries stay small
 
 
 def tables_from_shifts(
@@ -36,28 +39,31 @@ def tables_from_shifts(
     shares = moments.state_counts[:, 1:] / moments.n_rows
     variances = shares @ basis**2 - (shares @ basis) ** 2
     weighted = effects / np.maximum(variances, 1 / moments.n_rows)[:, :, None]
-    information = np.zeros((tree.n_lfs, k, k))
-    np.add.at(information, tree.component_of_lf, weighted.mT @ effects)
+    information = (group_sums(tree.component_of_lf) @ (weighted.mT @ effects).reshape(-1, k * k)).reshape(
+        -1, k, k
+    )
     total = information.sum(axis=0)
-    outside = total - information[: tree.component_of_lf.max() + 1]
-    inverse = _inverse(outside, _RANK_TOLERANCE * np.trace(total))
-    covariance = moments.pattern_covariance((basis @ weighted).reshape(-1, k)[moments.columns])
+    tables = moments.pattern_covariance((basis @ weighted).reshape(-1, k)[moments.columns])
 
-    tables = np.empty((tree.n_patterns, k))
-    for size in np.unique(tree.sizes):
-        which = np.flatnonzero(tree.sizes == size)
+    def regress(which: np.ndarray) -> None:
+        """Turn the covariances of these cliques, which have one size, into their tables."""
         lfs = np.array([tree.cliques[c] for c in which])
+        size = lfs.shape[1]
         rows = tree.offsets[which, None] + np.arange(tree.n_states**size)
-        share, effect = (
-            moments.pattern_shares[rows, None],
-            covariance[rows] @ inverse[tree.component_of_lf[lfs[:, 0]]],
-        )
+        outside = total - information[tree.component_of_lf[lfs[:, 0]]]
+        share = moments.pattern_shares[rows, None]
+        effect = tables[rows] @ _inverse(outside, _RANK_TOLERANCE * np.trace(total))
         states = np.indices((tree.n_states,) * size).reshape(size, -1).T
         features = np.vstack([np.zeros(basis.shape[1]), basis])[states].reshape(len(states), -1)
         centred = features - share.mT @ features
         gap = effects[lfs].reshape(len(which), -1, k) - features.T @ effect
         effect += share * centred @ (_inverse(centred.mT @ (share * centred), _RANK_TOLERANCE) @ gap)
         tables[rows] = share + effect / np.sqrt(np.maximum(balance, TINY))
+
+    for size in np.unique(tree.sizes):
+        which = np.flatnonzero(tree.sizes == size)
+        blocks = row_blocks(len(which), tree.n_states**size * k, _BLOCK_CELLS)
+        list(map_in_threads(regress, [which[block] for block in blocks]))
     return tables
 
 

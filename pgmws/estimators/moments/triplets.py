@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
+from pgmws.data.parallel import row_blocks
 from pgmws.estimators.moments.balance import balance_from_skew
 from pgmws.estimators.moments.base import MomentEstimator
 from pgmws.estimators.moments.central import CentralMoments, leading_eigenpairs
@@ -21,6 +22,7 @@ Aggregate = Literal["median", "mean"]
 _MIN_PAIRS = 500  # partner pairs for each LF; a median of more is no steadier, since they share their noise
 _STANDARD_ERRORS = 2.0  # a denominator closer to zero than this is noise
 _GUESSED_CORRELATION = 0.5  # with its class, for an LF that is in no triplet
+_BLOCK_CELLS = 2**16  # triplets at a time, which then stay in the cache
 
 
 class Triplets(MomentEstimator):
@@ -112,22 +114,31 @@ def triplet_loadings(C: np.ndarray, group: np.ndarray, n_rows: float, aggregate:
     if len(j) > (most := max(_MIN_PAIRS, 2 * len(C))):
         strongest = strength >= np.partition(strength, -most)[-most]
         j, l, strength = j[strongest], l[strongest], strength[strongest]  # noqa: E741
-    usable = (group[:, None] != group[j]) & (group[:, None] != group[l])
-    clear = usable & (strength > _STANDARD_ERRORS / np.sqrt(n_rows))
-    usable = np.where(clear.any(axis=1, keepdims=True), clear, usable)
-    estimates = np.sqrt(np.abs(R[:, j] * R[:, l]) / strength)
-    count, size = usable.sum(axis=1), np.full(len(C), _GUESSED_CORRELATION)
-    has = np.flatnonzero(count)
-    if aggregate == "mean":
-        size[has] = (estimates * usable).sum(axis=1)[has] / count[has]
-    else:
-        ordered = np.sort(np.where(usable, estimates, np.inf), axis=1)
-        size[has] = (ordered[has, (count[has] - 1) // 2] + ordered[has, count[has] // 2]) / 2
-    size = np.minimum(size, 1)
+    is_clear = strength > _STANDARD_ERRORS / np.sqrt(n_rows)
+
+    def correlation_with_class(lfs: slice) -> np.ndarray:
+        usable = (group[lfs, None] != group[j]) & (group[lfs, None] != group[l])
+        clear = usable & is_clear
+        usable = np.where(clear.any(axis=1, keepdims=True), clear, usable)
+        estimates = np.sqrt(np.abs(R[lfs].take(j, axis=1) * R[lfs].take(l, axis=1)) / strength)
+        return np.minimum(_aggregated(estimates, usable, aggregate), 1)
+
+    size = np.concatenate(list(map(correlation_with_class, row_blocks(len(C), len(j), _BLOCK_CELLS))))
     leading = leading_eigenpairs(R, 1)[1][:, 0]
     leading *= 1 if leading @ spread >= 0 else -1
     contrary = R @ leading < -_STANDARD_ERRORS / np.sqrt(n_rows)  # an LF beats chance until shown otherwise
     return np.where(contrary, -size, size) * spread
+
+
+def _aggregated(estimates: np.ndarray, usable: np.ndarray, aggregate: Aggregate) -> np.ndarray:
+    count, result = usable.sum(axis=1), np.full(len(usable), _GUESSED_CORRELATION)
+    has = np.flatnonzero(count)
+    if aggregate == "mean":
+        result[has] = (estimates * usable).sum(axis=1)[has] / count[has]
+    else:
+        ordered = np.sort(np.where(usable, estimates, np.inf), axis=1)
+        result[has] = (ordered[has, (count[has] - 1) // 2] + ordered[has, count[has] // 2]) / 2
+    return result
 
 
 def _published(moments: CentralMoments, balance: np.ndarray, aggregate: Aggregate) -> Params:
