@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,7 +37,8 @@ def as_graph(graph: Any, names: Sequence[Hashable]) -> nx.Graph:
     if graph is None:
         return checked
     try:
-        given = nx.Graph(graph) if isinstance(graph, nx.Graph) else nx.from_edgelist(graph)
+        given = graph if isinstance(graph, nx.Graph) else nx.from_edgelist(graph)
+        given = given if type(given) is nx.Graph else nx.Graph(given)  # merges directed and parallel edges
     except (TypeError, ValueError, nx.NetworkXError):
         raise ValueError(
             f"graph must be None, 'auto', a structure learner, an nx.Graph or a list of edges, not {graph!r}."
@@ -254,14 +256,19 @@ def _refuse_hopeless(graph: nx.Graph, schema: Schema) -> None:
 
 def check_width(cliques: Sequence[tuple[int, ...]], schema: Schema) -> None:
     """Refuse cliques whose tables would pass the limits."""
-    cells = [schema.n_states ** len(clique) * schema.n_classes for clique in cliques]
-    members = sum(schema.n_states ** len(clique) * len(clique) for clique in cliques if len(clique) > 1)
-    if max(cells) <= MAX_CLIQUE_CELLS and sum(cells) <= MAX_MODEL_CELLS and members <= MAX_MEMBER_CELLS:
+    n_of_size = Counter(map(len, cliques))
+    patterns = {size: count * schema.n_states**size for size, count in n_of_size.items()}
+    largest, cells = (
+        schema.n_states ** max(n_of_size) * schema.n_classes,
+        sum(patterns.values()) * schema.n_classes,
+    )
+    members = sum(size * count for size, count in patterns.items() if size > 1)
+    if largest <= MAX_CLIQUE_CELLS and cells <= MAX_MODEL_CELLS and members <= MAX_MEMBER_CELLS:
         return
     widest = [schema.names[j] for j in max(cliques, key=len)]
     if len(widest) == 1:
         raise ValueError(
-            f"{schema.n_lfs:,} LFs with {schema.n_classes} classes need {sum(cells):,} table cells, "
+            f"{schema.n_lfs:,} LFs with {schema.n_classes} classes need {cells:,} table cells, "
             f"past the limit of {MAX_MODEL_CELLS:,}. Drop the LFs that vote least, or merge classes."
         )
     error = TooWideError(

@@ -19,7 +19,7 @@ import numpy as np
 from pgmws.data.coding import encode_gold
 from pgmws.data.convert import as_votes, conform
 from pgmws.data.parallel import map_in_threads
-from pgmws.data.schema import ABSTAIN, Schema
+from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ _ROWS_PER_LF = 4  # in a chunk of many LFs, whose statistics on pairs would othe
 _MOST_CELLS = 2  # times CHUNK_CELLS, for that reason
 _WORD_ROWS = 64  # rows are packed into words of bits, so chunks hold whole words
 SPARSE_BELOW = 0.08  # the density under which visiting each vote beats visiting each cell
-_PROBE_ROWS = 2_048  # enough to judge density and repetition, which affect speed alone
+_PROBE_ROWS = 2_048  # enough to judge repetition, which affects speed alone
 
 
 class Source(ABC):
@@ -292,10 +292,7 @@ def total(parts: Iterable[Any]) -> Any:
 
 def _thinned(votes: Votes) -> Votes:
     """Return mostly silent votes in sparse form."""
-    probe = None if votes.is_sparse else votes.matrix[:: max(1, len(votes) // _PROBE_ROWS)]
-    if probe is None or np.count_nonzero(probe != ABSTAIN) >= SPARSE_BELOW * probe.size:
-        return votes
-    return votes.to_sparse()
+    return votes.to_sparse() if len(votes) and votes.density < SPARSE_BELOW else votes
 
 
 def with_gold(votes: Votes, gold: np.ndarray | None) -> Votes:

@@ -14,6 +14,7 @@ from pgmws.data.parallel import map_in_threads
 from pgmws.data.schema import ABSTAIN, Schema
 
 _SCAN_CELLS = 2**21  # compared at a time, so that no mask of the whole matrix is made
+_PROBE_CELLS = 2**14
 _Operators: Any = np.lib.mixins.NDArrayOperatorsMixin  # its type stubs ask for a method that it does not need
 
 
@@ -82,6 +83,13 @@ class Votes(_Operators):
         """Whether each row has at least one vote."""
         return np.diff(self.matrix.indptr) > 0 if self.is_sparse else (self.matrix != ABSTAIN).any(axis=1)
 
+    @property
+    def density(self) -> float:
+        """Roughly the share of the cells that hold a vote, for choices that affect speed alone."""
+        probe = self.matrix if self.is_sparse else self.matrix[:: 1 + self.matrix.size // _PROBE_CELLS]
+        n_votes = probe.nnz if self.is_sparse else np.count_nonzero(probe != ABSTAIN)
+        return n_votes / max(probe.shape[0] * probe.shape[1], 1)
+
     @cached_property
     def encodings(self) -> dict[Any, Any]:
         """Room to keep an encoding of these rows from one pass to the next."""
@@ -120,6 +128,8 @@ class Votes(_Operators):
 
     def distinct(self) -> Votes:
         """Return each distinct row (with its gold) once, weighted by how often it occurs."""
+        from pandas import factorize
+
         # Two different rows share a 64-bit key with probability of about 1e-18.
         salt = np.random.default_rng(0).integers(0, 2**64, self.shape[1] + 1, dtype=np.uint64)
         if self.is_sparse:
@@ -128,8 +138,10 @@ class Votes(_Operators):
             keys = np.einsum("ij,j->i", self.matrix, salt[1:], dtype=np.uint64, casting="unsafe")
         if self.gold is not None:
             keys += self.gold.astype(np.uint64) * salt[0]
-        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-        return replace(self[first], weights=np.bincount(group, self.weights).astype(float), items=None)
+        group, found = factorize(keys, sort=True)  # by hashing, where np.unique would sort every row
+        examples = np.empty(len(found), int)
+        examples[group] = np.arange(len(self))
+        return replace(self[examples], weights=np.bincount(group, self.weights).astype(float), items=None)
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -57,7 +57,10 @@ class Problem:
 
     def on_edges(self, edges: Iterable[tuple[Hashable, Hashable]]) -> Problem:
         """Return the problem with tables for these edges alone. Its `graph` stays as it is."""
-        tree = CliqueTree.from_graph(list(edges) or None, self.schema)
+        edges = list(edges)
+        if not edges and self.tree.n_lone == self.schema.n_lfs:
+            return self
+        tree = CliqueTree.from_graph(edges or None, self.schema)
         return replace(self, tree=tree, start=self.start and self.start.carried_over(self.schema, tree))
 
     def first_counts(self) -> Counts:

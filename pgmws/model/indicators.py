@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from pgmws.model.bundles import Bundles, bundle_lone_lfs
 _MAX_BUNDLE_CODES = 1_024  # a bundle's table of scores then stays in the first-level cache
 _ROWS_PER_CODE = 16  # with fewer, filling a bundle's table costs more than it saves
 _SMALL_CELLS = 2**14  # a matrix this small is multiplied densely in less time than SciPy takes to start
+_SPARSE_BELOW = 0.5  # votes in a bundle, under which listing the votes is shorter
 _FEW_VECTORS = 5  # SciPy multiplies by up to this many faster one at a time
 
 
@@ -88,7 +90,9 @@ def indicators(chunk: Votes, tree: CliqueTree) -> Indicators:
     kept_tree, kept = chunk.encodings.get("indicators", (None, None))
     if kept_tree is tree or kept_tree == tree:
         return kept
-    encoded = _encode_sparse(chunk, tree) if chunk.is_sparse else _encode_dense(chunk, tree)
+    width = _bundle_width(chunk, tree)
+    is_thin = chunk.is_sparse or chunk.density * width < _SPARSE_BELOW
+    encoded = _encode_sparse(chunk.to_sparse(), tree) if is_thin else _encode_dense(chunk, tree, width)
     if len(chunk) * tree.n_patterns <= _SMALL_CELLS:
         encoded = Indicators(encoded.matrix().toarray(), chunk.weights)
     chunk.encodings["indicators"] = tree, encoded
@@ -114,11 +118,12 @@ def _encode_sparse(chunk: Votes, tree: CliqueTree) -> Indicators:
     return Indicators(rows, chunk.weights)
 
 
-def _encode_dense(chunk: Votes, tree: CliqueTree) -> Indicators:
+def _bundle_width(chunk: Votes, tree: CliqueTree) -> int:
     most_codes = min(_MAX_BUNDLE_CODES, len(chunk) // _ROWS_PER_CODE)
-    width = max(
-        w for w in range(1, _MAX_BUNDLE_CODES.bit_length()) if w == 1 or tree.n_states**w <= most_codes
-    )
+    return next(width for width in count(1) if tree.n_states ** (width + 1) > most_codes)
+
+
+def _encode_dense(chunk: Votes, tree: CliqueTree, width: int) -> Indicators:
     bundles, patterns_of_code = bundle_lone_lfs(tree, width)
     return Indicators(_ones_at_codes(chunk, bundles), chunk.weights, patterns_of_code)
 
@@ -129,9 +134,9 @@ def _ones_at_codes(chunk: Votes, bundles: Bundles) -> sparse.csr_array:
     return csr_view(_ones(len(codes)), codes, row_starts, bundles.starts[-1])
 
 
-def _ones(count: int) -> np.ndarray:
+def _ones(size: int) -> np.ndarray:
     """All chunks share these values, which would otherwise take more room than the votes."""
-    return _shared_ones(count.bit_length())[:count]
+    return _shared_ones(size.bit_length())[:size]
 
 
 @lru_cache(maxsize=2)

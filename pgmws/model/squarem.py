@@ -16,7 +16,7 @@ class Path:
     def __init__(
         self, first: Counts, second: Counts, third: Counts, weights: np.ndarray | None = None
     ) -> None:
-        self._end, self._weights = third, weights
+        self._end, self._weights = (third.classes, third.patterns), weights
         self._early = second.classes - first.classes, second.patterns - first.patterns
         self._late = third.classes - second.classes, third.patterns - second.patterns
         early, late = self._dot(self._early, self._early), self._dot(self._late, self._late)
@@ -26,7 +26,7 @@ class Path:
 
     def ahead(self, length: float) -> Counts:
         """Return the counts after a leap; one of length 1 stays at the third. It uses the path up."""
-        for end, early, late in zip(self._end, self._early, self._late, strict=False):
+        for end, early, late in zip(self._end, self._early, self._late, strict=True):
             late *= length**2 - 1
             early *= (length - 1) ** 2
             late -= early

@@ -13,6 +13,7 @@ from pgmws.selection.dependence import exponents
 from pgmws.selection.gate import closed_share, gate_members
 from pgmws.selection.hedge import Hedge, hedge
 from pgmws.selection.hints import Hints
+from pgmws.selection.latent import FINAL_TOLERANCE
 from pgmws.selection.trial import MAX_CLUSTERING, MIN_SOURCES, Study, Trial
 
 
@@ -41,6 +42,7 @@ def select_model(problem: Problem, hints: Hints) -> Fit:
     if study is not plain and not trial.passed:  # a wrong model's clique tables only add to its errors
         study, trial = plain, plain.best_trial()
     if trial.passed:
+        trial = trial._replace(solution=trial.model.finish(problem.source, trial.solution))
         chosen, dependence = Hedge(trial.solution.params, trial.solution.evidence, 1.0, 1.0), trial.dependence
     else:
         chosen, dependence = hedge(study, trial), study.copies
@@ -84,7 +86,7 @@ def _notes(study: Study, trial: Trial, chosen: Hedge, dependence: np.ndarray) ->
             f"About {closed:.0%} of the rows are taken as closed to {gate_members(trial.solution.mixture).sum()} "
             "LFs, which are silent there whatever the class."
         )
-    if trial.passed and not trial.solution.converged:
+    if trial.passed and trial.solution.distance > FINAL_TOLERANCE:
         yield "The votes determine the estimates only loosely: EM was still moving when it stopped."
     if chosen.trust:
         yield f"Abstentions are evidence for {trial.model.selective.sum()} of {census.schema.n_lfs} LFs."

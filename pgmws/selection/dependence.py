@@ -13,6 +13,7 @@ STATED_SIGNIFICANCE = 2.0  # the same for an edge that the user gave
 _TRACE = 1e-9  # marks a pair that is dependent without repeating, as exclusive rules are
 _LEVELS = np.arange(0.9, 0.1, -0.1)  # of correlation, at which pairs come under suspicion
 _FIT_STEPS = 25  # of damped least squares, which then has the loadings to about two digits
+_SETTLED = 3e-3  # the length of a step that changes no loading's second digit
 _INERTIA = 10.0  # rows; holds the loadings that the pairs left in a fit do not determine
 _MAX_LOADING = 0.99  # leaves every LF some noise to be correlated in
 
@@ -82,10 +83,13 @@ class _OneFactor:
         """Return the loadings a that fit the other pairs."""
         weight = self.pairs.precision * ~left_out * self.affinity
         start = np.full(len(weight), 0.5) if start is None else start
-        target, scale, a = weight * self.r, weight * self.affinity, start
+        target, scale, a, pull = weight * self.r, weight * self.affinity, start, _INERTIA * start
         for _ in range(_FIT_STEPS):
-            a = (a + (target @ a + _INERTIA * start) / (scale @ a**2 + _INERTIA)) / 2
-        return np.clip(a, -_MAX_LOADING, _MAX_LOADING)
+            gap = (target @ a + pull) / (scale @ (a * a) + _INERTIA) - a
+            a = a + gap / 2
+            if gap @ gap < _SETTLED**2:
+                break
+        return a.clip(-_MAX_LOADING, _MAX_LOADING)
 
     def excess(self, a: np.ndarray) -> np.ndarray:
         return self.r - self.affinity * np.outer(a, a)

@@ -42,8 +42,9 @@ class GatedModel(LatentModel):
 
     members: np.ndarray | None = None
 
-    def fit(self, source: Source, counts: Counts, tether: float = 0.0) -> Solution:
-        return super().fit(source, self._half_closed(counts), tether)
+    def fit(self, source: Source, counts: Counts, tolerance: float, tether: float = 0.0) -> Solution:
+        is_split = len(counts.classes) > self.census.schema.n_classes
+        return super().fit(source, counts if is_split else self._half_closed(counts), tolerance, tether)
 
     def _half_closed(self, counts: Counts) -> Counts:
         closed = _FIRST_LEAK * counts.patterns
@@ -54,7 +55,7 @@ class GatedModel(LatentModel):
     def _expect(self, source: Source, counts: Counts) -> Counts:
         return source.sum(partial(expected_counts, evidence=self._joint(self._gate(counts))))
 
-    def _solution(self, counts: Counts, converged: bool) -> Solution:
+    def _solution(self, counts: Counts, distance: float, ahead: Counts | None) -> Solution:
         """The parameters describe open rows."""
         gate, tree, k = self._gate(counts), self.tree, self.census.schema.n_classes
         overall, marginals = gate.overall, np.tile(gate.overall.marginals, 2)
@@ -65,7 +66,7 @@ class GatedModel(LatentModel):
         tables = overall.tables * tree.product(marginals[..., :k] / overall.marginals)
         params = Params.from_weights(overall.schema, tree, overall.class_balance, tables)
         return Solution(
-            params, self._additive(mixture, self._joint(gate)), _merged(counts), converged, mixture
+            params, self._additive(mixture, self._joint(gate)), _merged(counts), distance, ahead, mixture
         )
 
     def _gate(self, counts: Counts) -> _Gate:

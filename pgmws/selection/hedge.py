@@ -14,6 +14,7 @@ from pgmws.model.statistics import expected_counts, vote_counts
 from pgmws.selection.census import RULE_SET_SHARE
 from pgmws.selection.checks import vote_misfit
 from pgmws.selection.correction import fit_to_balance, fit_to_gold
+from pgmws.selection.latent import FINAL_TOLERANCE
 from pgmws.selection.trial import MIN_SOURCES, Study, Trial
 from pgmws.selection.vote import vote_balance, votes_per_row, weighted_vote
 
@@ -54,9 +55,8 @@ def hedge(study: Study, failed: Trial) -> Hedge:
     share = (1 - trust) / (1 + redundancy)
     prior, terms, balance = share * vote.prior, share * vote.terms, vote_balance(census, weights)
     if trust:
-        tethered = model.fit(
-            source, source.sum(partial(vote_counts, tree=tree, voices=weights)), min(doubt, MAX_TETHER)
-        )
+        shares = source.sum(partial(vote_counts, tree=tree, voices=weights))
+        tethered = model.fit(source, shares, FINAL_TOLERANCE, min(doubt, MAX_TETHER))
         prior += trust / temperature * tethered.evidence.prior
         terms += trust / temperature * tethered.evidence.terms
         balance += trust * (tethered.params.class_balance - balance)

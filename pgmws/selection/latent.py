@@ -19,7 +19,9 @@ from pgmws.selection.shrinkage import ACCURACY_VOTES, Rules, Voters
 
 BALANCE_ROWS = 5.0  # for each class, the weight of the prior that classes are equally common
 CLIQUE_ROWS = 8.0  # for each class, the weight of the prior that a clique's members are independent
-TOLERANCE = 0.03  # of a step in the counts, in units of their sampling error
+# How far the counts may be from where EM is heading, in units of their sampling error.
+FINAL_TOLERANCE = 0.03
+TRIAL_TOLERANCE = 0.4  # for a model that is only to be tested: a sixth of its chi-square noise
 MAX_CYCLES = 15  # of three passes each
 _MAX_LEAP = 16.0  # plain steps that one extrapolation may stand for
 
@@ -30,7 +32,8 @@ class Solution(NamedTuple):
     params: Params
     evidence: Evidence
     counts: Counts
-    converged: bool
+    distance: float  # from the fixed point, in sampling errors
+    ahead: Counts | None  # where to go on from, if that is worth while
     mixture: Params  # by every hidden state: the same as `params`, unless there is a gate
 
 
@@ -61,14 +64,13 @@ class LatentModel:
     class_balance: np.ndarray | None
     learns_spread: bool = True
 
-    def fit(self, source: Source, counts: Counts, tether: float = 0.0) -> Solution:
+    def fit(self, source: Source, counts: Counts, tolerance: float, tether: float = 0.0) -> Solution:
         """Run EM from `counts`, which keep the share `tether` of every E-step.
 
         After every two steps the counts leap ahead along their `Path`, and a third steadies them.
         """
         anchor = counts if tether else None
-        # Counts of n rows have a sampling error of about sqrt(n) for each LF.
-        small = TOLERANCE * np.sqrt(self.census.n_votes.sum())
+        sampling_error = np.sqrt(self.census.n_votes.sum())  # about sqrt(n) in each LF's counts
 
         def step(before: Counts) -> Counts:
             moved = self._expect(source, before)
@@ -76,18 +78,25 @@ class LatentModel:
                 values += tether * (start - values)
             return moved
 
-        def look_ahead(before: Counts) -> tuple[Counts, bool]:
+        def look_ahead(before: Counts) -> tuple[Counts, float, Counts]:
             now = step(middle := step(before))
             path = Path(before, middle, now, self._step_weights)
             leap = min(max(path.steps_to_go, 1), _MAX_LEAP)
-            return (now, True) if leap * path.last_step < small else (path.ahead(leap), False)
+            return now, leap * path.last_step / sampling_error, path.ahead(leap)
 
         for _ in range(MAX_CYCLES):
-            counts, converged = look_ahead(counts)
-            if converged:
-                break
-            counts = step(counts)
-        return self._solution(counts, converged)
+            counts, distance, ahead = look_ahead(counts)
+            if distance < tolerance:
+                return self._solution(counts, distance, ahead if distance > FINAL_TOLERANCE else None)
+            counts = step(ahead)
+            del ahead
+        return self._solution(counts, distance, None)
+
+    def finish(self, source: Source, solution: Solution) -> Solution:
+        """Go on from a solution that was close enough to be tested, to one that may predict."""
+        if solution.ahead is None:
+            return solution
+        return self.fit(source, self._expect(source, solution.ahead), FINAL_TOLERANCE)
 
     def relabelling(self, solution: Solution) -> np.ndarray | None:
         """Return an order of the classes in which most LFs beat chance, if most do not as it is.
@@ -157,9 +166,9 @@ class LatentModel:
         """An M-step and an E-step."""
         return source.sum(partial(expected_counts, evidence=self.evidence(self.estimate(counts))))
 
-    def _solution(self, counts: Counts, converged: bool) -> Solution:
+    def _solution(self, counts: Counts, distance: float, ahead: Counts | None) -> Solution:
         params = self.estimate(counts)
-        return Solution(params, self.evidence(params), counts, converged, params)
+        return Solution(params, self.evidence(params), counts, distance, ahead, params)
 
     @cached_property
     def _pattern_exponents(self) -> np.ndarray:

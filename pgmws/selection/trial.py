@@ -16,7 +16,7 @@ from pgmws.selection.census import BROAD_COVERAGE, RULE_SET_SHARE, Census
 from pgmws.selection.dependence import confirm_dependence, exponents, find_copies, find_dependence
 from pgmws.selection.gate import GatedModel, gate_members
 from pgmws.selection.hints import Hints
-from pgmws.selection.latent import LatentModel, Solution
+from pgmws.selection.latent import TRIAL_TOLERANCE, LatentModel, Solution
 from pgmws.selection.pairs import Pairs
 from pgmws.selection.vote import weighted_vote
 
@@ -57,7 +57,7 @@ class Study:
         require_votes(census.counts)
         pairs = Pairs.observe(problem.source, census)
         stated = np.broadcast_to(0.0, pairs.kappa.shape)
-        if problem.graph.number_of_edges():
+        if not nx.is_empty(problem.graph):
             names = [problem.schema.names[j] for j in pairs.lfs]
             stated = confirm_dependence(pairs, nx.to_numpy_array(problem.graph, names, weight=None) > 0)
         return cls(problem, hints, census, pairs, stated)
@@ -159,10 +159,11 @@ class Study:
 
     def _test(self, model: LatentModel, dependence: np.ndarray) -> Trial:
         problem, pairs = self.problem, self._observing(model.selective)
-        solution = model.fit(problem.source, self._first_counts(model))
+        solution = model.fit(problem.source, self._first_counts(model), TRIAL_TOLERANCE)
         if not problem.source.has_gold and (order := model.relabelling(solution)) is not None:
             counts = solution.counts
-            solution = model.fit(problem.source, Counts(counts.classes[order], counts.patterns[:, order]))
+            relabelled = Counts(counts.classes[order], counts.patterns[:, order])
+            solution = model.fit(problem.source, relabelled, TRIAL_TOLERANCE)
         clustering = checks.error_clustering(problem.source, model, solution)
         misfit = checks.vote_misfit(
             pairs, solution.mixture, self.declared | (dependence > 0), model.exponents
