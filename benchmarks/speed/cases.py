@@ -47,16 +47,23 @@ def large(folders: Folders) -> Iterator[Case]:
     yield from models([Triplets, LabelModel], wide, [peers.snorkel], ", from int64")
     planted = _independent(100_000, 30, accuracy=(0.55, 0.75))
     yield from models([Triplets], planted, [peers.flyingsquid])
-    yield from models([EM], planted, [peers.dawid_skene], abstention="missing")
+    for case in models([EM], planted, [peers.dawid_skene], abstention="missing"):
+        yield replace(case, quality=partial(_accuracy_and_likelihood, planted=planted))
+
+
+def nearby(folders: Folders) -> Iterator[Case]:
+    """The large case with other numbers of rows, LFs and classes."""
+    kinds, weak = [Triplets, InverseCovariance, LabelModel], {"accuracy": (0.55, 0.75)}
+    for n, m in ((2_000_000, 30), (400_000, 80), (500_000, 20), (300_000, 50)):
+        yield from models(kinds, _independent(n, m, **weak), [peers.snorkel])
+    planted = _independent(600_000, 40, n_classes=3, accuracy=(0.4, 0.7))
+    yield from models(kinds, planted, [peers.snorkel], ", 3 classes")
 
 
 def shapes(folders: Folders) -> Iterator[Case]:
     main, both = [Triplets, InverseCovariance, EM, LabelModel], [peers.snorkel, peers.dawid_skene]
     weak = {"accuracy": (0.55, 0.75)}
     yield from models(main, _independent(100, 10), both)
-    yield from models(main, _independent(2_000_000, 30, **weak), [peers.snorkel])
-    yield from models(main, _independent(400_000, 80, **weak), [peers.snorkel])
-    yield from models(main, _independent(500_000, 20, **weak), [peers.snorkel])
     yield from models(
         main, _independent(200_000, 30, n_classes=5, accuracy=(0.3, 0.6)), [peers.snorkel], ", 5 classes"
     )
@@ -94,7 +101,7 @@ def real(folders: Folders) -> Iterator[Case]:
 
 
 def learners(folders: Folders) -> Iterator[Case]:
-    for n, m in ((10_000, 100), (20_000, 120), (30_000, 40)):
+    for n, m in ((10_000, 100), (20_000, 120), (10_000, 70), (30_000, 40)):
         planted = synthetic.factor_graph(n, m, sizes=[2, 2, 3, 4], random_state=0)
         L, quality = planted.L, partial(_edge_f1, true=planted.graph)
         baseline = {"nodewise_logistic": peers.nodewise_logistic(L)}
@@ -143,8 +150,8 @@ def commands(folders: Folders) -> Iterator[Case]:
 
 def features(folders: Folders) -> Iterator[Case]:
     """What no peer has, and files."""
-    for n, m in ((1_000, 10), (200_000, 50)):
-        L, size = _independent(n, m).L, f"{n:,} × {m}"
+    for n, m in ((1_000, 10), (200_000, 50), (5_000, 1_000)):
+        L, size = _independent(n, m).L, f"{n:,} × {m:,}"
         model = LabelModel().fit(L)
         saved = folders.scratch / "model.npz"
         model.save(saved)
@@ -164,7 +171,7 @@ def features(folders: Folders) -> Iterator[Case]:
 
 
 SUITES: dict[str, Callable[[Folders], Iterator[Case]]] = {
-    suite.__name__: suite for suite in (large, shapes, real, learners, labeling, commands, features)
+    suite.__name__: suite for suite in (large, nearby, shapes, real, learners, labeling, commands, features)
 }
 
 
@@ -178,6 +185,15 @@ def _fit_predict(model: Any, L: np.ndarray) -> np.ndarray:
 
 def _accuracy(proba: np.ndarray, y: np.ndarray) -> str:
     return f"{(proba.argmax(axis=1) == y)[y >= 0].mean():.1%}" if (y >= 0).any() else ""
+
+
+def _accuracy_and_likelihood(proba: np.ndarray, planted: synthetic.Planted) -> str:
+    """Dawid and Skene's log likelihood for each row, of the confusion matrices that `proba` implies."""
+    cast = (planted.L[:, :, None] == np.arange(proba.shape[1])).astype(float)
+    counts = np.einsum("ijv,iy->jvy", cast, proba)
+    scores = np.einsum("ijv,jvy->iy", cast, np.log(counts / counts.sum(axis=1, keepdims=True)))
+    likelihood = np.logaddexp.reduce(scores + np.log(proba.mean(axis=0)), axis=1).mean()
+    return f"{_accuracy(proba, planted.y)}, {likelihood:.6f}"
 
 
 def _checksum(L: Any) -> str:

@@ -12,8 +12,8 @@ import numpy as np
 
 from pgmws.estimators.base import VoteEstimator
 from pgmws.graph import dependent_groups
-from pgmws.inspection.agreement import Pair, originals_of, unexplained
-from pgmws.inspection.intervals import intervals
+from pgmws.inspection.agreement import Pair, unexplained
+from pgmws.inspection.appraisal import Appraisal
 from pgmws.inspection.lfs import flag_lfs
 from pgmws.inspection.survey import survey_of
 from pgmws.model.fit import Fit
@@ -154,19 +154,24 @@ def fit_report(model: VoteEstimator, L: Any = None) -> FitReport:
     >>> report.fits_votes, report.balance_identifiable, report.inverted
     (True, True, [])
     """
+    return appraised_report(model, L)[0]
+
+
+def appraised_report(model: VoteEstimator, L: Any) -> tuple[FitReport, Appraisal]:
+    """Return the fit report, and the appraisal behind it."""
     fit, survey = model.fitted(), survey_of(model, L)
     if survey is None:
         raise ValueError(f"This {type(model).__name__} keeps nothing of its rows. Call fit_report(model, L).")
     schema, counts, sample = fit.params.schema, survey.counts, (survey_of(model) or survey).sample
     misfit, worst_pairs = unexplained(fit, survey.sample)
     fits_votes = fit.details.get("fits_votes", None if misfit is None else misfit == 0)
-    flags = flag_lfs(fit, originals_of(fit, sample))
-    _, (low, high, worth) = intervals(model, sample, 0.95)
+    appraisal = Appraisal.of(model, sample)
+    flags, (low, high, worth) = flag_lfs(fit, appraisal.originals), appraisal.balance
     shares = np.column_stack([fit.params.class_balance, low, high])
     # Three independent sources identify it in theory; the worth says if these votes do.
     in_theory = sample.gold is not None or (_n_sources(fit, flags) >= 3 and fit.details.get("trust", 1) > 0)
     in_practice = shares[:, 0] @ worth >= min(_FEWEST_ROWS_WORTH, counts.n_rows / 4)
-    return FitReport(
+    report = FitReport(
         estimator=type(model).__name__,
         n_rows=round(counts.n_rows),
         n_covered=round(counts.n_covered),
@@ -183,6 +188,7 @@ def fit_report(model: VoteEstimator, L: Any = None) -> FitReport:
         n_ties_broken=round(counts.n_ties_broken),
         flagged={flag: [schema.names[j] for j in np.flatnonzero(mask)] for flag, mask in flags.items()},
     )
+    return report, appraisal
 
 
 def _n_sources(fit: Fit, flags: dict[str, np.ndarray]) -> int:

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
+from pgmws.data.parallel import map_in_threads, serial_blas
 from pgmws.data.schema import Schema
 from pgmws.data.sources import SPARSE_BELOW
 from pgmws.data.votes import Votes
@@ -41,10 +42,16 @@ def efficiencies(params: Params, rows: Votes, n_votes: np.ndarray, *, known_bala
     # The k class counts are uncertain in the same way as the m counts of right votes, so they go along.
     given_parameters = completed.variance(completed.counted)
     through_parameters = np.zeros(m + k)
-    for lfs, patterns, directions in _blocks(rows.schema, params.tree, completed.pattern_counts):
+
+    def variances(block: tuple[np.ndarray, np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        lfs, patterns, directions = block
         counts = np.concatenate([lfs, m + np.arange(k)])
-        found = completed.parameter_variance(counts, patterns, directions, known_balance)
-        through_parameters[counts] = np.maximum(through_parameters[counts], found)
+        return counts, completed.parameter_variance(counts, patterns, directions, known_balance)
+
+    with serial_blas():
+        blocks = list(_blocks(rows.schema, params.tree, completed.pattern_counts))
+        for counts, found in map_in_threads(variances, blocks):
+            through_parameters[counts] = np.maximum(through_parameters[counts], found)
 
     row, lf, _ = rows.entries()
     trials = np.append(np.bincount(lf, completed.weights[row], m), np.full(k, rows.total_weight))
@@ -99,14 +106,17 @@ class _Completed:
         by_class = np.maximum(self.mass @ self.classes, TINY)
         means = (self.classes.T @ sparse.diags_array(self.mass) @ tilts).toarray() / by_class[:, None]
         balance = (np.eye(k) - by_class / by_class.sum()) * (not known_balance)
-        to_score = np.block([[np.eye(d), np.zeros((d, k))], [-means, balance]])
+
+        def to_scores(by_feature: np.ndarray) -> np.ndarray:
+            of_tilts, of_classes = by_feature[:, :d], by_feature[:, d:]
+            return np.hstack([of_tilts - of_classes @ means, of_classes @ balance])
 
         expected, counted = self.average @ features, self.counted[:, counts]
-        information = to_score.T @ _products(expected, self.weights, expected) @ to_score
+        information = to_scores(to_scores(_products(expected, self.weights, expected)).T)
         covariance = _products(counted, self.mass, features)
         covariance -= _products(self.average @ counted, self.weights, expected)
         root = linalg.cholesky(information + _prior(information), lower=True)
-        return (linalg.solve_triangular(root, (covariance @ to_score).T, lower=True) ** 2).sum(axis=0)
+        return (linalg.solve_triangular(root, to_scores(covariance).T, lower=True) ** 2).sum(axis=0)
 
 
 def _prior(information: np.ndarray) -> np.ndarray:

@@ -9,8 +9,9 @@ import numpy as np
 
 from pgmws.data.schema import Schema
 from pgmws.estimators.base import VoteEstimator
-from pgmws.inspection.agreement import heeds_silence, originals_of
-from pgmws.inspection.intervals import intervals, wilson
+from pgmws.inspection.agreement import heeds_silence
+from pgmws.inspection.appraisal import Appraisal
+from pgmws.inspection.intervals import wilson
 from pgmws.inspection.survey import survey_of
 from pgmws.model.em import one_class_lfs
 from pgmws.model.fit import Fit
@@ -92,17 +93,22 @@ def summary(model: VoteEstimator, L: Any = None, *, level: float = 0.95) -> pd.D
     >>> summary(LabelModel().fit(L))["flags"].tolist()
     ['', '', '', 'silent']
     """
+    survey = survey_of(model, L)
+    return lf_table(model, Appraisal.of(model, survey.sample if survey else None, level))
+
+
+def lf_table(model: VoteEstimator, appraisal: Appraisal) -> pd.DataFrame:
+    """Return the table that `summary` describes."""
     import pandas as pd
 
-    fit, survey = model.fitted(), survey_of(model, L)
-    params, schema, sample = fit.params, fit.params.schema, survey.sample if survey else None
+    fit = model.fitted()
+    params, schema = fit.params, fit.params.schema
     n_votes, k = fit.state_counts[:, 1:].sum(axis=1), schema.n_classes
-    (low, high, _), _ = intervals(model, sample, level)
+    (low, high, _), _, originals = appraisal
     for_class = params.marginals[:, 1 : k + 1]
     hits = np.einsum("jyy,y->jy", for_class, params.class_balance)
     precision = hits / np.maximum(for_class @ params.class_balance, TINY)
     precision[fit.state_counts[:, 1 : k + 1] == 0] = np.nan
-    originals = np.arange(schema.n_lfs) if sample is None else originals_of(fit, sample)
     flags = flag_lfs(fit, originals)
     columns = {
         "votes": np.rint(n_votes).astype(int),

@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgmws.data.coding import plain
+from pgmws.data.parallel import map_in_threads, row_blocks
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, check_size
 from pgmws.io.options import ReadOptions
 from pgmws.io.raw import FileError
@@ -25,6 +27,7 @@ Key = int | float | str  # a cell's value, whatever its spelling
 Locate = Callable[[Callable[[Any], bool]], str]  # a test of a value -> "votes.csv, line 7: 'a' has 'x'"
 
 MAX_SPELLINGS = 8 * MAX_CLASSES  # a column with more distinct values than this holds no classes
+_BLOCK_CELLS = 2**18  # enough to be worth a thread
 _TYPO_RATIO = 20  # a name this much rarer than one that looks like it is worth a second look
 _SILENT: set[Key] = {"", ABSTAIN, "nan", "#n/a", "<na>", "abstain"}
 _NA: set[Key] = {"na", "n/a"}  # usually an abstention, but also North America and "not applicable"
@@ -83,6 +86,16 @@ class Cells:
         """Return the first row whose value passes `test`."""
         hits = np.array([test(value) for value in self.values], bool)[self.index]
         return int(hits.argmax()) if hits.any() else None
+
+
+def cells_by_name(table: Table, names: Sequence[str]) -> dict[str, Cells | None]:
+    """Return `Cells.of` each of these columns, read on several threads if they are long."""
+
+    def read(block: slice) -> list[Cells | None]:
+        return [Cells.of(table.columns[name]) for name in names[block]]
+
+    blocks = map_in_threads(read, row_blocks(len(names), len(table), _BLOCK_CELLS))
+    return dict(zip(names, chain.from_iterable(blocks), strict=True))
 
 
 def cells_of(table: Table, name: str) -> Cells:

@@ -39,7 +39,7 @@ def read_text(path: PathLike) -> str:
     ).best()
     if match is None or "\0" in (text := str(match)):
         raise FileError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_bytes(path: PathLike) -> bytes:

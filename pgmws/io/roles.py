@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 import pyarrow.compute as pc
 
 from pgmws.data.crowd import ITEM_COLUMNS
-from pgmws.io.cells import ABSTENTIONS, Cells, Key, key_of
+from pgmws.io.cells import ABSTENTIONS, Cells, Key, cells_by_name, key_of
 from pgmws.io.options import ReadOptions
 from pgmws.io.raw import FileError
 from pgmws.io.table import INDEX, Table, fold, preview, words
@@ -78,12 +78,11 @@ def assign_roles(table: Table, options: ReadOptions) -> tuple[Roles, dict[str, C
             f"of answers with label_column='...'; or, if each LF has a column, say ignore=[{found[0]!r}]. "
             "A table with a row for each LF must be transposed first."
         )
-    id_ = id_ or next(iter(id_columns(rest, sure=True)), None)
+    sure_ids = id_columns(rest, sure=True)
+    id_ = id_ or next(iter(sure_ids), None)
     gold = gold or _gold_column(rest)
-    free = [
-        name for name in rest.columns if name not in (id_, gold) and name not in id_columns(rest, sure=True)
-    ]
-    cells = {name: Cells.of(table.columns[name]) for name in lfs or free}
+    free = [name for name in rest.columns if name not in (id_, gold, *sure_ids)]
+    cells = cells_by_name(table, lfs or free)
     others = free
     if not lfs:
         others = _not_votes(table, cells, options)

@@ -26,7 +26,7 @@ from pgmws.io.table import Table
 Progress = Callable[[int, int], None]  # the rows read in this pass, and the rows in all
 
 _BATCHES_IN_CAP = 4  # one being read, the one before it, and the model's work on each
-_MAX_BATCH_ROWS = 2**19  # larger batches are no faster
+_MAX_BATCH_ROWS = 500_000  # larger batches are no faster, and a power of two is slow to transpose
 _ROLE_ROWS = 2**14  # enough to tell an id or a text from an LF, however small a batch is
 
 

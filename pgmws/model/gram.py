@@ -45,14 +45,19 @@ def vote_gram(chunk: Votes, wanted: np.ndarray | None = None) -> Any:
     A vote is known by its binary digits, so only those are packed, however many classes there are.
     """
     wanted = _every_vote(chunk) if wanted is None else wanted
-    if chunk.weights is not None or len(chunk) < _MIN_PACKED_ROWS or not _is_dense(chunk, wanted):
-        return gram(one_hot(chunk, wanted), chunk.weights)
+    weights = chunk.weights
+    if (
+        len(chunk) < _MIN_PACKED_ROWS
+        or (weights is not None and np.ptp(weights))
+        or not _is_dense(chunk, wanted)
+    ):
+        return gram(one_hot(chunk, wanted), weights)
     (lfs, codes), votes = np.nonzero(wanted), _padded(chunk.matrix, ABSTAIN)
     words: Any = ~np.uint64(0)
     for digit in range(wanted.shape[1].bit_length()):  # an abstention has all of them set, and no vote has
         is_set = _pack((votes & (1 << digit)).astype(bool))[lfs]
         words = words & np.where(codes[:, None] >> digit & 1, is_set, ~is_set)
-    return _common_bits(words)
+    return _common_bits(words) if weights is None else _common_bits(words) * float(weights[0])
 
 
 def gram(X: Any, weights: np.ndarray | None = None) -> Any:

@@ -15,7 +15,8 @@ from pgmws import __version__, plots
 from pgmws.atomic import atomic_path
 from pgmws.data.sources import InMemory, conform_source
 from pgmws.estimators.base import VoteEstimator
-from pgmws.inspection import fit_report, summary
+from pgmws.inspection.findings import appraised_report
+from pgmws.inspection.lfs import lf_table
 from pgmws.inspection.survey import survey_of
 from pgmws.report.gold import GoldCheck, check_against_gold
 from pgmws.report.rows import notable_rows
@@ -80,8 +81,8 @@ def write_report(
         )
     gold = None if y is None else check_against_gold(model, source, y)
     rows = notable_rows(model, votes, texts, ids, gold.codes if gold and in_memory else None)
-    report = fit_report(model, source)
-    table = summary(model, source if survey_of(model) is None else None)
+    report, appraisal = appraised_report(model, source)
+    table = lf_table(model, appraisal)
     if gold:
         table = table.assign(gold_votes=gold.n_votes, gold_accuracy=gold.accuracies)
     environment = jinja2.Environment(

@@ -64,8 +64,11 @@ def notable_rows(
         )
 
     def pick(wanted: np.ndarray, order: np.ndarray) -> list[Row]:
-        ranked = np.lexsort((first, -n_alike, order))
-        return [describe(pattern) for pattern in ranked[wanted[ranked]][:_MOST_SHOWN]]
+        patterns = np.flatnonzero(wanted)
+        if len(patterns) > _MOST_SHOWN:  # sorting them all by three keys takes longer than a fit
+            patterns = patterns[order[patterns] <= np.partition(order[patterns], _MOST_SHOWN)[_MOST_SHOWN]]
+        ranked = patterns[np.lexsort((first[patterns], -n_alike[patterns], order[patterns]))]
+        return [describe(pattern) for pattern in ranked[:_MOST_SHOWN]]
 
     changed = facts[facts[:, 2] > 0].astype(int)
     changes = Counter(zip(changed[:, 4].tolist(), changed[:, 3].tolist(), strict=True))

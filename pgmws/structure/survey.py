@@ -8,12 +8,11 @@ from functools import cached_property
 from operator import methodcaller
 
 import numpy as np
-from scipy import sparse
 
 from pgmws.data.schema import Schema
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
-from pgmws.model.gram import gram, one_hot
+from pgmws.model.gram import gram
 
 MAX_LFS = 3_000  # a learner holds some fifteen m-by-m matrices: 1 GB here
 MIN_LFS = 3  # two LFs that agree may as well both be right
@@ -21,6 +20,7 @@ MIN_ROWS = 10  # on fewer, independent LFs often cast the very same votes
 _MIN_DEPARTURES = 3  # rows on which an LF leaves its commonest state; with fewer, a match is luck
 _BLOCK_CELLS = 2**17  # float32 numbers in one work array, so that several stay in the second-level cache
 _MIN_BLOCK_ROWS = 256  # a matrix product over fewer rows spends its time writing the result
+_SPARSE_BELOW = 0.04  # the share of the cells that hold one vote, under which its products are sparse
 _ROUNDING = 1e-12  # of a sum of row weights
 
 
@@ -118,16 +118,13 @@ def state_indicators(states: np.ndarray, n_states: int) -> np.ndarray:
 
 def _count(chunk: Votes) -> tuple[np.ndarray, ...]:
     m, n_codes = chunk.shape[1], chunk.schema.n_states - 1
-    X = one_hot(chunk)
-    if sparse.issparse(X):
-        X = X.tocsc()
+    states = (chunk.to_sparse() if chunk.density < _SPARSE_BELOW * n_codes else chunk).states()
     counts, same_vote = np.empty((m, n_codes + 1)), np.zeros((m, m))
     for code in range(n_codes):
-        together = gram(X[:, code::n_codes], chunk.weights)
+        together = gram(states == code + 1, chunk.weights)
         counts[:, code + 1] = together.diagonal()
         same_vote = same_vote + together
     votes = counts[:, 1:].sum(axis=1)
     counts[:, 0] = np.maximum(chunk.total_weight - votes, 0)
-    voting = chunk.matrix != 0 if chunk.is_sparse else np.ascontiguousarray(chunk.matrix.T).T >= 0
-    silence = gram(voting, chunk.weights) + (counts[:, :1] - votes)
+    silence = gram(states != 0, chunk.weights) + (counts[:, :1] - votes)
     return counts, same_vote + silence, silence
