@@ -15,6 +15,7 @@ from scipy import sparse
 
 from pgmws.data.coding import preview
 from pgmws.data.schema import Schema
+from pgmws.data.votes import csr_view
 
 MAX_CLIQUE_CELLS = 2**24  # patterns times classes in one table: 128 MB
 MAX_MODEL_CELLS = 2**27  # in all tables together: 1 GB
@@ -221,7 +222,8 @@ class CliqueTree:
 
 def group_sums(group: np.ndarray) -> sparse.csr_array:
     """Return the matrix that adds up the rows with the same group number."""
-    return sparse.csc_array((np.ones(len(group)), group, np.arange(len(group) + 1))).tocsr()
+    starts = np.cumulative_sum(np.bincount(group), include_initial=True)
+    return csr_view(np.ones(len(group)), group.argsort(kind="stable"), starts, len(group))
 
 
 def _ordered(graph: nx.Graph, group: set[int], schema: Schema) -> Iterable[set[int]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,7 @@ from scipy import sparse
 from pgmws.data.parallel import row_blocks
 from pgmws.graph import CliqueTree
 
-_BAND = 16  # bundles in one matrix product, which multiplies the zeros between them too
+_BAND = 8  # about the bundles in one matrix product, which multiplies the zeros between them too
 _BLOCK_CELLS = 2**19  # votes turned into floats at a time, which then stay in the cache
 
 
@@ -58,17 +59,15 @@ class Bundles:
     @cached_property
     def _bands(self) -> list[tuple[slice | np.ndarray, slice, np.ndarray]]:
         """The dense blocks of `place_values`. Single precision is exact, as no clique has 2^24 patterns."""
-        bands = []
-        for first in range(0, len(self.members), _BAND):
-            lf, bundle, value = self._digits[:, self._digits[1] // _BAND == first // _BAND]
+        bands, n_bundles = [], len(self.members)
+        for first, stop in pairwise([0, *range(_BAND, n_bundles - _BAND // 2, _BAND), n_bundles]):
+            lf, bundle, value = self._digits[:, slice(*self._digits[1].searchsorted([first, stop]))]
             lfs = np.arange(lf.min(), lf.max() + 1)
             is_compact = len(lfs) <= 3 * len(lf)  # picking a column out costs as much as reading three
             lfs = lfs if is_compact else np.unique(lf)
-            block = np.zeros((len(lfs), bundle.max() + 1 - first), np.float32)
+            block = np.zeros((len(lfs), stop - first), np.float32)
             block[np.searchsorted(lfs, lf), bundle - first] = value
-            bands.append(
-                (slice(lfs[0], lfs[-1] + 1) if is_compact else lfs, slice(first, first + _BAND), block)
-            )
+            bands.append((slice(lfs[0], lfs[-1] + 1) if is_compact else lfs, slice(first, stop), block))
         return bands
 
     @cached_property

@@ -15,7 +15,7 @@ from pgmws.data.votes import Votes
 # Pairs of columns in a dense product, for the price of one pair of votes in a sparse one.
 _DENSE_ADVANTAGE = 200
 _MIN_PACKED_ROWS = 256  # from here, counting the bits of packed columns beats BLAS
-_BLOCK_WORDS = 2**17  # of one step of that count, which then stays in the second-level cache
+_BLOCK_WORDS = 2**18  # of one step of that count, which then stays in the cache
 _BITS = 1 << np.arange(8, dtype=np.uint8)
 
 
@@ -40,10 +40,7 @@ def one_hot(chunk: Votes, wanted: np.ndarray | None = None) -> Any:
 
 
 def vote_gram(chunk: Votes, wanted: np.ndarray | None = None) -> Any:
-    """Return ``gram(one_hot(chunk, wanted), chunk.weights)``, in a type that `dense` widens.
-
-    A vote is known by its binary digits, so only those are packed, however many classes there are.
-    """
+    """Return ``gram(one_hot(chunk, wanted), chunk.weights)``, in a type that `dense` widens."""
     wanted = _every_vote(chunk) if wanted is None else wanted
     weights = chunk.weights
     if (
@@ -53,10 +50,11 @@ def vote_gram(chunk: Votes, wanted: np.ndarray | None = None) -> Any:
     ):
         return gram(one_hot(chunk, wanted), weights)
     (lfs, codes), votes = np.nonzero(wanted), _padded(chunk.matrix, ABSTAIN)
-    words: Any = ~np.uint64(0)
-    for digit in range(wanted.shape[1].bit_length()):  # an abstention has all of them set, and no vote has
-        is_set = _pack((votes & (1 << digit)).astype(bool))[lfs]
-        words = words & np.where(codes[:, None] >> digit & 1, is_set, ~is_set)
+    turns, words = wanted.cumsum(axis=1)[wanted], np.empty((len(lfs), len(votes) // 64), np.uint64)
+    for turn in range(1, turns.max() + 1):  # each LF's first vote, then its second: rules take one turn
+        now, sought = turns == turn, np.zeros((64, len(wanted)), votes.dtype)
+        sought[:, lfs[now]] = codes[now]  # for 64 rows, since broadcasting over short rows is slow
+        words[now] = _pack((votes.reshape(-1, sought.size) == sought.ravel()).reshape(votes.shape))[lfs[now]]
     return _common_bits(words) if weights is None else _common_bits(words) * float(weights[0])
 
 

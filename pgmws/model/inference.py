@@ -79,7 +79,8 @@ class Evidence:
 
 class Posterior(NamedTuple):
     by_class: np.ndarray  # P(Y | row), shape (k, n_rows)
-    log_total: np.ndarray  # of the odds against the first class: log P(row) - log P(Y = 0, row)
+    total: np.ndarray  # of the odds against the first class, P(row) / P(Y = 0, row), over exp(shift)
+    shift: np.ndarray | float
 
 
 def posterior(evidence: Evidence, chunk: Votes, *, use_gold: bool = False) -> Posterior:
@@ -95,7 +96,7 @@ def posterior(evidence: Evidence, chunk: Votes, *, use_gold: bool = False) -> Po
     np.exp(odds, out=odds)
     total = np.einsum("yi->i", odds)
     odds /= total
-    return Posterior(odds, np.log(total) + shift)
+    return Posterior(odds, total, shift)
 
 
 def log_probability(params: Params, chunk: Votes) -> np.ndarray:

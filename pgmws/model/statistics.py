@@ -39,13 +39,19 @@ def pattern_counts(chunk: Votes, tree: CliqueTree) -> np.ndarray:
     return count_shares(chunk, tree, np.ones((1, len(chunk))), whole=True).patterns[:, 0]
 
 
-def expected_counts(chunk: Votes, evidence: Evidence) -> Counts:
-    """The E-step: share each row out by its posterior, or give it to its gold class."""
-    shares, log_total = posterior(evidence, chunk, use_gold=True)
-    classes, patterns, _ = count_shares(chunk, evidence.tree, shares, whole=True)
-    first_class = evidence.prior[0] * classes + evidence.terms[:, 0] @ patterns  # its score, over all rows
-    against_first = log_total.sum() if chunk.weights is None else log_total @ chunk.weights
-    return Counts(classes, patterns, float(first_class.sum() + against_first))
+def expected_counts(chunk: Votes, evidence: Evidence, *, likelihood: bool = True) -> Counts:
+    """The E-step: share each row out by its posterior, or give it to its gold class.
+
+    A caller that does not read the log `likelihood` can spare a logarithm for each row.
+    """
+    shares, total, shift = posterior(evidence, chunk, use_gold=True)
+    counts = count_shares(chunk, evidence.tree, shares, whole=True)
+    if not likelihood:
+        return counts
+    of_first_class = evidence.prior[0] * counts.classes + evidence.terms[:, 0] @ counts.patterns
+    against_it = np.log(total) + shift
+    against_it = against_it.sum() if chunk.weights is None else against_it @ chunk.weights
+    return counts._replace(log_likelihood=float(of_first_class.sum() + against_it))
 
 
 def tally(chunk: Votes, tree: CliqueTree, voices: np.ndarray | None = None) -> np.ndarray:

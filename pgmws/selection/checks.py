@@ -36,12 +36,15 @@ def vote_misfit(pairs: Pairs, params: Params, skipped: np.ndarray, exponents: np
     """Compare the correlations of the votes, over the pairs that the model takes as independent."""
     seen, implied = pairs.observed, pairs.implied(params)
     # A strong correlation varies less from sample to sample, as in Fisher's transformation.
-    precision = pairs.precision_given(implied.votes) / np.maximum(1 - implied.votes**2, _LEAST_NOISE) ** 2
-    # Two rules meet a Poisson number of times, whose variance is its mean and not the mean under independence.
-    meetings = (seen.together + implied.together) / 2
-    by_chance = np.outer(*[seen.together.diagonal()] * 2) / pairs.n_rows
-    precision /= np.where(pairs.both_rules, np.maximum(meetings / by_chance, 1), 1)
-    testable = (precision > 0) & ~skipped & (~pairs.both_rules | (meetings >= MIN_MEETINGS))
+    precision = pairs.precision_given(implied.votes)
+    precision /= np.maximum(1 - implied.votes**2, _LEAST_NOISE) ** 2
+    testable = (precision > 0) & ~skipped
+    if pairs.both_rules.any():
+        # Two rules meet a Poisson number of times, whose variance is its mean and not that under independence.
+        meetings = (seen.together + implied.together) / 2
+        testable &= ~pairs.both_rules | (meetings >= MIN_MEETINGS)
+        meetings /= np.outer(seen.together.diagonal() / pairs.n_rows, seen.together.diagonal())
+        np.divide(precision, meetings, out=precision, where=pairs.both_rules & (meetings > 1))
     return _compare(seen.votes, implied.votes, precision, seen.overlap, testable, exponents[pairs.lfs])
 
 
@@ -159,17 +162,18 @@ def _compare(
     exponents: np.ndarray,
 ) -> Misfit:
     """Weigh two accounts of the residuals: small beside the correlations themselves, or comparable."""
-    weight = np.outer(exponents, exponents)[testable] / 2
-    n_pairs = weight.sum()
-    if n_pairs == 0:
+
+    def over_pairs(values: np.ndarray) -> float:
+        return exponents @ np.einsum("ij,ij,j->i", values, testable, exponents) / 2
+
+    if (n_pairs := over_pairs(testable)) == 0:
         return Misfit(0.0, 0.0, 0.0)
-    precision = precision[testable]
-    chi_square = weight @ (precision * (observed - implied)[testable] ** 2)
-    signal = max(weight @ (precision * observed[testable] ** 2) / n_pairs - 1, 1e-9)
+    chi_square = over_pairs((observed - implied) ** 2 * precision)
+    signal = max(over_pairs(observed**2 * precision) / n_pairs - 1, 1e-9)
     excess = max(chi_square / n_pairs - 1 - MARGIN * np.sqrt(2 / n_pairs), 0)
     # Each LF's accuracy uses up one pair, so three LFs fit any votes and prove nothing.
     freedom = max(n_pairs - exponents[testable.any(axis=1)].sum(), 0)
     right, wrong = 1 + RIGHT_MISFIT**2 * signal, 1 + WRONG_MISFIT**2 * signal
     log_odds = (freedom * np.log(wrong / right) - max(chi_square, freedom) * (1 / right - 1 / wrong)) / 2
-    mean_square = excess * n_pairs / (weight @ overlap[testable])
+    mean_square = excess * n_pairs / over_pairs(overlap)
     return Misfit(float(log_odds) if freedom else 0.0, float(np.sqrt(excess / signal)), float(mean_square))

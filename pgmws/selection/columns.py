@@ -81,11 +81,12 @@ class Columns:
             sums[lfs] = halfway if len(halfway) == len(starts) else np.add.reduceat(halfway, starts)
         return sums
 
-    def squared_lengths(self, weights: np.ndarray) -> np.ndarray:
-        """Return the squared length of each LF's votes added with these weights, (d, n), shape (n_lfs, n)."""
-        projections = self._own_cosines @ weights
-        projections *= weights
-        return self.by_lf(projections)
+    def variances(self, shares: np.ndarray) -> np.ndarray:
+        """Return the variance of each LF's vector, (n_lfs, n), when it casts its votes with these shares, (d, n)."""
+        terms = self._own_cosines @ shares
+        np.subtract(1, terms, out=terms)
+        terms *= shares
+        return self.by_lf(terms)
 
     @cached_property
     def _starts(self) -> np.ndarray:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from scipy.special import logsumexp
 from pgmws.data.sources import Source
 from pgmws.model.inference import Evidence
 from pgmws.model.params import Params
-from pgmws.model.statistics import Counts, expected_counts
+from pgmws.model.statistics import Counts
 from pgmws.selection.latent import LatentModel, Solution
 
 _FIRST_LEAK = 0.1  # the share of each LF's votes that EM starts by putting on the closed half of the rows
@@ -52,8 +51,8 @@ class GatedModel(LatentModel):
         patterns = np.hstack([np.maximum(counts.patterns - closed, 0), closed])
         return Counts(np.tile(counts.classes / 2, 2), patterns)
 
-    def _expect(self, source: Source, counts: Counts) -> Counts:
-        return source.sum(partial(expected_counts, evidence=self._joint(self._gate(counts))))
+    def _next_evidence(self, counts: Counts) -> Evidence:
+        return self._joint(self._gate(counts))
 
     def _solution(self, counts: Counts, distance: float, ahead: Counts | None) -> Solution:
         """The parameters describe open rows."""

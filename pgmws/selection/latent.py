@@ -164,7 +164,10 @@ class LatentModel:
 
     def _expect(self, source: Source, counts: Counts) -> Counts:
         """An M-step and an E-step."""
-        return source.sum(partial(expected_counts, evidence=self.evidence(self.estimate(counts))))
+        return source.sum(partial(expected_counts, evidence=self._next_evidence(counts), likelihood=False))
+
+    def _next_evidence(self, counts: Counts) -> Evidence:
+        return self.evidence(self.estimate(counts))
 
     def _solution(self, counts: Counts, distance: float, ahead: Counts | None) -> Solution:
         params = self.estimate(counts)

@@ -77,7 +77,7 @@ class Pairs:
 
     @cached_property
     def observed(self) -> Correlations:
-        return self._correlate(self.meetings)
+        return self._correlate(Meetings(*map(np.copy, self.meetings)))
 
     def implied(self, params: Params) -> Correlations:
         """Return the correlations of LFs with these tables, independent given the label."""
@@ -89,22 +89,22 @@ class Pairs:
         return self._correlate(meetings)
 
     def _correlate(self, meetings: Meetings) -> Correlations:
+        """Reduce `meetings`, which are overwritten: with a thousand LFs, each array here takes megabytes."""
         columns, always = self.columns, self.selective[self.lfs]
-        owner, together = columns.owner, columns.by_lf(meetings.with_lf)
-        counts = meetings.with_lf[np.arange(len(owner)), owner]
-        mean = np.where(always, counts[:, None], meetings.with_lf)  # this vote, while that LF is observed
-        voting = columns.by_lf(mean)
-        overlap = np.where(always[:, None], np.where(always, self.n_rows, together.diagonal()), voting)
-        rows = np.maximum(overlap, 1e-300)
-        variance = voting / rows
-        mean /= rows[owner]
-        variance -= columns.squared_lengths(mean)
-        r = meetings.alignment / rows
+        owner, (seen, r) = columns.owner, meetings
+        together = columns.by_lf(seen).copy()
+        seen[:, always] = seen[np.arange(len(owner)), owner][:, None]  # this vote, while that LF is observed
+        overlap = np.maximum(columns.by_lf(seen), 1e-300)
+        overlap[always] = np.where(always, self.n_rows, np.maximum(together.diagonal(), 1e-300))
+        mean = np.divide(seen, overlap[owner], out=seen)
+        r /= overlap
         r -= columns.by_pair(lambda b: mean.take(owner[b], axis=1) * mean[b].T[owner], columns.cosines)
+        variance = columns.variances(mean)
         defined = variance > 1e-12
         defined = defined & defined.T
         np.fill_diagonal(defined, False)
-        spread = np.sqrt(np.where(defined, variance, np.inf))
+        variance[~defined] = np.inf
+        spread = np.sqrt(variance, out=variance)
         r /= spread
         r /= spread.T
         overlap *= defined
@@ -133,7 +133,9 @@ class Pairs:
     def precision_given(self, r: np.ndarray) -> np.ndarray:
         """The same for pairs correlated by `r`: among many classes, agreement that is not rare varies more."""
         lift = np.where(self.both_rules, 0, np.maximum(r, 0))
-        return self.precision * (1 + lift) / (1 + lift / self._shared_directions)
+        factor = lift / self._shared_directions + 1
+        lift += 1
+        return np.multiply(self.precision, np.divide(lift, factor, out=factor), out=factor)
 
     @cached_property
     def _shared_directions(self) -> np.ndarray:

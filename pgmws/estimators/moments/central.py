@@ -79,7 +79,7 @@ class CentralMoments:
 
     def by_group(self, values: np.ndarray) -> np.ndarray:
         """Add up an array whose first axis is the columns; every group up to the last that votes gets a row."""
-        return (group_sums(self.group) @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+        return (self._group_sums @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
 
     def group_contrasts(self, values: np.ndarray) -> np.ndarray:
         """Turn a linear function of the columns, (d, r), into that of each group's contrasts, (groups, c, r)."""
@@ -107,7 +107,7 @@ class CentralMoments:
         by_column = self.between(self.contrast * own_mean) - other_mean * with_others
         by_column -= self.mean[:, None] * pair_mean[self.group] + self._lone_excess()
         triples = self.sums.triples
-        raw = group_sums(self.tree.component_of_lf)[: len(group_mean)] @ triples.reshape(len(triples), -1)
+        raw = (group_sums(self.tree.component_of_lf) @ triples.reshape(len(triples), -1))[: len(group_mean)]
         return raw.reshape(-1, *triples.shape[1:]) / self.n_rows + self.group_contrasts(by_column)
 
     def _lone_excess(self) -> np.ndarray:
@@ -151,6 +151,10 @@ class CentralMoments:
         result[silent] = 0
         result[silent] = -np.add.reduceat(result, silent)  # a clique's indicators add up to one
         return result
+
+    @cached_property
+    def _group_sums(self) -> sparse.csr_array:
+        return group_sums(self.group)
 
     @cached_property
     def _covariance_within(self) -> sparse.csr_array:
