@@ -18,6 +18,7 @@ RULE_SET_SHARE = 0.15
 # ...unless one votes on this share of the rows, enough for its silence to matter.
 BROAD_COVERAGE = 0.1
 MARGIN = 3.0  # standard errors, in every single test of the votes
+_FEWEST_ROWS_FOR_CONSTANT = 10
 _MIXTURE_STEPS = 20  # one parameter, which settles in about five
 
 
@@ -62,7 +63,8 @@ class Census:
     @cached_property
     def inert(self) -> np.ndarray:
         fixed = np.count_nonzero(self.counts, axis=1) == 1
-        return self.n_votes == 0 if fixed.all() else fixed  # constants count when there is nothing else
+        # Constants count when there is nothing else, or when the few rows may well share a class.
+        return self.n_votes == 0 if fixed.all() or self.n_rows < _FEWEST_ROWS_FOR_CONSTANT else fixed
 
     @cached_property
     def rules(self) -> np.ndarray:

@@ -149,7 +149,8 @@ def _gold_shortfall(chunk: Votes, evidence: Evidence) -> np.ndarray:
 def _clustering(chunk: Votes, evidence: Evidence, surprise: np.ndarray, variance: np.ndarray) -> np.ndarray:
     X, shares = indicators(chunk, evidence.tree), posterior(evidence, chunk).by_class
     expected = np.einsum("yi,yi->i", shares, X.scores(variance))
-    excess = np.einsum("yi,yi->i", shares, X.scores(surprise) ** 2) - expected
+    surprises = X.scores(surprise)
+    excess = np.einsum("yi,yi,yi->i", shares, surprises, surprises) - expected
     return np.average([excess, excess**2, expected], axis=1, weights=chunk.weights) * chunk.total_weight
 
 

@@ -23,6 +23,7 @@ CLIQUE_ROWS = 8.0  # for each class, the weight of the prior that a clique's mem
 FINAL_TOLERANCE = 0.03
 TRIAL_TOLERANCE = 0.4  # for a model that is only to be tested: a sixth of its chi-square noise
 MAX_CYCLES = 15  # of three passes each
+_LEAST_EDGE = 0.1  # votes beyond chance; less shows no direction, as when all rows are of one class
 _MAX_LEAP = 16.0  # plain steps that one extrapolation may stand for
 
 
@@ -107,7 +108,7 @@ class LatentModel:
         votes = self.tree.marginalize(counts.patterns)[:, 1:]
         surplus = votes - census.counts[:, 1:, None] * counts.classes / counts.n_rows
         edge = np.einsum("jvy,vy->j", surplus, census.schema.ballots[1:])
-        if self.exponents @ np.sign(edge) >= 0:
+        if self.exponents @ (np.sign(edge) * (np.abs(edge) > _LEAST_EDGE)) >= 0:
             return None
         from scipy.optimize import linear_sum_assignment
 

@@ -10,6 +10,7 @@ import networkx as nx
 import numpy as np
 
 from pgmws.model.fit import Problem, require_votes
+from pgmws.model.params import Params
 from pgmws.model.statistics import Counts, expected_counts
 from pgmws.selection import checks
 from pgmws.selection.census import BROAD_COVERAGE, RULE_SET_SHARE, Census
@@ -128,14 +129,18 @@ class Study:
         ):
             return None
         model = GatedModel(**vars(self.model(self.copies, selective)))
-        search = self._test(model, self.copies)
-        if search.misfit.share >= MAX_MISFIT:
+        if (members := self._closed_lfs(model)) is None:
             return None
-        members = gate_members(search.solution.mixture)
         gated = self._test(replace(model, members=members), self.copies)
         if not gated.passed or (plain.passed and gated.misfit.log_odds <= plain.misfit.log_odds):
             return None
         return None if checks.meetings_unexplained(pairs, gated.solution.mixture, self.known) else gated
+
+    def _closed_lfs(self, model: GatedModel) -> np.ndarray | None:
+        """Return the LFs that a gate would close, unless not even this pliable model fits."""
+        mixture = self._fit(model).mixture
+        fits = self._misfit(model, mixture, self.copies).share < MAX_MISFIT
+        return gate_members(mixture) if fits else None
 
     def _voters_may_select(self, trial: Trial) -> bool:
         """Whether reading the voters' silence as evidence is worth a second fit."""
@@ -158,16 +163,9 @@ class Study:
         return self._test(self.model(dependence, selective), dependence)
 
     def _test(self, model: LatentModel, dependence: np.ndarray) -> Trial:
-        problem, pairs = self.problem, self._observing(model.selective)
-        solution = model.fit(problem.source, self._first_counts(model), TRIAL_TOLERANCE)
-        if not problem.source.has_gold and (order := model.relabelling(solution)) is not None:
-            counts = solution.counts
-            relabelled = Counts(counts.classes[order], counts.patterns[:, order])
-            solution = model.fit(problem.source, relabelled, TRIAL_TOLERANCE)
+        problem, solution = self.problem, self._fit(model)
         clustering = checks.error_clustering(problem.source, model, solution)
-        misfit = checks.vote_misfit(
-            pairs, solution.mixture, self.declared | (dependence > 0), model.exponents
-        )
+        misfit = self._misfit(model, solution.mixture, dependence)
         needed = self._burden(model, solution, dependence)
         fits = misfit.log_odds >= needed and misfit.share < MAX_MISFIT and clustering < MAX_CLUSTERING
         passed = bool(fits and model.exponents.sum() > MIN_SOURCES)
@@ -175,6 +173,18 @@ class Study:
         return Trial(
             model, solution, dependence, misfit, clustering, bool(contradicted), passed and not contradicted
         )
+
+    def _fit(self, model: LatentModel) -> Solution:
+        source = self.problem.source
+        solution = model.fit(source, self._first_counts(model), TRIAL_TOLERANCE)
+        if source.has_gold or (order := model.relabelling(solution)) is None:
+            return solution
+        counts = solution.counts
+        return model.fit(source, Counts(counts.classes[order], counts.patterns[:, order]), TRIAL_TOLERANCE)
+
+    def _misfit(self, model: LatentModel, params: Params, dependence: np.ndarray) -> checks.Misfit:
+        pairs = self._observing(model.selective)
+        return checks.vote_misfit(pairs, params, self.declared | (dependence > 0), model.exponents)
 
     def _first_counts(self, model: LatentModel) -> Counts:
         problem, accuracy = self.problem, self.hints.prior_accuracy

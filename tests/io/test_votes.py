@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from pgmws.io import open_votes, read_votes
+from pgmws.io.table import words
 
 CLEAN = "id,José,bo,cy\n007,1,0,\n12345678901234567890,0,0,1\nNA,1,,1\n010,,,\n"
 IDS = ["007", "12345678901234567890", "NA", "010"]
@@ -215,3 +216,11 @@ def test_too_many_columns_or_classes_are_refused(save):
         read_votes(save("a," * 100_001 + "\n"), delimiter=",")
     with pytest.raises(ValueError, match="1,000"):
         read_votes(save("a,b\n" + "".join(f"c{i},c{i}\n" for i in range(1001))))
+
+
+def test_the_roles_of_many_columns_take_linear_work(tmp_path, monkeypatch):
+    path, calls = tmp_path / "wide.csv", []
+    path.write_text(",".join(f"lf{j}" for j in range(300)) + "\n" + (",".join("01" * 150) + "\n") * 3)
+    monkeypatch.setattr("pgmws.io.table.words", lambda name: calls.append(name) or words(name))
+    assert read_votes(path).shape == (3, 300)
+    assert 0 < len(calls) < 30 * 300

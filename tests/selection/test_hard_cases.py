@@ -148,3 +148,20 @@ def test_many_weak_voters_on_few_rows_do_not_lose_to_the_vote(world):
         for kind in (LabelModel, MajorityVote)
     )
     assert ours < vote
+
+
+@pytest.mark.filterwarnings("ignore::pgmws.FitWarning")
+@pytest.mark.parametrize("n_rows", [1, 2, 3, 5, 30])
+@pytest.mark.parametrize("k", [2, 3, 5])
+def test_rows_of_one_class_get_that_class(n_rows, k):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        label, shape = rng.integers(k), (n_rows, 25)
+        L = np.where(rng.random(shape) < 0.8, label, rng.integers(k, size=shape))
+        L[rng.random(shape) < 0.3] = -1
+        assert (LabelModel(k).fit_predict(L) == label).all()
+
+
+def test_lfs_that_agree_on_all_of_three_rows_are_heard():
+    L = [[-1, 1, -1, -1, 1], [2, 1, -1, -1, 1], [-1, 1, -1, 1, 1]]
+    assert LabelModel().fit_predict(L).tolist() == [1, 1, 1]
