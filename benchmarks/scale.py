@@ -59,6 +59,8 @@ JOBS: list[tuple[str, Draw, list[Any]]] = [
     ),
     ("10,000,000 × 50", partial(dense, 10_000_000, 50), [Triplets, LabelModel]),
     ("100,000 × 500", partial(dense, 100_000, 500), [Triplets, LabelModel]),
+    ("100,000 × 1,000", partial(dense, 100_000, 1_000), [Triplets, EM, LabelModel]),
+    ("300,000 × 1,000", partial(dense, 300_000, 1_000), [LabelModel]),
     (
         "1,000,000 items × 10,000 workers, 5 votes each",
         partial(thin, 1_000_000, 10_000, 2, 5),
@@ -70,6 +72,8 @@ JOBS: list[tuple[str, Draw, list[Any]]] = [
         partial(thin, 100_000, 1_200, 56, 12, True),
         [Triplets, EM, LabelModel],
     ),
+    ("1,000,000 × 1,200 workers, 56 classes, 1%", partial(thin, 1_000_000, 1_200, 56, 12), [EM, LabelModel]),
+    ("1,000,000 × 1,200 rules, 56 classes, 1%", partial(thin, 1_000_000, 1_200, 56, 12, True), [LabelModel]),
 ]
 
 

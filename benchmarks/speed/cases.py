@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import subprocess
 import sys
 import zlib
@@ -125,6 +126,7 @@ def labeling(folders: Folders) -> Iterator[Case]:
 
 def commands(folders: Folders) -> Iterator[Case]:
     """From the start of a process to its output."""
+    compileall.compile_dir(Path(pgmws.__file__).parent, quiet=1)  # as installing does, and did for the peer
     command, out = [sys.executable, "-m", "pgmws"], folders.scratch / "labels.csv"
     for n in (1_000, 1_000_000):
         planted = _independent(n, 10)

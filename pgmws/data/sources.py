@@ -255,7 +255,7 @@ def no_rows(schema: Schema) -> Votes:
 
 
 def split(votes: Votes, *, summed: bool = True) -> Iterator[Votes]:
-    """Yield consecutive chunks of bounded size; at least one, even if it is empty."""
+    """Yield consecutive chunks of bounded size, for sums or not; at least one, even if it is empty."""
     votes = _thinned(votes)
     n, m = votes.shape
     per_row = (4 * votes.matrix.nnz // max(n, 1) if votes.is_sparse else m) + 4 * votes.n_classes
@@ -284,8 +284,10 @@ def total(parts: Iterable[Any]) -> Any:
     """Add up statistics, where None stands for that of no rows."""
     result, n_parts = None, 0
     for part in parts:
-        if part is not None:  # from the third on, the arrays of `result` are nobody else's
-            result, n_parts = add(result, part, in_place=n_parts > 1) if n_parts else part, n_parts + 1
+        if part is not None:
+            # From the third part on, the arrays of `result` are nobody else's.
+            result = add(result, part, in_place=n_parts > 1) if n_parts else part
+            n_parts += 1
         del part  # before the next one is made
     return result
 

@@ -52,15 +52,12 @@ class Indicators:
         If they divide each row's `whole` weight, the first class gets what is left, which spares a product.
         """
         columns, codes_of_pattern = self._transposed
-        if not self._one_at_a_time(len(shares)):
-            by_code = columns @ shares.T
+        if self._one_at_a_time(len(shares)):
+            others = [columns @ share for share in shares[1:]]
+            first = np.maximum(self._totals - sum(others), 0) if whole else columns @ shares[0]
+            by_code = np.column_stack([first, *others])
         else:
-            by_code = np.empty((columns.shape[0], len(shares)))
-            rest = self._totals if whole else columns @ shares[0]
-            for y in range(1, len(shares)):
-                by_code[:, y] = column = columns @ shares[y]
-                rest = rest - column if whole else rest
-            by_code[:, 0] = np.maximum(rest, 0) if whole else rest
+            by_code = columns @ shares.T
         return by_code if codes_of_pattern is None else codes_of_pattern @ by_code
 
     def matrix(self) -> sparse.csr_array:

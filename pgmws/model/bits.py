@@ -1,0 +1,55 @@
+"""Columns of zeros and ones, packed 64 rows to a word, so that one AND and one bit count multiply 64 rows."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from pgmws.data.parallel import row_blocks
+from pgmws.data.schema import ABSTAIN
+
+_BLOCK_WORDS = 2**18  # compared at a time, which then stay in the cache
+_BITS = 1 << np.arange(8, dtype=np.uint8)
+
+
+def pack(flags: np.ndarray) -> np.ndarray:
+    """Return the words of each column of `flags`, shape (n_columns, n_words), with the rows in a fixed shuffle."""
+    eighths = _padded(flags, False).view(np.uint8).reshape(8, -1, flags.shape[1])
+    # Packing before transposing leaves an eighth to transpose.
+    return np.ascontiguousarray(np.einsum("b,bij->ij", _BITS, eighths).T).view(np.uint64)
+
+
+def pack_votes(votes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return the words of the rows on which an LF casts a vote, for each (LF, vote) in the mask `wanted`."""
+    (lfs, codes), votes = np.nonzero(wanted), _padded(votes, ABSTAIN)
+    turns, words = wanted.cumsum(axis=1)[wanted], np.empty((len(lfs), len(votes) // 64), np.uint64)
+    for turn in range(1, turns.max() + 1):  # each LF's first vote, then its second: rules take one turn
+        now, sought = turns == turn, np.zeros((64, len(wanted)), votes.dtype)
+        sought[:, lfs[now]] = codes[now]  # for 64 rows, since broadcasting over short rows is slow
+        found = votes.reshape(-1, sought.size) == sought.ravel()
+        words[now] = pack(found.reshape(votes.shape))[lfs[now]]
+    return words
+
+
+def common_bits(words: np.ndarray) -> np.ndarray:
+    """Count the bits that every two rows of `words` share, in the narrowest type that holds them.
+
+    Step s pairs each row with the one s further on, around a circle. That is one long loop for NumPy, and
+    half a turn reaches every pair.
+    """
+    (d, n_words), n_steps = words.shape, len(words) // 2 + 1
+    circle = np.vstack([words, words[:n_steps]])
+    turned = as_strided(circle, (n_steps, words.size), circle.strides, writeable=False)
+    counts = np.zeros((d, d + n_steps), np.min_scalar_type(64 * n_words))
+    # Entry (s, i) of this view is counts[i, i + s].
+    diagonals = as_strided(counts, (n_steps, d), (counts.itemsize, counts.strides[0] + counts.itemsize))
+    for steps in row_blocks(n_steps, words.size, _BLOCK_WORDS):
+        bits = np.bitwise_count(turned[steps] & turned[0]).reshape(-1, d, n_words)
+        diagonals[steps] = np.einsum("siw->si", bits, dtype=counts.dtype)
+    counts[:, : n_steps - 1] |= counts[:, d:-1]  # the pairs that wrap around
+    return np.maximum(counts[:, :d], counts[:, :d].T)
+
+
+def _padded(rows: np.ndarray, filler: int) -> np.ndarray:
+    missing = -len(rows) % 64
+    return np.vstack([rows, np.full((missing, rows.shape[1]), filler, rows.dtype)]) if missing else rows
