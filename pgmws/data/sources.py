@@ -62,16 +62,21 @@ class Source(ABC):
         """Return a source with the same sums that is quicker to visit many times."""
         return self
 
+    def finer(self, cost: int) -> Source:
+        """Return this source in smaller chunks, for passes that do `cost` times the usual work on a row."""
+        return self
+
 
 class InMemory(Source):
     """Votes that are all at hand."""
 
-    def __init__(self, votes: Votes) -> None:
+    def __init__(self, votes: Votes, cost: int = 1) -> None:
         self.votes, self.schema, self.has_gold = votes, votes.schema, votes.gold is not None
+        self._cost = cost
 
     @cached_property
     def chunks(self) -> list[Votes]:
-        return list(split(self.votes))
+        return list(split(self.votes, self._cost))
 
     def sum(self, statistic: Callable[[Votes], T]) -> T:
         return total(map_in_threads(statistic, self.chunks))
@@ -104,6 +109,9 @@ class InMemory(Source):
         if len(probe.distinct()) < 0.9 * len(probe):
             votes = votes.distinct()
         return self if votes is self.votes else InMemory(votes)
+
+    def finer(self, cost: int) -> Source:
+        return InMemory(self.votes, cost)
 
 
 class Stream(Source):
@@ -254,12 +262,12 @@ def no_rows(schema: Schema) -> Votes:
     return Votes(np.empty((0, schema.n_lfs), schema.dtype), schema)
 
 
-def split(votes: Votes, *, summed: bool = True) -> Iterator[Votes]:
+def split(votes: Votes, cost: int = 1, *, summed: bool = True) -> Iterator[Votes]:
     """Yield consecutive chunks of bounded size, for sums or not; at least one, even if it is empty."""
     votes = _thinned(votes)
     n, m = votes.shape
     per_row = (4 * votes.matrix.nnz // max(n, 1) if votes.is_sparse else m) + 4 * votes.n_classes
-    rows = max(CHUNK_CELLS // per_row, 1)
+    rows = max(CHUNK_CELLS // (cost * per_row), 1)
     if summed:  # a chunk's statistics are as large as the model, so a large model needs large chunks
         table_cells = m * votes.schema.n_states * votes.n_classes
         rows = max(rows, 4 * table_cells // per_row, min(_ROWS_PER_LF * m, _MOST_CELLS * rows))

@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from pgmws.data.parallel import serial_blas
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.bcc_updates import Belief, DirichletModel
@@ -226,10 +227,11 @@ class EBCC(IBCC):
             n_subtypes=n_subtypes,
             concentration=self.concentration,
         )
-        ascend = partial(model.ascend, problem.source, max_passes=self.max_iter)
+        ascend = partial(model.ascend, problem.source.finer(n_subtypes // 2 + 1), max_passes=self.max_iter)
         starts = (_split_at_random(start, n_subtypes, problem.rng) for _ in range(self.n_init))
         screened = (ascend(belief, tol=max(self.tol, _SCREENING_TOL)) for belief in starts)
-        return model, ascend(max(screened, key=attrgetter("bound")), tol=self.tol)
+        with serial_blas():
+            return model, ascend(max(screened, key=attrgetter("bound")), tol=self.tol)
 
     def _for_prediction(self, fit: Fit, model: DirichletModel, classes: np.ndarray) -> Fit:
         subtypes = {"prior": fit.evidence.prior, "terms": fit.evidence.terms, "classes": classes}

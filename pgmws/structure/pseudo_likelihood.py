@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pgmws.data.parallel import serial_blas
 from pgmws.model.edges import DIRECTED, KINDS
 from pgmws.structure.base import CalibratedLearner, Threshold, check_positive
 from pgmws.structure.score_test import settled_residuals
@@ -16,6 +17,7 @@ from pgmws.structure.thresholds import noise_level
 from pgmws.structure.working_set import PenalisedLoss
 
 MAX_TYPED_CELLS = 2**17  # LFs times states times classes: 130 MB for each work array of a block of rows
+_PASS_COST = 4  # a row's gradient takes at least this many E-steps' work
 
 
 class PseudoLikelihood(CalibratedLearner):
@@ -90,8 +92,11 @@ class PseudoLikelihood(CalibratedLearner):
             )
         level = noise_level(self.false_edge_rate, schema.n_lfs, n_rows)
         kinds, penalty = KINDS if self.typed else KINDS[:1], (self.penalty or level) * np.sqrt(n_rows)
-        loss = PenalisedLoss(survey.source, settled_residuals(survey, level), kinds, penalty)
-        _, _, self._factor_scores, self.n_iter_ = loss.solve(self.max_iter)
+        loss = PenalisedLoss(
+            survey.source.finer(_PASS_COST), settled_residuals(survey, level), kinds, penalty
+        )
+        with serial_blas():
+            _, _, self._factor_scores, self.n_iter_ = loss.solve(self.max_iter)
         self._abstentions = survey.state_counts[:, 0]
         return self._factor_scores.max(axis=0)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
+from pgmws.data.parallel import serial_blas
 from pgmws.data.schema import Schema
 from pgmws.data.sources import Source
 from pgmws.graph import CliqueTree
@@ -163,7 +164,8 @@ def fit_exactly(
         return -value / n_rows, -scale * np.concatenate([by_weight, by_class]) / n_rows
 
     options = {"maxiter": max_iter, "ftol": tol, "gtol": tol, "maxcor": 20}
-    result = minimize(loss, np.zeros(len(origin)), jac=True, method="L-BFGS-B", options=options)
+    with serial_blas():
+        result = minimize(loss, np.zeros(len(origin)), jac=True, method="L-BFGS-B", options=options)
     weights, params = model(result.x)
     evidence = Evidence.of(params)
     log_likelihood = float(-result.fun - log_prior(weights, evidence) / n_rows)
