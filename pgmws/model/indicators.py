@@ -51,14 +51,11 @@ class Indicators:
 
         If they divide each row's `whole` weight, the first class gets what is left, which spares a product.
         """
-        columns, codes_of_pattern = self._transposed
-        if self._one_at_a_time(len(shares)):
-            others = [columns @ share for share in shares[1:]]
-            first = np.maximum(self._totals - sum(others), 0) if whole else columns @ shares[0]
-            by_code = np.column_stack([first, *others])
-        else:
-            by_code = columns @ shares.T
-        return by_code if codes_of_pattern is None else codes_of_pattern @ by_code
+        if not self._one_at_a_time(len(shares)):
+            return self._count(shares.T)
+        others = [self._count(share) for share in shares[1:]]
+        first = np.maximum(self._totals - sum(others), 0) if whole else self._count(shares[0])
+        return np.column_stack([first, *others])
 
     def matrix(self) -> sparse.csr_array:
         """Return X itself."""
@@ -73,13 +70,17 @@ class Indicators:
     def _one_at_a_time(self, n_vectors: int) -> bool:
         return n_vectors <= _FEW_VECTORS and not self._is_small
 
+    def _count(self, by_row: np.ndarray) -> np.ndarray:
+        columns, codes_of_pattern = self._transposed
+        return columns @ by_row if codes_of_pattern is None else codes_of_pattern @ (columns @ by_row)
+
     @cached_property
     def _transposed(self) -> tuple[Any, Any]:
         return self.rows.T, None if self.patterns_of_code is None else self.patterns_of_code.T
 
     @cached_property
     def _totals(self) -> np.ndarray:
-        return self._transposed[0] @ (np.ones(self.rows.shape[0]) if self.weights is None else self.weights)
+        return self._count(np.ones(self.rows.shape[0]) if self.weights is None else self.weights)
 
 
 def indicators(chunk: Votes, tree: CliqueTree) -> Indicators:
@@ -133,12 +134,13 @@ def _ones_at_codes(chunk: Votes, bundles: Bundles) -> sparse.csr_array:
 
 def _ones(size: int) -> np.ndarray:
     """All chunks share these values, which would otherwise take more room than the votes."""
-    return _shared_ones(size.bit_length())[:size]
+    step = 2 ** max(size.bit_length() - 3, 0)  # chunks of nearly one size ask for the same
+    return _shared_ones(-(-size // step) * step)[:size]
 
 
 @lru_cache(maxsize=2)
-def _shared_ones(bits: int) -> np.ndarray:
-    return np.ones(2**bits - 1)
+def _shared_ones(size: int) -> np.ndarray:
+    return np.ones(size)
 
 
 @lru_cache(maxsize=8)
