@@ -29,8 +29,8 @@ Draw = Callable[[], tuple[Any, np.ndarray]]
 MB = 1e6
 
 
-def dense(n_rows: int, n_lfs: int) -> tuple[np.ndarray, np.ndarray]:
-    planted = synthetic.independent(n_rows, n_lfs, accuracy=(0.5, 0.7), random_state=0)
+def dense(n_rows: int, n_lfs: int, n_classes: int = 2) -> tuple[np.ndarray, np.ndarray]:
+    planted = synthetic.independent(n_rows, n_lfs, n_classes=n_classes, accuracy=(0.5, 0.7), random_state=0)
     return planted.L, planted.y
 
 
@@ -60,7 +60,9 @@ JOBS: list[tuple[str, Draw, list[Any]]] = [
     ("10,000,000 × 50", partial(dense, 10_000_000, 50), [Triplets, LabelModel]),
     ("100,000 × 500", partial(dense, 100_000, 500), [Triplets, LabelModel]),
     ("100,000 × 1,000", partial(dense, 100_000, 1_000), [Triplets, EM, LabelModel]),
-    ("300,000 × 1,000", partial(dense, 300_000, 1_000), [LabelModel]),
+    ("10,000 × 1,000", partial(dense, 10_000, 1_000), [Triplets, EM, LabelModel]),
+    ("100,000 × 200, 10 classes", partial(dense, 100_000, 200, 10), [Triplets, EM, LabelModel]),
+    ("1,000,000 × 200, 10 classes", partial(dense, 1_000_000, 200, 10), [LabelModel]),
     (
         "1,000,000 items × 10,000 workers, 5 votes each",
         partial(thin, 1_000_000, 10_000, 2, 5),

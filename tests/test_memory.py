@@ -33,6 +33,10 @@ def test_dense_votes(shape):
         assert allocated_over_needed(kind, L) < 2, kind
 
 
+def test_the_pairs_of_many_lfs():
+    assert allocated_over_needed(LabelModel, dense(100_000, 700)[0]) < 2
+
+
 @pytest.mark.parametrize("kind", [MajorityVote, EM, LabelModel])
 def test_a_sparse_crowd(kind):
     assert allocated_over_needed(kind, thin(1_000_000, 10_000, 2, 5)[0]) < 2

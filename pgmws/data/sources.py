@@ -66,6 +66,10 @@ class Source(ABC):
         """Return this source in smaller chunks, for passes that do `cost` times the usual work on a row."""
         return self
 
+    def release(self) -> None:
+        """Free what the chunks keep from one pass to the next."""
+        return
+
 
 class InMemory(Source):
     """Votes that are all at hand."""
@@ -112,6 +116,10 @@ class InMemory(Source):
 
     def finer(self, cost: int) -> Source:
         return InMemory(self.votes, cost)
+
+    def release(self) -> None:
+        for chunk in self.chunks:
+            chunk.encodings.clear()
 
 
 class Stream(Source):

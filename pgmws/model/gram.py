@@ -11,7 +11,7 @@ from pgmws.data.votes import Votes
 from pgmws.model.bits import common_bits, pack, pack_votes
 
 # Pairs of columns in a dense product, for the price of one pair of votes in a sparse one.
-_DENSE_ADVANTAGE = 200
+_DENSE_ADVANTAGE = 400
 _MIN_PACKED_ROWS = 256  # from here, counting the bits of packed columns beats BLAS
 
 
@@ -41,7 +41,9 @@ def vote_gram(chunk: Votes, wanted: np.ndarray | None = None) -> Any:
     weights = chunk.weights
     is_packable = len(chunk) >= _MIN_PACKED_ROWS and (weights is None or not np.ptp(weights))
     if not (is_packable and _is_dense(chunk, wanted)):
-        return gram(one_hot(chunk, wanted), weights)
+        counts = gram(one_hot(chunk, wanted), weights)
+        is_full = weights is None and sparse.issparse(counts) and counts.nnz > counts.shape[0] ** 2 / 4
+        return counts.toarray().astype(np.min_scalar_type(len(chunk))) if is_full else counts
     counts = common_bits(pack_votes(chunk.matrix, wanted))
     return counts if weights is None else counts * float(weights[0])
 
