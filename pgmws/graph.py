@@ -226,6 +226,11 @@ def group_sums(group: np.ndarray) -> sparse.csr_array:
     return csr_view(np.ones(len(group)), group.argsort(kind="stable"), starts, len(group))
 
 
+def group_pairs(group: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the two positions of every pair with the same group number, faster than `np.nonzero` does."""
+    return np.divmod(np.flatnonzero(group[:, None] == group), max(len(group), 1))
+
+
 def _ordered(graph: nx.Graph, group: set[int], schema: Schema) -> Iterable[set[int]]:
     """Return a connected group's maximal cliques after triangulation, parents before children."""
     part = nx.Graph(graph.edges(sorted(group)))
@@ -260,10 +265,8 @@ def check_width(cliques: Sequence[tuple[int, ...]], schema: Schema) -> None:
     """Refuse cliques whose tables would pass the limits."""
     n_of_size = Counter(map(len, cliques))
     patterns = {size: count * schema.n_states**size for size, count in n_of_size.items()}
-    largest, cells = (
-        schema.n_states ** max(n_of_size) * schema.n_classes,
-        sum(patterns.values()) * schema.n_classes,
-    )
+    largest = schema.n_states ** max(n_of_size) * schema.n_classes
+    cells = sum(patterns.values()) * schema.n_classes
     members = sum(size * count for size, count in patterns.items() if size > 1)
     if largest <= MAX_CLIQUE_CELLS and cells <= MAX_MODEL_CELLS and members <= MAX_MEMBER_CELLS:
         return

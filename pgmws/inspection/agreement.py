@@ -21,8 +21,9 @@ from pgmws.model.fit import Fit
 from pgmws.model.params import Params
 from pgmws.selection.census import Census
 from pgmws.selection.checks import vote_misfit
+from pgmws.selection.columns import MIN_OVERLAP
 from pgmws.selection.dependence import SIGNIFICANCE, find_copies
-from pgmws.selection.pairs import MIN_OVERLAP, Pairs
+from pgmws.selection.pairs import Pairs
 
 _MOST_PAIRS = 5  # to name in a report
 _ROUNDING = 1e-9  # of a probability
@@ -66,7 +67,7 @@ def unexplained(fit: Fit, sample: Votes) -> tuple[float | None, tuple[Pair, ...]
     pairs = _pairs(replace(sample, weights=weights * min(n_drawn / n_rows, 1)))
     pairs = replace(pairs, selective=pairs.selective | heeds_silence(params))
     component = params.tree.component_of_lf[pairs.lfs]
-    linked = nx.to_numpy_array(fit.graph, [names[j] for j in pairs.lfs], weight=None) > 0
+    linked = nx.to_numpy_array(fit.graph, pairs.names, weight=None) > 0
     modelled = linked | (component[:, None] == component)
     if not pairs.precision[~modelled].any():
         return None, ()

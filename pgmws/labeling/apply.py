@@ -243,9 +243,7 @@ def _assemble(tallies: list[Tally], names: tuple[Hashable, ...], expected: Expec
     for block, start in zip(tallies, starts, strict=False):
         faults.update(block.faults)
         messages = {lf: fault.message(start) for lf, fault in block.first_faults.items()} | messages
-    return AppliedVotes(  # NumPy's stubs ask for more than __array__, which suffices
-        matrix, schema, faults=dict(faults), first_faults=messages
-    )
+    return AppliedVotes(matrix, schema, faults=dict(faults), first_faults=messages)
 
 
 def _settle_classes(

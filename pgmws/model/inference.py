@@ -29,7 +29,7 @@ class Evidence:
     prior : ndarray of shape (k,)
     terms : ndarray of shape (tree.n_patterns, k)
     classes : ndarray of shape (k,), optional
-        The class of each hidden state, where a class has several. By default the classes repeat in order.
+        The class of each hidden state, where a class has several.
     """
 
     tree: CliqueTree
@@ -88,7 +88,7 @@ def posterior(evidence: Evidence, chunk: Votes, *, use_gold: bool = False) -> Po
     odds, shift = evidence.log_odds(chunk), 0.0
     gold = chunk.gold if use_gold else None
     if gold is not None:
-        classes = np.arange(len(odds)) % chunk.n_classes if evidence.classes is None else evidence.classes
+        classes = np.arange(len(odds)) if evidence.classes is None else evidence.classes
         odds[(gold >= 0) & (gold != classes[:, None])] = -np.inf
     if gold is not None or odds.max(initial=0) > _LARGEST_EXPONENT:
         shift = odds.max(axis=0)

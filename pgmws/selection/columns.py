@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from pgmws.data.parallel import row_blocks
+from pgmws.graph import group_pairs, group_sums
 from pgmws.selection.census import BROAD_COVERAGE, Census
 
 MIN_OVERLAP = 10  # rows in common, below which a correlation is far from normal
@@ -89,27 +90,21 @@ class Columns:
         return self.by_lf(terms)
 
     @cached_property
-    def _starts(self) -> np.ndarray:
-        return np.searchsorted(self.owner, np.arange(len(self.lfs) + 1))
-
-    @cached_property
     def _blocks(self) -> list[tuple[slice, slice, np.ndarray]]:
         """Runs of LFs, their columns, and where each LF's start among those."""
         n_lfs, blocks = len(self.lfs), []
         for lfs in row_blocks(n_lfs, len(self.owner) ** 2 // max(n_lfs, 1), _BLOCK_CELLS):
-            starts = self._starts[lfs.start : lfs.stop + 1]
+            starts = self._summer.indptr[lfs.start : lfs.stop + 1]
             blocks.append((lfs, slice(starts[0], starts[-1]), starts[:-1] - starts[0]))
         return blocks
 
     @cached_property
     def _summer(self) -> sparse.csr_array:
-        d = len(self.owner)
-        return sparse.csr_array((np.ones(d), np.arange(d), self._starts), (len(self.lfs), d))
+        return group_sums(self.owner)
 
     @cached_property
     def _own_cosines(self) -> sparse.csr_array:
-        d = len(self.owner)
-        a, b = np.divmod(np.flatnonzero(self.owner[:, None] == self.owner), max(d, 1))
+        d, (a, b) = len(self.owner), group_pairs(self.owner)
         row_starts = np.searchsorted(a, np.arange(d + 1))
         return sparse.csr_array((self.cosines[self.state[a], self.state[b]], b, row_starts), (d, d))
 

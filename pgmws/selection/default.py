@@ -59,7 +59,7 @@ def select_model(problem: Problem, hints: Hints) -> Fit:
 
 
 def _graph(study: Study, dependence: np.ndarray) -> nx.Graph:
-    graph, names = study.problem.graph.copy(), [study.problem.schema.names[j] for j in study.pairs.lfs]
+    graph, names = study.problem.graph.copy(), study.pairs.names
     edges = zip(*np.nonzero(np.triu((dependence != 0) & (study.stated == 0))), strict=True)
     graph.add_weighted_edges_from(
         (names[a], names[b], float(dependence[a, b] + dependence[b, a]) / 2) for a, b in edges

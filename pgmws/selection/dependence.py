@@ -94,17 +94,19 @@ class _OneFactor:
     def excess(self, a: np.ndarray) -> np.ndarray:
         return self.r - self.affinity * np.outer(a, a)
 
-    def strength(self, a: np.ndarray) -> np.ndarray:
-        """The correlation given the label."""
-        return np.clip(self.excess(a) / np.outer(*[np.sqrt(1 - a**2)] * 2), 0, 1)
-
     def unexplained(self, a: np.ndarray) -> np.ndarray:
-        return (self.strength(a) > MIN_DEPENDENCE) & (self.excess(a) * self.evidence > SIGNIFICANCE)
+        excess = self.excess(a)
+        return (_given_label(excess, a) > MIN_DEPENDENCE) & (excess * self.evidence > SIGNIFICANCE)
 
     def repetition(self, a: np.ndarray) -> np.ndarray:
         """How much of each row's LF the column's LF repeats."""
-        pairs, strength = self.pairs, self.strength(a)
+        pairs, strength = self.pairs, _given_label(self.excess(a), a)
         observed = np.where(pairs.selective[pairs.lfs], pairs.n_rows, pairs.n_votes)
         # The label shows in choosy voters' silence, where they are more alike than their correlation says. A group
         # that kept too much weight would capture the label, so take the root: each one's fidelity to the source.
         return np.where(self.choosy, np.sqrt(strength), strength) * pairs.observed.overlap / observed[:, None]
+
+
+def _given_label(excess: np.ndarray, a: np.ndarray) -> np.ndarray:
+    """Turn the correlation beyond the loadings into the correlation given the label."""
+    return np.clip(excess / np.outer(*[np.sqrt(1 - a**2)] * 2), 0, 1)

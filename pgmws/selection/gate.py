@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from pgmws.data.sources import Source
 from pgmws.model.inference import Evidence
 from pgmws.model.params import Params
 from pgmws.model.statistics import Counts
@@ -41,11 +40,8 @@ class GatedModel(LatentModel):
 
     members: np.ndarray | None = None
 
-    def fit(self, source: Source, counts: Counts, tolerance: float, tether: float = 0.0) -> Solution:
-        is_split = len(counts.classes) > self.census.schema.n_classes
-        return super().fit(source, counts if is_split else self._half_closed(counts), tolerance, tether)
-
-    def _half_closed(self, counts: Counts) -> Counts:
+    def hidden_counts(self, counts: Counts) -> Counts:
+        """Close half of the rows."""
         closed = _FIRST_LEAK * counts.patterns
         closed[self.tree.offsets[:-1]] += (0.5 - _FIRST_LEAK) * counts.classes
         patterns = np.hstack([np.maximum(counts.patterns - closed, 0), closed])
@@ -92,7 +88,8 @@ class GatedModel(LatentModel):
         terms = tree.spread(change).reshape(tree.n_patterns, 2, -1)
         terms += plain.terms[:, None]
         prior = np.log(gate.sides)[:, None] + plain.prior
-        return Evidence(tree, prior.ravel(), terms.reshape(tree.n_patterns, -1))
+        classes = np.arange(prior.size) % len(plain.prior)
+        return Evidence(tree, prior.ravel(), terms.reshape(tree.n_patterns, -1), classes)
 
     def _additive(self, mixture: Params, joint: Evidence) -> Evidence:
         """Score rows as open; a silent one may be closed instead, and each gated vote undoes its share of that."""

@@ -65,6 +65,10 @@ class LatentModel:
     class_balance: np.ndarray | None
     learns_spread: bool = True
 
+    def hidden_counts(self, counts: Counts) -> Counts:
+        """Turn counts by class into counts by hidden state, from which `fit` starts."""
+        return counts
+
     def fit(self, source: Source, counts: Counts, tolerance: float, tether: float = 0.0) -> Solution:
         """Run EM from `counts`, which keep the share `tether` of every E-step.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -60,8 +61,8 @@ class Pairs:
         else:
             gram = np.diag(census.counts[:, 1:][wanted])
 
-        def block(rows: slice) -> np.ndarray:
-            return gram[:, rows].copy()
+        def block(run: slice) -> np.ndarray:
+            return gram[:, run].copy()
 
         meetings, alike = columns.meetings(block), columns.by_pair(block, np.eye(census.schema.n_states))
         alike += columns.by_lf(meetings.with_lf)
@@ -70,6 +71,10 @@ class Pairs:
     @property
     def lfs(self) -> np.ndarray:
         return self.columns.lfs
+
+    @property
+    def names(self) -> list[Hashable]:
+        return [self.census.schema.names[j] for j in self.lfs]
 
     @property
     def n_rows(self) -> float:

@@ -61,13 +61,12 @@ class Study:
         _make_room(problem, pairs)
         stated = np.broadcast_to(0.0, pairs.kappa.shape)
         if not nx.is_empty(problem.graph):
-            names = [problem.schema.names[j] for j in pairs.lfs]
-            stated = confirm_dependence(pairs, nx.to_numpy_array(problem.graph, names, weight=None) > 0)
+            stated = confirm_dependence(pairs, nx.to_numpy_array(problem.graph, pairs.names, weight=None) > 0)
         return cls(problem, hints, census, pairs, stated)
 
     def tabulated(self) -> Study:
         """Return the study in which the stated dependencies have clique tables."""
-        names = [self.problem.schema.names[j] for j in self.pairs.lfs]
+        names = self.pairs.names
         return replace(
             self, problem=self.problem.on_edges((names[a], names[b]) for a, b in np.argwhere(self.stated))
         )
@@ -178,11 +177,12 @@ class Study:
 
     def _fit(self, model: LatentModel) -> Solution:
         source = self.problem.source
-        solution = model.fit(source, self._first_counts(model), TRIAL_TOLERANCE)
+        solution = model.fit(source, model.hidden_counts(self._first_counts(model)), TRIAL_TOLERANCE)
         if source.has_gold or (order := model.relabelling(solution)) is None:
             return solution
         counts = solution.counts
-        return model.fit(source, Counts(counts.classes[order], counts.patterns[:, order]), TRIAL_TOLERANCE)
+        relabelled = Counts(counts.classes[order], counts.patterns[:, order])
+        return model.fit(source, model.hidden_counts(relabelled), TRIAL_TOLERANCE)
 
     def _misfit(self, model: LatentModel, params: Params, dependence: np.ndarray) -> checks.Misfit:
         pairs = self._observing(model.selective)

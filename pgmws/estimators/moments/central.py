@@ -11,7 +11,7 @@ from scipy.sparse.linalg import eigsh
 
 from pgmws.data.schema import Schema
 from pgmws.estimators.moments.gather import MomentSums, contrasts
-from pgmws.graph import CliqueTree, group_sums
+from pgmws.graph import CliqueTree, group_pairs, group_sums
 from pgmws.model.fit import require_votes
 from pgmws.model.gram import dense
 
@@ -71,7 +71,7 @@ class CentralMoments:
     @cached_property
     def within(self) -> tuple[np.ndarray, ...]:
         """The pairs of columns in one group. Only the label links the others."""
-        return np.divmod(np.flatnonzero(self.group[:, None] == self.group), len(self.group))
+        return group_pairs(self.group)
 
     def between(self, values: np.ndarray) -> np.ndarray:
         """Return ``covariance @ values``, over the pairs in different groups."""
@@ -79,7 +79,11 @@ class CentralMoments:
 
     def by_group(self, values: np.ndarray) -> np.ndarray:
         """Add up an array whose first axis is the columns; every group up to the last that votes gets a row."""
-        return (self._group_sums @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+        return _add_rows(self._group_sums, values)
+
+    def lfs_by_group(self, values: np.ndarray) -> np.ndarray:
+        """Add up an array whose first axis is the LFs; every group gets a row."""
+        return _add_rows(group_sums(self.tree.component_of_lf), values)
 
     def group_contrasts(self, values: np.ndarray) -> np.ndarray:
         """Turn a linear function of the columns, (d, r), into that of each group's contrasts, (groups, c, r)."""
@@ -106,9 +110,8 @@ class CentralMoments:
         pair_mean = linked.sum(axis=0) / 2 - linked + pair_sums(group_mean)
         by_column = self.between(self.contrast * own_mean) - other_mean * with_others
         by_column -= self.mean[:, None] * pair_mean[self.group] + self._lone_excess()
-        triples = self.sums.triples
-        raw = (group_sums(self.tree.component_of_lf) @ triples.reshape(len(triples), -1))[: len(group_mean)]
-        return raw.reshape(-1, *triples.shape[1:]) / self.n_rows + self.group_contrasts(by_column)
+        raw = self.lfs_by_group(self.sums.triples)[: len(group_mean)]
+        return raw / self.n_rows + self.group_contrasts(by_column)
 
     def _lone_excess(self) -> np.ndarray:
         """What lone LFs add to the raw triples: their own squares, and in their own columns their pairs."""
@@ -163,6 +166,10 @@ class CentralMoments:
     @cached_property
     def _lone_lfs(self) -> list[int]:
         return [clique[0] for clique in self.tree.cliques[: self.tree.n_lone]]
+
+
+def _add_rows(summer: sparse.csr_array, values: np.ndarray) -> np.ndarray:
+    return (summer @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
 
 
 def check_columns(n_columns: int) -> None:

@@ -24,7 +24,7 @@ class MomentSums(NamedTuple):
     ----------
     n_rows : float
     gram : array of shape (d, d)
-        Dense or sparse, as `one_hot` is.
+        In whichever form `vote_gram` gives it.
     triples : ndarray of shape (m, n_contrasts, n_contrasts)
         An LF's contrast times the products of the contrasts of every two groups other than its own, and an
         excess from lone LFs that `CentralMoments` removes.

@@ -6,7 +6,6 @@ import numpy as np
 
 from pgmws.data.parallel import map_in_threads, row_blocks
 from pgmws.estimators.moments.central import CentralMoments
-from pgmws.graph import group_sums
 from pgmws.model.factors import calibrate
 from pgmws.model.params import TINY, Params
 
@@ -39,9 +38,7 @@ def tables_from_shifts(
     shares = moments.state_counts[:, 1:] / moments.n_rows
     variances = shares @ basis**2 - (shares @ basis) ** 2
     weighted = effects / np.maximum(variances, 1 / moments.n_rows)[:, :, None]
-    information = (group_sums(tree.component_of_lf) @ (weighted.mT @ effects).reshape(-1, k * k)).reshape(
-        -1, k, k
-    )
+    information = moments.lfs_by_group(weighted.mT @ effects)
     total = information.sum(axis=0)
     tables = moments.pattern_covariance((basis @ weighted).reshape(-1, k)[moments.columns])
 

@@ -14,7 +14,6 @@ from pgmws.estimators.moments.central import CentralMoments, leading_eigenpairs
 from pgmws.estimators.moments.gather import contrasts
 from pgmws.estimators.moments.tables import tables_from_shifts, to_params
 from pgmws.estimators.settings import check_choice
-from pgmws.graph import group_sums
 from pgmws.model.params import Params
 
 Aggregate = Literal["median", "mean"]
@@ -77,7 +76,7 @@ class Triplets(MomentEstimator):
         k, basis = moments.schema.n_classes, contrasts(moments.schema)
         loadings = lf_loadings(moments, moments.covariance, self.aggregate)
         if balance is None:
-            by_group = group_sums(moments.tree.component_of_lf) @ loadings
+            by_group = moments.lfs_by_group(loadings)
             balance = balance_from_skew(moments, by_group[: moments.group.max() + 1])
         if self.form == "published":
             return _published(moments, balance, self.aggregate)
