@@ -162,6 +162,7 @@ def _survey(
     else:
         matrix = np.concatenate([part.matrix for part in parts])
     weights = np.concatenate([part.weights for part in parts])
+    weights *= counts.n_rows / weights.sum()  # the sample's size is random, and would scale every total
     gold = np.concatenate([part.gold for part in parts]) if source.has_gold else None
     return Survey(counts, Votes(matrix, source.schema, weights, gold))
 

@@ -11,7 +11,8 @@ def test_the_sample_is_small_and_stands_for_all_rows_and_rare_lfs():
     sample = survey_of(LabelModel().fit(L)).sample
     assert len(sample) < 1.1 * SAMPLE_ROWS
     voted = np.asarray(sample) >= 0
-    np.testing.assert_allclose(sample.weights @ voted, (L >= 0).sum(axis=0), rtol=5 / SAMPLE_ROWS**0.5)
+    np.testing.assert_allclose(sample.weights @ voted, (L >= 0).sum(axis=0), rtol=0.04)
+    assert sample.weights.sum() == pytest.approx(len(L))
     assert voted[:, 0].sum() == (L[:, 0] >= 0).sum()
 
 
