@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
-from pgmws.data.coding import plain
+from pgmws.data.grid import plain
 from pgmws.data.parallel import row_blocks
 from pgmws.data.sources import CHUNK_CELLS
 from pgmws.estimators.moments.triplets import triplet_loadings

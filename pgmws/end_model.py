@@ -14,7 +14,8 @@ from sklearn.utils import _safe_indexing, column_or_1d, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from pgmws.data.coding import Expected, encode, plain, to_array
+from pgmws.data.coding import Expected, encode
+from pgmws.data.grid import plain, to_array
 from pgmws.multilabel import multilabel_scores
 
 _ROUNDING = 0.005  # for each class: probabilities saved with two decimals pass

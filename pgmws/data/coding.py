@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from pgmws.data.parallel import map_in_threads, row_blocks
+from pgmws.data.grid import Grid, plain, to_array
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, NoneOf, Schema, check_size
 
-_BLOCK_BYTES = 2**22  # of input, which the last-level cache holds
 Describe = Callable[[int], str]  # position in the flattened values -> "LF 'a' votes 3 in row 7"
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:\.0+)?")  # "7" and "7.0"; "007" is a name
 
@@ -45,13 +44,13 @@ class Expected:
 
 
 def encode(
-    values: np.ndarray, names: tuple[Hashable, ...], expected: Expected, describe: Describe
+    values: np.ndarray | Grid, names: tuple[Hashable, ...], expected: Expected, describe: Describe
 ) -> tuple[np.ndarray, Schema]:
     """Return the codes of `values`, in the same shape, and the schema that explains them."""
-    classes = expected.classes
-    if values.dtype.kind in "biuf" and not numbered_otherwise(classes or ()):
-        return _encode_numbers(values, names, expected, describe)
-    distinct, positions = _factorize(values)
+    grid, classes = Grid.of(values), expected.classes
+    if grid.is_numeric and not numbered_otherwise(classes or ()):
+        return _encode_numbers(grid, names, expected, describe)
+    distinct, positions = grid.factorize()
     minus_one_votes = ABSTAIN in map(_fold, classes or ())  # it does when a class is called so
     meanings = [ABSTAIN if minus_one_votes and _fold(v) == ABSTAIN else _meaning(v) for v in distinct]
 
@@ -80,7 +79,13 @@ def encode(
             sets += [named] * (named not in sets)
             codes.append(len(classes) + sets.index(named))
     schema = Schema(names, classes, tuple(sets))
-    return np.array(codes, schema.dtype)[positions].reshape(values.shape), schema
+    return look_up(codes, positions, schema), schema
+
+
+def look_up(codes: Sequence[int], positions: np.ndarray, schema: Schema) -> np.ndarray:
+    """Return ``codes[positions]``, in the room of `positions` where they fit."""
+    out = positions if positions.dtype == schema.dtype else np.empty(positions.shape, schema.dtype)
+    return Grid.of(positions).translate(np.array(codes, schema.dtype).__getitem__, out)
 
 
 def encode_gold(y: Any, schema: Schema) -> np.ndarray:
@@ -106,56 +111,39 @@ def in_order(classes: Iterable[Hashable]) -> tuple[Hashable, ...]:
     return tuple(sorted(classes, key=lambda c: (0, _fold(c)) if _is_number(_fold(c)) else (1, str(_fold(c)))))
 
 
-def to_array(values: Any) -> np.ndarray:
-    """Return an array in which numbers that stand beside names are still numbers, and a masked value is None."""
-    array = np.where(values.mask, np.array(None), values) if np.ma.is_masked(values) else np.asarray(values)
-    return np.array(values, dtype=object) if array.dtype.kind in "US" else array
-
-
-def frozen(vote: Any) -> Any:
-    """Return a vote for several classes in a form that can be hashed."""
-    return frozenset(vote) if isinstance(vote, set | list | np.ndarray) else vote
-
-
-def plain(value: Any) -> Any:
-    """Return a NumPy scalar as the Python value that prints and serialises as people expect."""
-    return value.item() if isinstance(value, np.generic) else value
-
-
 def _encode_numbers(
-    values: np.ndarray, names: tuple[Hashable, ...], expected: Expected, describe: Describe
+    grid: Grid, names: tuple[Hashable, ...], expected: Expected, describe: Describe
 ) -> tuple[np.ndarray, Schema]:
     k = len(expected.classes) if expected.classes else expected.n_classes
-    codes, low, high = _narrowed(values, np.dtype(np.int8))
+    codes, low, high = _narrowed(grid, np.dtype(np.int8))
     if low < ABSTAIN:
-        invalid = (values < ABSTAIN) | (values > np.floor(values))
-        raise ValueError(f"{describe(int(invalid.argmax()))}. {_NOT_A_CLASS}")
+        position = grid.find(lambda values: (values < ABSTAIN) | (values > np.floor(values)))
+        raise ValueError(f"{describe(position)}. {_NOT_A_CLASS}")
     if high >= (k or MAX_CLASSES):
-        raise ValueError(describe(int(np.argmax(values >= (k or MAX_CLASSES)))) + _too_large(k))
+        raise ValueError(describe(grid.find(lambda values: values >= (k or MAX_CLASSES))) + _too_large(k))
     schema = Schema(names, expected.classes or tuple(range(k or max(int(high) + 1, 2))), expected.sets)
-    return codes if codes.dtype == schema.dtype else _narrowed(values, schema.dtype)[0], schema
+    return codes if codes.dtype == schema.dtype else _narrowed(grid, schema.dtype)[0], schema
 
 
-def _narrowed(values: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, float, float]:
+def _narrowed(grid: Grid, dtype: np.dtype) -> tuple[np.ndarray, float, float]:
     """Return the values as `dtype` with NaN as -1, and their range. A fraction makes the lowest infinite.
 
-    Each block is checked and converted while it is in the cache, so wide input is read from memory once.
+    Each piece is checked and converted while it is in the cache, so wide input is read from memory once.
     """
-    is_ready = values.dtype == dtype and values.flags.c_contiguous
-    codes = values if is_ready else np.empty(values.shape, dtype)
+    ready = grid.as_is(dtype)
+    codes = np.empty(grid.shape, dtype) if ready is None else ready
 
-    def convert(rows: slice) -> tuple[float, float]:
-        block, is_whole = values[rows], True
-        if block.dtype.kind == "f":
-            block = np.where(np.isnan(block), ABSTAIN, block)
-            is_whole = bool((block == np.rint(block)).all())
-        if not is_ready:
+    def convert(index: Any, piece: np.ndarray) -> tuple[float, float]:
+        is_whole = True
+        if piece.dtype.kind == "f":
+            piece = np.where(np.isnan(piece), ABSTAIN, piece)
+            is_whole = bool((piece == np.rint(piece)).all())
+        if ready is None:
             with np.errstate(invalid="ignore"):  # what does not fit is refused by its range
-                codes[rows] = block
-        return float(block.min(initial=0)) if is_whole else -np.inf, float(block.max(initial=0))
+                codes[index] = piece
+        return float(piece.min()) if is_whole else -np.inf, float(piece.max())
 
-    blocks = row_blocks(max(len(values), 1), values[:1].nbytes, _BLOCK_BYTES)
-    lows, highs = zip(*map_in_threads(convert, blocks), strict=True)
+    lows, highs = zip((0, 0), *grid.visit(convert), strict=True)
     return codes, min(lows), max(highs)
 
 
@@ -203,21 +191,6 @@ def _infer_classes(meanings: list[Any], expected: Expected, describe: Describe) 
         raise ValueError(f"Every vote is for {classes[0]!r}. Name the other classes with classes=[...].")
     Expected(expected.n_classes, classes)
     return classes
-
-
-def _factorize(values: np.ndarray) -> tuple[Sequence[Any], np.ndarray]:
-    """Return the distinct values, a missing one as None, and each value's index among them."""
-    import pandas as pd
-
-    flat = values.ravel()
-    try:
-        positions, distinct = pd.factorize(flat)
-    except TypeError:  # a set or a list of classes cannot be hashed
-        try:
-            positions, distinct = pd.factorize(np.fromiter(map(frozen, flat), object, len(flat)))
-        except TypeError as error:
-            raise ValueError(f"A vote is neither a class nor a set of classes ({error}).") from None
-    return [*distinct, None], positions  # pandas gives a missing value the index -1
 
 
 def _meaning(value: Any) -> Any:

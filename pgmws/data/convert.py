@@ -10,12 +10,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.coding import Describe, Expected, encode, numbered_otherwise, plain, to_array
+from pgmws.data.coding import Describe, Expected, encode, look_up, numbered_otherwise
 from pgmws.data.crowd import answer_columns, encode_answers
+from pgmws.data.grid import Grid, plain
 from pgmws.data.schema import ABSTAIN, Schema, check_size
-from pgmws.data.votes import Votes
+from pgmws.data.votes import Votes, csr_view
 
 Coding = Literal["classes", "signed"]
+_SIGNED_CODES = {-1: 0, 1: 1, 0: ABSTAIN, None: ABSTAIN}
 
 
 def as_votes(
@@ -92,21 +94,19 @@ def _convert(
         columns = tuple(map(plain, getattr(L, "column_names", None) or L.columns))
         if long_form := answer_columns(columns):
             frame = nw.from_native(L, eager_only=True)
-            item, worker, label = (frame.get_column(column).to_numpy() for column in long_form)
+            item, worker, label = (frame.get_column(column).to_native() for column in long_form)
             return encode_answers(item, worker, label, expected, "error")
         names = names or columns
         Schema(columns, (0, 1))  # names a repeated column, where the frame library would fail obscurely
-        values = _frame_values(nw.from_native(L, eager_only=True))
-    else:
-        try:
-            values = to_array(L)
-        except ValueError:
-            raise ValueError("The rows of L differ in length. Give every LF a vote; -1 abstains.") from None
+    try:
+        values = Grid.of(L)
+    except ValueError:
+        raise ValueError("The rows of L differ in length. Give every LF a vote; -1 abstains.") from None
     lf_names = _named(values, names)
 
     def describe(position: int) -> str:
         i, j = divmod(position, len(lf_names))
-        return f"LF {lf_names[j]!r} votes {plain(values[i, j])!r} in row {first_row + i}"
+        return f"LF {lf_names[j]!r} votes {values.item(position)!r} in row {first_row + i}"
 
     if coding == "signed":
         return Votes(*_encode_signed(values, lf_names, expected, describe))
@@ -127,13 +127,6 @@ def _named(matrix: Any, names: tuple[Hashable, ...] | None) -> tuple[Hashable, .
     return names or tuple(range(matrix.shape[1]))
 
 
-def _frame_values(frame: nw.DataFrame[Any]) -> np.ndarray:
-    columns = [column.to_numpy() for column in frame.iter_columns()]
-    if any(column.dtype.kind not in "biuf" for column in columns):
-        columns = [column.astype(object) for column in columns]
-    return np.array(columns).T
-
-
 def _from_sparse(L: Any, expected: Expected, names: tuple[Hashable, ...], coding: Coding) -> Votes:
     matrix = sparse.csr_array(L)
     stored = L.nnz if L.format == "coo" else matrix.nnz  # converting from COO has already added up repeats
@@ -150,12 +143,13 @@ def _from_sparse(L: Any, expected: Expected, names: tuple[Hashable, ...], coding
             "(a sparse matrix stores class + 1, and an unstored entry abstains)"
         )
 
-    data = matrix.data.astype(np.result_type(matrix.dtype, np.int16))
     if coding == "signed":
-        codes, schema = _encode_signed(data, names, expected, describe)
+        codes, schema = _encode_signed(Grid.of(matrix.data), names, expected, describe)
     else:
-        codes, schema = encode(data - 1, names, expected, describe)
-    states = sparse.csr_array((codes + 1, matrix.indices, matrix.indptr), shape=matrix.shape)
+        signed = np.result_type(matrix.dtype, np.int16)
+        codes, schema = encode(np.subtract(matrix.data, 1, dtype=signed), names, expected, describe)
+    codes += 1
+    states = sparse.csr_array((codes, matrix.indices, matrix.indptr), shape=matrix.shape)
     if not states.data.all():
         states = states.copy()
         states.eliminate_zeros()
@@ -163,13 +157,15 @@ def _from_sparse(L: Any, expected: Expected, names: tuple[Hashable, ...], coding
 
 
 def _encode_signed(
-    values: np.ndarray, names: tuple[Hashable, ...], expected: Expected, describe: Describe
+    grid: Grid, names: tuple[Hashable, ...], expected: Expected, describe: Describe
 ) -> tuple[np.ndarray, Schema]:
-    invalid = ~(np.isin(values, (-1, 0, 1)) | (values != values) | np.equal(values, np.array(None)))
-    if invalid.any():
-        raise ValueError(f"{describe(int(invalid.argmax()))}, but signed votes are -1, +1, or 0 to abstain.")
     schema = Schema(names, expected.classes or tuple(range(expected.n_classes or 2)))
-    return np.select([values == -1, values == 1], [0, 1], ABSTAIN).astype(schema.dtype, order="C"), schema
+    distinct, positions = grid.factorize()
+    for index, value in enumerate(distinct):
+        if value not in _SIGNED_CODES:
+            position = int(np.argmax(positions == index))
+            raise ValueError(f"{describe(position)}, but signed votes are -1, +1, or 0 to abstain.")
+    return look_up([_SIGNED_CODES[value] for value in distinct], positions, schema), schema
 
 
 def _refuse_text_columns(codes: np.ndarray, schema: Schema, many: int = 20) -> None:
@@ -194,22 +190,22 @@ def _recode(votes: Votes, expected: Expected) -> Votes:
         return votes
     if expected.classes == tuple(range(len(expected.classes or ()))) and not numbered_otherwise(old.classes):
         old = replace(old, classes=tuple(range(old.n_classes)))  # a model without class names reads the codes
-    rows, lfs, codes = votes.entries()
+    stored = votes.matrix.data - 1 if votes.is_sparse else votes.matrix
     meanings = np.fromiter([*old.classes, *(frozenset(old.classes[c] for c in s) for s in old.sets)], object)
-    used = np.unique(codes)
+    used = np.setdiff1d(stored, [ABSTAIN])
 
     def describe(index: int) -> str:
+        rows, lfs, codes = votes.entries()
         at = np.argmax(codes == used[index])
         return f"LF {old.names[lfs[at]]!r} votes {meanings[used[index]]!r} in row {rows[at]}"
 
     new_codes, schema = encode(meanings[used], old.names, expected, describe)
     translated = np.full(old.n_states, ABSTAIN, schema.dtype)  # indexed by code, so -1 reads the last
     translated[used] = new_codes
-    if not votes.is_sparse:
-        return replace(votes, matrix=translated[votes.matrix], schema=schema)
-    return replace(
-        votes, matrix=sparse.csr_array((translated[codes] + 1, (rows, lfs)), votes.shape), schema=schema
-    )
+    matrix = translated[stored]
+    if votes.is_sparse:
+        matrix = csr_view(matrix + 1, votes.matrix.indices, votes.matrix.indptr, old.n_lfs)
+    return replace(votes, matrix=matrix, schema=schema)
 
 
 def _match_by_name(votes: Votes, schema: Schema, may_be_absent: bool) -> Votes:
@@ -228,6 +224,8 @@ def _match_by_name(votes: Votes, schema: Schema, may_be_absent: bool) -> Votes:
     columns = np.array([position[name] for name in votes.names])
     if not votes.is_sparse:
         return replace(votes, matrix=votes.matrix.take(np.argsort(columns), axis=1), schema=schema)
-    rows, lfs, codes = votes.entries()
-    matrix = sparse.csr_array((codes + 1, (rows, columns[lfs])), shape=(len(votes), schema.n_lfs))
+    states = votes.matrix
+    lfs = columns.astype(states.indices.dtype)[states.indices]
+    matrix = csr_view(states.data.copy(), lfs, states.indptr, schema.n_lfs)
+    matrix.sort_indices()
     return replace(votes, matrix=matrix, schema=schema)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import Any, Literal
 
+import narwhals.stable.v2 as nw
 import numpy as np
-from scipy import sparse
 
-from pgmws.data.coding import Expected, encode, plain, to_array
-from pgmws.data.votes import Votes
+from pgmws.data.coding import Expected, encode
+from pgmws.data.grid import Grid, plain, to_array
+from pgmws.data.votes import Votes, csr_view
 
 Repeats = Literal["error", "first", "last"]
 ITEM_COLUMNS = ("item", "task")
@@ -51,31 +52,42 @@ def encode_answers(items: Any, workers: Any, labels: Any, expected: Expected, re
     (rows, item_ids), (lfs, worker_ids), values = (
         _ids(items, "item"),
         _ids(workers, "worker"),
-        to_array(labels),
+        Grid.of(labels),
     )
-    if not len(rows) == len(lfs) == len(values):
+    if not len(rows) == len(lfs) == values.shape[0]:
         raise ValueError(
-            f"There are {len(rows)} items, {len(lfs)} workers and {len(values)} labels; they must pair up."
+            f"There are {len(rows)} items, {len(lfs)} workers and {values.shape[0]} labels; they must pair up."
         )
     names = tuple(map(plain, worker_ids))
 
     def describe(i: int) -> str:
-        return f"Worker {names[lfs[i]]!r} answers {plain(values[i])!r} for item {plain(item_ids[rows[i]])!r}"
+        return f"Worker {names[lfs[i]]!r} answers {values.item(i)!r} for item {plain(item_ids[rows[i]])!r}"
 
     codes, schema = encode(values, names, expected, describe)
-    answers = np.flatnonzero(codes >= 0)[:: -1 if repeats == "last" else 1]
-    _, first, cell = np.unique(
-        rows[answers] * len(names) + lfs[answers], return_index=True, return_inverse=True
-    )
-    kept = answers[first]
-    if repeats == "error" and (differs := codes[answers] != codes[kept][cell]).any():
-        at = int(differs.argmax())
+    answers, is_repeat = _by_cell(rows, lfs, codes >= 0, (len(item_ids), len(names)))
+    if repeats == "error" and len(changes := np.flatnonzero(is_repeat & (np.diff(codes[answers]) != 0))):
+        at = changes[answers[changes + 1].argmin()]
         raise ValueError(
-            f"{describe(kept[cell[at]])}, and later {plain(values[answers[at]])!r}. "
+            f"{describe(answers[at])}, and later {values.item(answers[at + 1])!r}. "
             "Say which counts with repeats='first' or repeats='last'."
         )
-    matrix = sparse.csr_array((codes[kept] + 1, (rows[kept], lfs[kept])), shape=(len(item_ids), len(names)))
-    return Votes(matrix, schema, items=item_ids)
+    if is_repeat.any():
+        answers = answers[np.r_[~is_repeat, True] if repeats == "last" else np.r_[True, ~is_repeat]]
+    starts = rows[answers].searchsorted(np.arange(len(item_ids) + 1, dtype=rows.dtype)).astype(rows.dtype)
+    return Votes(csr_view(codes[answers] + 1, lfs[answers], starts, len(names)), schema, items=item_ids)
+
+
+def _by_cell(
+    rows: np.ndarray, lfs: np.ndarray, wanted: np.ndarray, shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `wanted` answers by item, worker and position, and whether the next one is for the same cell."""
+    cells = rows.astype(np.min_scalar_type(-(shape[0] + 1) * (shape[1] + 1)))
+    cells *= shape[1]
+    np.add(cells, lfs, out=cells, casting="unsafe")
+    cells[~wanted] = -1
+    answers = cells.argsort(kind="stable")[np.count_nonzero(~wanted) :].astype(rows.dtype)
+    cells = cells[answers]
+    return answers, cells[1:] == cells[:-1]
 
 
 def answer_columns(columns: Sequence[Hashable]) -> tuple[Hashable, Hashable, Hashable] | None:
@@ -90,9 +102,11 @@ def answer_columns(columns: Sequence[Hashable]) -> tuple[Hashable, Hashable, Has
 def _ids(values: Any, kind: str) -> tuple[np.ndarray, np.ndarray]:
     import pandas as pd
 
-    positions, ids = pd.factorize(values if isinstance(values, pd.Series) else to_array(values))
+    if nw.dependencies.is_into_series(values):
+        values = nw.from_native(values, series_only=True).to_pandas()
+    positions, ids = pd.factorize(values if isinstance(values, pd.Series) else to_array(values), size_hint=1)
     if (positions < 0).any():
         raise ValueError(
             f"The answer in row {int(np.argmax(positions < 0))} has no {kind}. Fill it in, or drop the row."
         )
-    return positions, np.asarray(ids)
+    return positions.astype(np.int32 if len(positions) < 2**31 else np.int64), np.asarray(ids)

@@ -12,7 +12,8 @@ import networkx as nx
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from pgmws.data.coding import encode_gold, in_order, plain
+from pgmws.data.coding import encode_gold, in_order
+from pgmws.data.grid import plain
 from pgmws.data.schema import Schema
 from pgmws.model.archive import as_tuples
 

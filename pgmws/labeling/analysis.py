@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.coding import to_array
 from pgmws.data.convert import as_votes
+from pgmws.data.grid import to_array
 from pgmws.data.sources import Source, as_source
 from pgmws.data.votes import Votes
 from pgmws.labeling.records import take_rows

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.coding import Expected, encode, plain
+from pgmws.data.coding import Expected, encode
+from pgmws.data.grid import plain
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, Schema
 from pgmws.data.sources import SPARSE_BELOW
 from pgmws.data.votes import Votes

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from pgmws.data.coding import plain
+from pgmws.data.grid import plain
 from pgmws.estimators.settings import check_choice
 from pgmws.labeling.functions import ColumnLF
 from pgmws.labeling.records import Table, arrow_array

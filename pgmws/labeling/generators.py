@@ -9,8 +9,9 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from pgmws.data.coding import Expected, plain
+from pgmws.data.coding import Expected
 from pgmws.data.crowd import Repeats, answer_columns, encode_answers
+from pgmws.data.grid import plain
 from pgmws.labeling.declarative import Pre, keyword_lf, lookup_lf
 from pgmws.labeling.functions import ColumnLF
 from pgmws.labeling.records import Table, as_table

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgmws.data.coding import Expected, encode, plain, to_array
+from pgmws.data.coding import Expected, encode
+from pgmws.data.grid import plain, to_array
 from pgmws.data.schema import ABSTAIN
 from pgmws.estimators.decisions import Score
 from pgmws.labeling.apply import apply_lfs

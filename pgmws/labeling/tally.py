@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from pgmws.data.coding import Expected, encode, plain
+from pgmws.data.coding import Expected, encode
+from pgmws.data.grid import plain
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, NoneOf
 from pgmws.labeling.functions import ColumnLF, LabelingFunction
 from pgmws.labeling.preprocess import Batch

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from pgmws.data.coding import encode_gold, plain
+from pgmws.data.coding import encode_gold
+from pgmws.data.grid import plain
 from pgmws.data.schema import Schema
 from pgmws.estimators.decisions import top_classes
 from pgmws.estimators.settings import check_choice
