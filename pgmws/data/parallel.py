@@ -14,6 +14,8 @@ from threadpoolctl import ThreadpoolController
 S = TypeVar("S")
 T = TypeVar("T")
 
+_LEAST_WORK_CELLS, _MOST_WORK_CELLS = 2**16, 2**19  # the cache holds that many floats
+
 
 class _Allowance(threading.local):
     threads = 0  # what BLAS was allowed before `serial_blas`, or 0 outside it
@@ -35,6 +37,11 @@ def row_blocks(n_rows: int, cells_per_row: int, block_cells: int) -> list[slice]
     """Return runs of rows of about `block_cells` cells, so that work on one needs little room."""
     step = max(block_cells // max(cells_per_row, 1), 1)
     return [slice(start, start + step) for start in range(0, n_rows, step)]
+
+
+def work_blocks(n_rows: int, cells_per_row: int, chunk_cells: int) -> list[slice]:
+    """Return runs of a chunk's rows that take, as single-precision floats, about the room of its votes."""
+    return row_blocks(n_rows, cells_per_row, min(max(chunk_cells // 4, _LEAST_WORK_CELLS), _MOST_WORK_CELLS))
 
 
 @contextmanager

@@ -20,15 +20,19 @@ from pgmws.data.coding import encode_gold
 from pgmws.data.convert import as_votes, conform
 from pgmws.data.parallel import map_in_threads
 from pgmws.data.schema import Schema
-from pgmws.data.votes import Votes
+from pgmws.data.votes import Votes, stored_bytes
 
 T = TypeVar("T")
 
 CHUNK_CELLS = 2**21  # votes plus class scores in one chunk: in the cache, and seldom waiting for Python
+_LEAST_CHUNKS = 6  # so that the work on a few of them at once takes less room than the votes
+_LEAST_CELLS = 3 * 2**18  # in a chunk, or starting it would cost as much as the work
 _ROWS_PER_LF = 4  # in a chunk of many LFs, whose statistics on pairs would otherwise cost more than its votes
 _MOST_CELLS = 2  # times CHUNK_CELLS, for that reason
 _WORD_ROWS = 64  # rows are packed into words of bits, so chunks hold whole words
 SPARSE_BELOW = 0.08  # the density under which visiting each vote beats visiting each cell
+_ENCODING_SHARE = 2 / 3  # of the bytes of the votes and their probabilities; a pass encodes the rest anew
+_LEAST_ENCODING_BYTES = 2**21
 _PROBE_ROWS = 2_048  # enough to judge repetition, which affects speed alone
 
 
@@ -83,7 +87,19 @@ class InMemory(Source):
         return list(split(self.votes, self._cost))
 
     def sum(self, statistic: Callable[[Votes], T]) -> T:
-        return total(map_in_threads(statistic, self.chunks))
+        return total(map_in_threads(partial(self._visit, statistic), self.chunks))
+
+    def _visit(self, statistic: Callable[[Votes], T], chunk: Votes) -> T:
+        """The first chunks keep their encodings for the next pass, as far as there is room."""
+        result, rows_so_far = statistic(chunk), chunk.first_row - self.votes.first_row + len(chunk)
+        if sum(kept.nbytes for kept in chunk.encodings.values()) * rows_so_far > self._room * len(chunk):
+            chunk.encodings.clear()
+        return result
+
+    @cached_property
+    def _room(self) -> float:
+        probabilities = 8 * len(self.votes) * self.schema.n_classes
+        return max(_ENCODING_SHARE * (stored_bytes(self.votes.matrix) + probabilities), _LEAST_ENCODING_BYTES)
 
     def map(self, function: Callable[[Votes], np.ndarray]) -> np.ndarray:
         stacked: list[np.ndarray] = []  # made by the first chunk to finish, which shows its shape and type
@@ -97,7 +113,7 @@ class InMemory(Source):
             start = chunk.first_row - self.votes.first_row
             stacked[0][start : start + len(rows)] = rows
 
-        list(map_in_threads(fill, list(split(self.votes, summed=False))))
+        list(map_in_threads(fill, list(split(self.votes, self._cost, summed=False))))
         return stacked[0]
 
     def labelled(self, gold: np.ndarray) -> Source:
@@ -115,6 +131,7 @@ class InMemory(Source):
         return self if votes is self.votes else InMemory(votes)
 
     def finer(self, cost: int) -> Source:
+        self.release()
         return InMemory(self.votes, cost)
 
     def release(self) -> None:
@@ -275,7 +292,8 @@ def split(votes: Votes, cost: int = 1, *, summed: bool = True) -> Iterator[Votes
     votes = _thinned(votes)
     n, m = votes.shape
     per_row = (4 * votes.matrix.nnz // max(n, 1) if votes.is_sparse else m) + 4 * votes.n_classes
-    rows = max(CHUNK_CELLS // (cost * per_row), 1)
+    cells = min(max(n * per_row // _LEAST_CHUNKS, _LEAST_CELLS), CHUNK_CELLS)
+    rows = max(cells // (cost * per_row), 1)
     if summed:  # a chunk's statistics are as large as the model, so a large model needs large chunks
         table_cells = m * votes.schema.n_states * votes.n_classes
         rows = max(rows, 4 * table_cells // per_row, min(_ROWS_PER_LF * m, _MOST_CELLS * rows))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.parallel import map_in_threads
+from pgmws.data.parallel import map_in_threads, row_blocks
 from pgmws.data.schema import ABSTAIN, Schema
 
 _SCAN_CELLS = 2**21  # compared at a time, so that no mask of the whole matrix is made
@@ -92,7 +92,7 @@ class Votes(_Operators):
 
     @cached_property
     def encodings(self) -> dict[Any, Any]:
-        """Room to keep an encoding of these rows from one pass to the next."""
+        """Room to keep an encoding of these rows, which knows its `nbytes`, from one pass to the next."""
         return {}
 
     def states(self) -> Any:
@@ -130,18 +130,30 @@ class Votes(_Operators):
         """Return each distinct row (with its gold) once, weighted by how often it occurs."""
         from pandas import factorize
 
-        # Two different rows share a 64-bit key with probability of about 1e-18.
+        group, found = factorize(
+            self._keys(), size_hint=1
+        )  # by hashing, where np.unique would sort every row
+        examples, order = (
+            np.empty(len(found), int),
+            found.argsort(),
+        )  # an order that the rows' own does not decide
+        examples[group] = np.arange(len(self))
+        weights = np.bincount(group, self.weights)[order].astype(float)
+        return replace(self[examples[order]], weights=weights, items=None)
+
+    def _keys(self) -> np.ndarray:
+        """Two different rows share a 64-bit key with probability of about 1e-18."""
         salt = np.random.default_rng(0).integers(0, 2**64, self.shape[1] + 1, dtype=np.uint64)
         if self.is_sparse:
-            keys = self.matrix.astype(np.uint64) @ salt[1:]
+            blocks = row_blocks(max(len(self), 1), self.matrix.nnz // max(len(self), 1), _SCAN_CELLS // 8)
+            keys = np.concatenate(
+                [_rows_of(self.matrix, rows).astype(np.uint64) @ salt[1:] for rows in blocks]
+            )
         else:
             keys = np.einsum("ij,j->i", self.matrix, salt[1:], dtype=np.uint64, casting="unsafe")
         if self.gold is not None:
             keys += self.gold.astype(np.uint64) * salt[0]
-        group, found = factorize(keys, sort=True)  # by hashing, where np.unique would sort every row
-        examples = np.empty(len(found), int)
-        examples[group] = np.arange(len(self))
-        return replace(self[examples], weights=np.bincount(group, self.weights).astype(float), items=None)
+        return keys
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -172,6 +184,11 @@ def csr_view(data: np.ndarray, columns: np.ndarray, row_starts: np.ndarray, widt
     matrix = sparse.csr_array((len(row_starts) - 1, width), dtype=data.dtype)
     matrix.data, matrix.indices, matrix.indptr = data, columns, row_starts
     return matrix
+
+
+def stored_bytes(matrix: Any) -> int:
+    parts = (matrix.data, matrix.indices, matrix.indptr) if sparse.issparse(matrix) else (matrix,)
+    return sum(part.nbytes for part in parts)
 
 
 def _rows_of(matrix: Any, rows: Any) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from pgmws.data.parallel import serial_blas
+from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.bcc_updates import Belief, DirichletModel
@@ -243,6 +244,9 @@ class EBCC(IBCC):
             )
             warnings.warn(notes[-1], FitWarning, stacklevel=4)
         return replace(fit, evidence=Evidence.of(fit.params), notes=notes, details=details)
+
+    def _source(self, L: Any) -> Source:
+        return super()._source(L).finer(len(self._merge) // len(self.classes_))
 
     def _proba(self, chunk: Votes) -> np.ndarray:
         return posterior(self._subtypes, chunk).by_class.T @ self._merge

@@ -41,7 +41,7 @@ def spectral_start(problem: Problem) -> Params:
     group_of_pattern = group_of_lf[[clique[0] for clique in tree.cliques]][tree.clique_of_pattern]
     in_group = group_of_pattern[:, None] == np.arange(3)
     tallies = (in_group[:, :, None] * vote_terms(schema, tree)[:, None]).reshape(-1, 3 * k)
-    sums = problem.source.sum(partial(_group_moments, tree=tree, tallies=tallies))
+    sums = problem.source.finer(3).sum(partial(_group_moments, tree=tree, tallies=tallies))
     second, third, with_patterns = (total / state_counts[0].sum() for total in sums)
     second = second.reshape(3, k, 3, k).transpose(0, 2, 1, 3)
 

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 from pgmws.data.parallel import row_blocks
 from pgmws.data.schema import ABSTAIN
 
-_BLOCK_WORDS = 2**18  # compared at a time, which then stay in the cache
+_FEWEST_WORDS, _MOST_WORDS = 2**16, 2**18  # compared at a time: four steps, within what the cache holds
 _BITS = 1 << np.arange(8, dtype=np.uint8)
 
 
@@ -43,7 +43,7 @@ def common_bits(words: np.ndarray) -> np.ndarray:
     counts = np.zeros((d, d + n_steps), np.min_scalar_type(64 * n_words))
     # Entry (s, i) of this view is counts[i, i + s].
     diagonals = as_strided(counts, (n_steps, d), (counts.itemsize, counts.strides[0] + counts.itemsize))
-    for steps in row_blocks(n_steps, words.size, _BLOCK_WORDS):
+    for steps in row_blocks(n_steps, words.size, min(max(4 * words.size, _FEWEST_WORDS), _MOST_WORDS)):
         bits = np.bitwise_count(turned[steps] & turned[0]).reshape(-1, d, n_words)
         diagonals[steps] = np.einsum("siw->si", bits, dtype=counts.dtype)
     counts[:, : n_steps - 1] |= counts[:, d:-1]  # the pairs that wrap around

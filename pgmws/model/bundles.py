@@ -9,11 +9,10 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.parallel import row_blocks
+from pgmws.data.parallel import work_blocks
 from pgmws.graph import CliqueTree
 
 _BAND = 8  # about the bundles in one matrix product, which multiplies the zeros between them too
-_BLOCK_CELLS = 2**19  # votes turned into floats at a time, which then stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +39,7 @@ class Bundles:
         """Return the stacked code of each bundle on each row of dense votes, shape (n_rows, n_bundles)."""
         codes = np.empty((len(votes), len(self.members)), np.int32)
         for lfs, bundles, place_values in self._bands:
-            for rows in row_blocks(len(votes), len(place_values), _BLOCK_CELLS):
+            for rows in work_blocks(len(votes), len(place_values), votes.size):
                 codes[rows, bundles] = votes[rows, lfs].astype(np.float32) @ place_values
         # Broadcasting over short rows is slow.
         codes += np.frombuffer(self._silent_codes * len(votes), np.int32).reshape(codes.shape)

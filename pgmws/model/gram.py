@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from pgmws.data.parallel import row_blocks
+from pgmws.data.sources import total
 from pgmws.data.votes import Votes
 from pgmws.model.bits import common_bits, pack, pack_votes
 
 # Pairs of columns in a dense product, for the price of one pair of votes in a sparse one.
 _DENSE_ADVANTAGE = 400
+_BLOCK_CELLS = 2**16  # indicators turned into floats at a time, or as many as their product has
 _MIN_PACKED_ROWS = 256  # from here, counting the bits of packed columns beats BLAS
 
 
@@ -52,13 +55,20 @@ def gram(X: Any, weights: np.ndarray | None = None) -> Any:
     """Return the weighted number of rows on which both columns are one, exactly; sparse if `X` is."""
     if weights is None and not sparse.issparse(X) and len(X) >= _MIN_PACKED_ROWS:
         return dense(common_bits(pack(X)))
-    X = X.astype(float)
-    return X.T @ (X if weights is None else X * weights[:, None])
+    if sparse.issparse(X):
+        return _products(X, weights)
+    blocks = row_blocks(max(len(X), 1), X.shape[1], max(_BLOCK_CELLS, X.shape[1] ** 2))
+    return total(_products(X[rows], None if weights is None else weights[rows]) for rows in blocks)
 
 
 def dense(matrix: Any) -> np.ndarray:
     """Return a product of indicators as an array of floats, whichever form they had."""
     return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, float)
+
+
+def _products(X: Any, weights: np.ndarray | None) -> Any:
+    X = X.astype(float)
+    return X.T @ (X if weights is None else X * weights[:, None])
 
 
 def _every_vote(chunk: Votes) -> np.ndarray:

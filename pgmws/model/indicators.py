@@ -32,6 +32,7 @@ class Indicators:
     It is held as ``rows @ patterns_of_code``, or as `rows` alone where a code is a pattern.
     """
 
+    tree: CliqueTree
     rows: Any
     weights: np.ndarray | None
     patterns_of_code: sparse.csr_array | None = None
@@ -63,6 +64,11 @@ class Indicators:
             self.rows if self.patterns_of_code is None else self.rows @ self.patterns_of_code
         )
 
+    @cached_property
+    def nbytes(self) -> int:
+        """The room that this chunk takes beside the others, with which it shares the ones."""
+        return self.rows.nbytes if self._is_small else self.rows.indices.nbytes + self.rows.indptr.nbytes
+
     @property
     def _is_small(self) -> bool:
         return isinstance(self.rows, np.ndarray)
@@ -85,15 +91,15 @@ class Indicators:
 
 def indicators(chunk: Votes, tree: CliqueTree) -> Indicators:
     """Return the pattern indicators of `chunk`, which keeps them for the next pass with this tree."""
-    kept_tree, kept = chunk.encodings.get("indicators", (None, None))
-    if kept_tree is tree or kept_tree == tree:
+    kept = chunk.encodings.get("indicators")
+    if kept and (kept.tree is tree or kept.tree == tree):
         return kept
     width = _bundle_width(chunk, tree)
     is_thin = chunk.is_sparse or chunk.density * width < _SPARSE_BELOW
     encoded = _encode_sparse(chunk.to_sparse(), tree) if is_thin else _encode_dense(chunk, tree, width)
     if len(chunk) * tree.n_patterns <= _SMALL_CELLS:
-        encoded = Indicators(encoded.matrix().toarray(), chunk.weights)
-    chunk.encodings["indicators"] = tree, encoded
+        encoded = Indicators(tree, encoded.matrix().toarray(), chunk.weights)
+    chunk.encodings["indicators"] = encoded
     return encoded
 
 
@@ -113,7 +119,7 @@ def _encode_sparse(chunk: Votes, tree: CliqueTree) -> Indicators:
     if chunk.n_classes <= _FEW_VECTORS:
         rows = rows.tocsc()  # the processor mispredicts where each short row ends, but columns are long
         rows.data = _ones(len(codes))
-    return Indicators(rows, chunk.weights)
+    return Indicators(tree, rows, chunk.weights)
 
 
 def _bundle_width(chunk: Votes, tree: CliqueTree) -> int:
@@ -123,7 +129,7 @@ def _bundle_width(chunk: Votes, tree: CliqueTree) -> int:
 
 def _encode_dense(chunk: Votes, tree: CliqueTree, width: int) -> Indicators:
     bundles, patterns_of_code = bundle_lone_lfs(tree, width)
-    return Indicators(_ones_at_codes(chunk, bundles), chunk.weights, patterns_of_code)
+    return Indicators(tree, _ones_at_codes(chunk, bundles), chunk.weights, patterns_of_code)
 
 
 def _ones_at_codes(chunk: Votes, bundles: Bundles) -> sparse.csr_array:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.parallel import row_blocks
+from pgmws.data.parallel import row_blocks, work_blocks
 from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes, csr_view
 from pgmws.graph import CliqueTree
 from pgmws.model.gram import one_hot, vote_gram
 from pgmws.model.indicators import linked_patterns
 
-_BLOCK_CELLS = 2**19  # contrasts turned into floats at a time, which then stay in the cache
+_CONTRAST_BYTES = 2**21  # made at a time
+_SPARSE_BYTES = 8  # for each vote, which contrasts among more classes than this take at most
 
 
 class MomentSums(NamedTuple):
@@ -98,15 +100,15 @@ def _pattern_gram(chunk: Votes, patterns: sparse.csc_array) -> sparse.csr_array:
 
 def _triples(chunk: Votes, tree: CliqueTree) -> np.ndarray:
     """Sum each LF's contrasts times the pairs of groups' contrasts, corrected for the linked groups alone."""
-    Z, n_contrasts = _lf_contrasts(chunk), contrasts(chunk.schema).shape[1]
+    n_contrasts = contrasts(chunk.schema).shape[1]
     kind = np.float32 if chunk.weights is None else np.float64
     summer = np.tile(np.eye(n_contrasts, dtype=kind), (tree.n_lfs, 1))
     group = np.repeat(tree.component_of_lf, n_contrasts)
     linked = [np.flatnonzero(group == g) for g in np.flatnonzero(np.bincount(tree.component_of_lf) > 1)]
     triples = np.zeros(summer.shape)
-    for rows in row_blocks(len(chunk), 1 if sparse.issparse(Z) else Z.shape[1], _BLOCK_CELLS):
-        block = Z[rows].astype(kind, copy=False)
-        weighted = block if chunk.weights is None else block * chunk.weights[rows, None]
+    for block, weights in _contrast_blocks(chunk, n_contrasts):
+        block = block.astype(kind, copy=False)
+        weighted = block if weights is None else block * weights[:, None]
         # Twice the sum over pairs of groups is the square of the total, less each group's own square.
         total = _sum_over_lfs(block, summer)
         twice = total**2
@@ -124,6 +126,17 @@ def _sum_over_lfs(block: Any, summer: np.ndarray) -> np.ndarray:
         return block @ summer
     n_lfs = len(summer) // summer.shape[1]
     return (np.ones(n_lfs, block.dtype) @ block.T.reshape(n_lfs, -1)).reshape(-1, len(block)).T
+
+
+def _contrast_blocks(chunk: Votes, n_contrasts: int) -> Iterator[tuple[Any, np.ndarray | None]]:
+    """Yield the contrasts and the weights of a few rows at a time."""
+    row_bytes = 1 if chunk.is_sparse else chunk.shape[1] * min(n_contrasts, _SPARSE_BYTES)
+    for run in row_blocks(len(chunk), row_bytes, _CONTRAST_BYTES):
+        Z, weights = _lf_contrasts(part := chunk[run]), part.weights
+        for rows in (
+            [slice(None)] if sparse.issparse(Z) else work_blocks(len(Z), Z.shape[1], chunk.matrix.size)
+        ):
+            yield Z[rows], None if weights is None else weights[rows]
 
 
 def _lf_contrasts(chunk: Votes) -> Any:
