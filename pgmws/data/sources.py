@@ -304,14 +304,15 @@ def split(votes: Votes, cost: int = 1, *, summed: bool = True) -> Iterator[Votes
 
 
 def add(a: Any, b: Any, *, in_place: bool = False) -> Any:
-    """Add two statistics: numbers, arrays, or (named) tuples of them. Unsigned counts become floats."""
+    """Add two statistics: numbers, arrays, or (named) tuples of them. Unsigned counts widen as they must."""
     if isinstance(a, tuple):
         return getattr(type(a), "_make", tuple)(map(partial(add, in_place=in_place), a, b))
     if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
         return a + b
-    if "u" in (a.dtype.kind, b.dtype.kind) or a.dtype == float:
-        return np.add(a, b, out=a if in_place and a.dtype == float else None, dtype=float)
-    return a + b
+    dtype = np.result_type(a, b)
+    if dtype.kind == "u":
+        dtype = np.promote_types(dtype, np.min_scalar_type(int(a.max(initial=0)) + int(b.max(initial=0))))
+    return np.add(a, b, out=a if in_place and a.dtype == dtype and a.shape == b.shape else None, dtype=dtype)
 
 
 def total(parts: Iterable[Any]) -> Any:

@@ -34,20 +34,17 @@ def pack_votes(votes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 def common_bits(words: np.ndarray) -> np.ndarray:
     """Count the bits that every two rows of `words` share, in the narrowest type that holds them.
 
-    Step s pairs each row with the one s further on, around a circle. That is one long loop for NumPy, and
+    Entry (s, i) pairs row i with the one s further on, around a circle. That is one long loop for NumPy, and
     half a turn reaches every pair.
     """
     (d, n_words), n_steps = words.shape, len(words) // 2 + 1
     circle = np.vstack([words, words[:n_steps]])
     turned = as_strided(circle, (n_steps, words.size), circle.strides, writeable=False)
-    counts = np.zeros((d, d + n_steps), np.min_scalar_type(64 * n_words))
-    # Entry (s, i) of this view is counts[i, i + s].
-    diagonals = as_strided(counts, (n_steps, d), (counts.itemsize, counts.strides[0] + counts.itemsize))
+    counts = np.empty((n_steps, d), np.min_scalar_type(64 * n_words))
     for steps in row_blocks(n_steps, words.size, min(max(4 * words.size, _FEWEST_WORDS), _MOST_WORDS)):
         bits = np.bitwise_count(turned[steps] & turned[0]).reshape(-1, d, n_words)
-        diagonals[steps] = np.einsum("siw->si", bits, dtype=counts.dtype)
-    counts[:, : n_steps - 1] |= counts[:, d:-1]  # the pairs that wrap around
-    return np.maximum(counts[:, :d], counts[:, :d].T)
+        np.einsum("siw->si", bits, dtype=counts.dtype, out=counts[steps])
+    return counts
 
 
 def _padded(rows: np.ndarray, filler: int) -> np.ndarray:

@@ -57,7 +57,7 @@ class Pairs:
         wanted = np.zeros_like(census.counts[:, 1:], bool)
         wanted[columns.lfs[columns.owner], columns.state - 1] = True
         if len(columns.lfs) > 1:
-            gram = dense(source.sum(partial(vote_gram, wanted=wanted)))
+            gram = dense(source.sum(partial(vote_gram, wanted=wanted)).matrix())
         else:
             gram = np.diag(census.counts[:, 1:][wanted])
 

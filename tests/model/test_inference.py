@@ -123,7 +123,7 @@ def test_gram_matrix_counts_pairs_of_votes(k, n, is_sparse):
     plain = (L[:, :, None] == np.arange(k))[:, wanted].astype(float)
     votes = as_votes(sparse.csr_array(L + 1) if is_sparse else L, k)
     X = one_hot(votes, wanted)
-    np.testing.assert_array_equal(dense(vote_gram(votes, wanted)), plain.T @ plain)
+    np.testing.assert_array_equal(dense(vote_gram(votes, wanted).matrix()), plain.T @ plain)
     np.testing.assert_array_equal(sparse.csr_array(gram(X)).toarray(), plain.T @ plain)
     np.testing.assert_allclose(sparse.csr_array(gram(X, weights)).toarray(), plain.T * weights @ plain)
 
@@ -133,7 +133,7 @@ def test_gram_matrix_counts_pairs_of_votes(k, n, is_sparse):
 def test_packed_counts_reach_every_pair_of_columns(m, k):
     L = np.random.default_rng(0).integers(-1, k, (300, m))
     plain = (L[:, :, None] == np.arange(k)).reshape(300, -1).astype(np.float32)
-    np.testing.assert_array_equal(dense(vote_gram(as_votes(L, k))), plain.T @ plain)
+    np.testing.assert_array_equal(dense(vote_gram(as_votes(L, k)).matrix()), plain.T @ plain)
     np.testing.assert_array_equal(gram(L > 0), (L > 0).T.astype(np.float32) @ (L > 0))
 
 

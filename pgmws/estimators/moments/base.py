@@ -14,7 +14,7 @@ from pgmws.data.parallel import serial_blas
 from pgmws.data.sources import InMemory, add, as_source, conform_source, no_rows
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
-from pgmws.estimators.moments.central import MAX_COLUMNS, CentralMoments, check_columns, less_square
+from pgmws.estimators.moments.central import MAX_COLUMNS, CentralMoments, check_columns
 from pgmws.estimators.moments.gather import MomentSums, moment_sums
 from pgmws.graph import CliqueTree
 from pgmws.model.fit import Fit, FitWarning, Problem, TooFewVotesError
@@ -82,7 +82,8 @@ class MomentEstimator(VoteEstimator):
 
 
 def _sums(problem: Problem) -> MomentSums:
-    return problem.source.sum(partial(_sums_within_limit, tree=problem.tree))
+    sums = problem.source.sum(partial(_sums_within_limit, tree=problem.tree))
+    return sums._replace(gram=sums.gram.matrix())
 
 
 def _sums_within_limit(chunk: Votes, tree: CliqueTree) -> MomentSums:
@@ -99,7 +100,7 @@ def check_identifiable(moments: CentralMoments) -> None:
     Covariances across groups are products of two unknown factors. They determine the factors exactly when
     the graph of such pairs has an odd cycle, which takes three groups.
     """
-    varying = moments.covariance.diagonal() > 1e-12
+    varying = moments.variance > 1e-12
     if (n_groups := len(np.unique(moments.group[varying]))) < 3:
         raise TooFewVotesError(
             f"The model is not identifiable: the LFs whose votes vary form {n_groups} independent group(s), and "
@@ -120,15 +121,14 @@ def check_explained(moments: CentralMoments, params: Params) -> None:
     """Warn when the fitted label does not account for how the groups' votes move together."""
     means = params.marginals[:, 1:].reshape(-1, params.schema.n_classes)[moments.columns]
     effects = (means - (means @ params.class_balance)[:, None]) * np.sqrt(params.class_balance)
-    precision = 1 / np.maximum(moments.covariance.diagonal(), 1 / moments.n_rows)
-
-    def unexplained(factor: np.ndarray) -> float:
-        residual = less_square(moments.covariance.copy(), factor)
-        residual[moments.within] = 0
-        return precision @ np.square(residual, out=residual) @ precision
-
-    total, left = unexplained(0 * effects[:, :1]), unexplained(effects)
-    noise = (moments.covariance.size - len(moments.within[0])) / moments.n_rows
+    precision = 1 / np.maximum(moments.variance, 1 / moments.n_rows)
+    total = left = 0.0
+    for rows, seen in moments.covariance_rows():
+        weights = (moments.group[rows, None] != moments.group) * precision
+        total += precision[rows] @ np.einsum("ij,ij,ij->i", seen, seen, weights)
+        gap = seen - effects[rows] @ effects.T
+        left += precision[rows] @ np.einsum("ij,ij,ij->i", gap, gap, weights)
+    noise = (len(precision) ** 2 - len(moments.within[0])) / moments.n_rows
     if left - noise > _MAX_UNEXPLAINED * total or left > (1 - _MAX_UNEXPLAINED) * total:
         warnings.warn(
             f"The fitted model explains only {max(1 - left / total, 0):.0%} of the correlation between LFs, so its "

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import eigsh
 
+from pgmws.data.parallel import row_blocks
 from pgmws.data.schema import Schema
 from pgmws.estimators.moments.gather import MomentSums, contrasts
 from pgmws.graph import CliqueTree, group_pairs, group_sums
@@ -16,6 +19,7 @@ from pgmws.model.fit import require_votes
 from pgmws.model.gram import dense
 
 _LANCZOS_SIZE = 300  # rows for each wanted vector, from which iterating beats a full decomposition
+_BLOCK_CELLS = 2**16  # of the covariance at a time; whole, it would take four times the room of the counts
 MAX_COLUMNS = 5_000  # their covariance takes 200 MB, and inverting it a few seconds
 
 
@@ -37,7 +41,7 @@ class CentralMoments:
 
     @cached_property
     def state_counts(self) -> np.ndarray:
-        votes = self.sums.gram.diagonal().reshape(self.schema.n_lfs, -1)
+        votes = dense(self.sums.gram.diagonal()).reshape(self.schema.n_lfs, -1)
         return np.column_stack([np.maximum(self.n_rows - votes.sum(axis=1), 0), votes])
 
     @cached_property
@@ -63,10 +67,38 @@ class CentralMoments:
         return self.state_counts[:, 1:].ravel()[self.columns] / self.n_rows
 
     @cached_property
-    def covariance(self) -> np.ndarray:
-        gram = self.sums.gram
-        used = gram if len(self.columns) == gram.shape[0] else gram[np.ix_(self.columns, self.columns)]
-        return less_square(dense(used) / self.n_rows, self.mean[:, None])
+    def variance(self) -> np.ndarray:
+        return self.mean * (1 - self.mean)
+
+    def covariance_rows(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield the covariance of the columns, a few rows at a time."""
+        for rows in self._blocks:
+            block = dense(self._gram[rows]) / self.n_rows
+            block -= np.outer(self.mean[rows], self.mean)
+            yield rows, block
+
+    def products(self, values: np.ndarray) -> np.ndarray:
+        """Return ``E[x x'] @ values``, x being the columns."""
+        if sparse.issparse(self._gram):
+            return self._gram @ values / self.n_rows
+        return np.vstack([dense(self._gram[rows]) @ values for rows in self._blocks]) / self.n_rows
+
+    def covariances(self, values: np.ndarray) -> np.ndarray:
+        """Return ``Cov(x) @ values``."""
+        return self.products(values) - np.outer(self.mean, self.mean @ values)
+
+    def contrast_products(self, c: int, *, centred: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Return the LFs that have contrast `c`, and the second moments of that contrast among them."""
+        used = np.flatnonzero(values := self.contrast[:, c])
+        lfs, position = np.unique(self.lf[used], return_inverse=True)
+        to_lfs = sparse.csc_array((values[used], (position, used)), (len(lfs), len(values)))
+        mean, moments = centred * (to_lfs @ self.mean), np.zeros((len(lfs), len(lfs)))
+        for run in row_blocks(len(lfs), len(values), _BLOCK_CELLS):
+            own = used[slice(*position.searchsorted([run.start, run.stop]))]
+            by_column = to_lfs @ dense(self._gram[own]).T * (values[own] / self.n_rows)
+            starts = np.flatnonzero(np.diff(self.lf[own], prepend=-1))
+            moments[run] = np.add.reduceat(by_column, starts, axis=1).T - np.outer(mean[run], mean)
+        return lfs, moments
 
     @cached_property
     def within(self) -> tuple[np.ndarray, ...]:
@@ -74,8 +106,8 @@ class CentralMoments:
         return group_pairs(self.group)
 
     def between(self, values: np.ndarray) -> np.ndarray:
-        """Return ``covariance @ values``, over the pairs in different groups."""
-        return self.covariance @ values - self._covariance_within @ values
+        """Return ``Cov(x) @ values``, over the pairs in different groups."""
+        return self.covariances(values) - self._covariance_within @ values
 
     def by_group(self, values: np.ndarray) -> np.ndarray:
         """Add up an array whose first axis is the columns; every group up to the last that votes gets a row."""
@@ -115,12 +147,8 @@ class CentralMoments:
 
     def _lone_excess(self) -> np.ndarray:
         """What lone LFs add to the raw triples: their own squares, and in their own columns their pairs."""
-
-        def products(values: np.ndarray) -> np.ndarray:
-            return self.covariance @ values + np.outer(self.mean, self.mean @ values)
-
         lone = (self.tree.home_of_lf[self.lf] < self.tree.n_lone)[:, None] * self.contrast
-        return products(lone**2) / 2 + lone * (products(self.contrast) - self.mean[:, None] * lone)
+        return self.products(lone**2) / 2 + lone * (self.products(self.contrast) - self.mean[:, None] * lone)
 
     @cached_property
     def pattern_shares(self) -> np.ndarray:
@@ -161,7 +189,17 @@ class CentralMoments:
 
     @cached_property
     def _covariance_within(self) -> sparse.csr_array:
-        return sparse.csr_array((self.covariance[self.within], self.within), self.covariance.shape)
+        a, b = self.within
+        return sparse.csr_array((self._gram[a, b] / self.n_rows - self.mean[a] * self.mean[b], (a, b)))
+
+    @cached_property
+    def _gram(self) -> Any:
+        gram = sparse.csr_array(self.sums.gram) if sparse.issparse(self.sums.gram) else self.sums.gram
+        return gram if len(self.columns) == gram.shape[0] else gram[np.ix_(self.columns, self.columns)]
+
+    @cached_property
+    def _blocks(self) -> list[slice]:
+        return row_blocks(len(self.columns), len(self.columns), _BLOCK_CELLS)
 
     @cached_property
     def _lone_lfs(self) -> list[int]:
@@ -178,12 +216,6 @@ def check_columns(n_columns: int) -> None:
             f"The LFs cast {n_columns:,} different (LF, class) votes or more, and the moment estimators take "
             f"up to {MAX_COLUMNS:,}. Use LabelModel or EM, which need no covariance matrix."
         )
-
-
-def less_square(symmetric: np.ndarray, factor: np.ndarray) -> np.ndarray:
-    """Return ``symmetric - factor @ factor.T``, overwriting `symmetric`, which may be large."""
-    turned = symmetric if symmetric.flags.f_contiguous else symmetric.T
-    return linalg.blas.dgemm(-1, factor, factor, 1, turned, trans_b=True, overwrite_c=True).T
 
 
 def pair_sums(values: np.ndarray) -> np.ndarray:

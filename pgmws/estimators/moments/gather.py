@@ -26,7 +26,7 @@ class MomentSums(NamedTuple):
     ----------
     n_rows : float
     gram : array of shape (d, d)
-        In whichever form `vote_gram` gives it.
+        `PairCounts` while chunks are added up, and then their matrix.
     triples : ndarray of shape (m, n_contrasts, n_contrasts)
         An LF's contrast times the products of the contrasts of every two groups other than its own, and an
         excess from lone LFs that `CentralMoments` removes.
@@ -49,7 +49,7 @@ class MomentSums(NamedTuple):
             if sparse.issparse(value):
                 entries = value.tocoo()
                 name, value = f"{name}_listed", np.stack([entries.row, entries.col, entries.data])
-            arrays[f"sum_{name}"] = np.asarray(value, float)
+            arrays[f"sum_{name}"] = np.asarray(value)
         return arrays
 
     @classmethod
@@ -77,11 +77,10 @@ def contrasts(schema: Schema) -> np.ndarray:
 
 def moment_sums(chunk: Votes, tree: CliqueTree) -> MomentSums:
     """Return the sums over one chunk."""
-    together, triples = vote_gram(chunk), _triples(chunk, tree)
+    triples, together = _triples(chunk, tree), vote_gram(chunk)
     if tree.n_lone == len(tree.cliques):
-        return MomentSums(
-            chunk.total_weight, together, triples, np.zeros(0), np.zeros((0, together.shape[1]))
-        )
+        no_patterns = np.zeros((0, tree.n_lfs * (tree.n_states - 1)))
+        return MomentSums(chunk.total_weight, together, triples, np.zeros(0), no_patterns)
     patterns = linked_patterns(chunk, tree).T
     counts = patterns @ chunk.row_weights
     return MomentSums(chunk.total_weight, together, triples, counts, _pattern_gram(chunk, patterns))

@@ -6,12 +6,13 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
+from pgmws.data.parallel import row_blocks
 from pgmws.estimators.moments.base import MomentEstimator
-from pgmws.estimators.moments.central import CentralMoments, leading_eigenpairs, less_square
+from pgmws.estimators.moments.central import CentralMoments, leading_eigenpairs
 from pgmws.estimators.moments.orientation import orient
 from pgmws.estimators.moments.tables import tables_from_shifts, to_params
 from pgmws.model.params import Params
@@ -21,6 +22,7 @@ from pgmws.model.params import Params
 # Anything from 1 to 10 does as well.
 _RIDGE = 3.0
 _MAX_STEPS = 5_000
+_BLOCK_CELLS = 2**16  # worked on at a time, so that there is one large matrix
 
 
 class InverseCovariance(MomentEstimator):
@@ -54,7 +56,7 @@ class InverseCovariance(MomentEstimator):
 
     def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> Params:
         schema = moments.schema
-        factor = label_factor(moments.covariance, moments.within, schema.n_classes - 1, moments.n_rows)
+        factor = label_factor(moments, schema.n_classes - 1)
         column_shifts, balance = orient(moments, factor, balance)
         shifts = np.zeros((schema.n_lfs * (schema.n_states - 1), schema.n_classes))
         shifts[moments.columns] = column_shifts
@@ -76,33 +78,38 @@ def estimate_balance(L: Any, n_classes: int | None = None, graph: Any = None) ->
     return InverseCovariance(n_classes, graph=graph).fit(L).class_balance_
 
 
-def label_factor(
-    covariance: np.ndarray, within: tuple[np.ndarray, ...], rank: int, n_rows: float
-) -> np.ndarray:
+def label_factor(moments: CentralMoments, rank: int) -> np.ndarray:
     """Return F, shape (d, rank), such that ``F F'`` is the covariance that the label causes."""
-    d, spread = len(covariance), np.sqrt(np.maximum(covariance.diagonal(), 0))
+    d, spread = len(moments.columns), np.sqrt(np.maximum(moments.variance, 0))
     scale = np.where(spread > 1e-6, spread, np.inf)[:, None] * np.sqrt(1 + _RIDGE)
-    ridge = _RIDGE / (1 + _RIDGE)  # S is covariance / (scale scale') + ridge I
-    residual = covariance / scale
-    residual /= scale.T
-    residual[np.diag_indices(d)] += ridge
-    target = _identity_less_inverse(residual)
-    residual[...] = target
-    residual[within] = 0
-    values, vectors = leading_eigenpairs(residual, rank)
+    ridge = _RIDGE / (1 + _RIDGE)
+    S = np.empty((d, d))
+    for rows, covariance in moments.covariance_rows():
+        S[rows] = covariance / scale[rows] / scale.T
+    S[np.diag_indices(d)] += ridge
+    target, (a, b) = _identity_less_inverse(S), moments.within
+    own_target = target[a, b]
+    target[a, b] = 0
+    values, vectors = leading_eigenpairs(target, rank)
     start = np.pad(vectors * np.sqrt(np.maximum(values, 1e-12)), ((0, 0), (max(rank - d, 0), 0)))
-    size = max(values[-1] ** 2, 1e-12)  # makes the tolerances relative
+    size, squares = (
+        max(values[-1] ** 2, 1e-12),
+        np.vdot(target, target),
+    )  # `size` makes the tolerances relative
+    within, blocks = sparse.csr_array((own_target, (a, b)), (d, d)), row_blocks(len(a), rank, _BLOCK_CELLS)
 
     def misfit(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        """The squared distance from `target` to Z Z' across groups, multiplied out so that Z Z' is never made."""
         Z = flat.reshape(d, rank)
-        residual[...] = target
-        gap = less_square(residual, Z)
+        pull, ZZ = target @ Z, Z.T @ Z
+        own = np.concatenate([np.vecdot(Z[a[pairs]], Z[b[pairs]]) for pairs in blocks])
+        loss = squares - 2 * np.vdot(Z, pull) + np.vdot(ZZ, ZZ) - own @ own
         # Within groups the completed matrix is free. Drawing it to the identity with the weight of one row
         # keeps an LF from running off to zero noise when the graph lacks an edge.
-        own = gap[within]
-        gap[within] = own / n_rows
-        loss = np.vdot(gap, gap) + own @ own * (1 - 1 / n_rows) / n_rows
-        return float(loss) / size, -4 * (gap @ Z).ravel() / size
+        gap = own_target - own
+        loss += gap @ gap / moments.n_rows
+        within.data = own + gap / moments.n_rows
+        return float(loss) / size, -4 * (pull - Z @ ZZ + within @ Z).ravel() / size
 
     options = {"ftol": 1e-13, "gtol": 1e-13, "maxiter": _MAX_STEPS}
     result = minimize(misfit, start.ravel(), jac=True, method="L-BFGS-B", options=options)
@@ -110,16 +117,17 @@ def label_factor(
         message = "The completion did not settle, so the votes barely identify the model. Try LabelModel."
         warnings.warn(message, ConvergenceWarning, stacklevel=6)
     Z = result.x.reshape(d, rank)
-    SZ = covariance @ (Z / scale) / scale + ridge * Z
+    SZ = moments.covariances(Z / scale) / scale + ridge * Z
     values, vectors = np.linalg.eigh(np.eye(rank) + Z.T @ SZ)
     return np.sqrt(1 + _RIDGE) * spread[:, None] * (SZ @ vectors / np.sqrt(values))
 
 
 def _identity_less_inverse(S: np.ndarray) -> np.ndarray:
-    """Return ``I - inv(S)`` for a positive definite S, which is overwritten."""
+    """Return ``I - inv(S)`` for a positive definite S, in its place."""
     root = linalg.cholesky(S.T, overwrite_a=True, check_finite=False)
-    triangle, _ = linalg.lapack.dpotri(root, overwrite_c=True)
-    result = np.add(triangle, triangle.T, order="C")
+    result = linalg.lapack.dpotri(root, overwrite_c=True)[0].T  # its lower triangle
+    for rows in row_blocks(len(S), len(S), _BLOCK_CELLS):
+        result[rows] += np.triu(result[:, rows].T, rows.start + 1)
     result *= -1
-    np.fill_diagonal(result, 1 - triangle.diagonal())
+    result[np.diag_indices(len(S))] += 1
     return result

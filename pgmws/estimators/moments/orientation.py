@@ -46,7 +46,7 @@ def _match_third_moments(
     active = np.flatnonzero(by_group.any(axis=(1, 2)))
     observed, by_group = moments.third[active], by_group[active]
     own_variance = moments.by_group(moments.contrast * moments.mean[:, None])[active]
-    total_variance = (moments.contrast * (moments.covariance @ moments.contrast)).sum(axis=0)
+    total_variance = (moments.contrast * moments.covariances(moments.contrast)).sum(axis=0)
     # The groups' errors are shared, so together they count as one measurement.
     noise = (
         len(active) * (own_variance[:, :, None] * total_variance**2 / 2 + 1 / moments.n_rows) / moments.n_rows

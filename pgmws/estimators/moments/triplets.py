@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
 
 from pgmws.data.parallel import row_blocks
 from pgmws.estimators.moments.balance import balance_from_skew
@@ -74,7 +73,7 @@ class Triplets(MomentEstimator):
         check_choice("form", self.form, ("centred", "published"))
         check_choice("aggregate", self.aggregate, ("median", "mean"))
         k, basis = moments.schema.n_classes, contrasts(moments.schema)
-        loadings = lf_loadings(moments, moments.covariance, self.aggregate)
+        loadings = lf_loadings(moments, self.aggregate)
         if balance is None:
             by_group = moments.lfs_by_group(loadings)
             balance = balance_from_skew(moments, by_group[: moments.group.max() + 1])
@@ -89,30 +88,23 @@ class Triplets(MomentEstimator):
         )
 
 
-def lf_loadings(moments: CentralMoments, products: np.ndarray, aggregate: Aggregate) -> np.ndarray:
-    """Return each LF's loading on each contrast, shape (m, n_contrasts), from the columns' `products`."""
+def lf_loadings(moments: CentralMoments, aggregate: Aggregate, *, centred: bool = True) -> np.ndarray:
+    """Return each LF's loading on each contrast, shape (m, n_contrasts)."""
     loadings = np.zeros((moments.schema.n_lfs, moments.contrast.shape[1]))
-    for c, values in enumerate(moments.contrast.T):
-        if (used := np.flatnonzero(values)).size:
-            lfs, position = np.unique(moments.lf[used], return_inverse=True)
-            to_lfs = sparse.csr_array((values[used], (position, used)), (len(lfs), len(values)))
-            C = to_lfs @ (to_lfs @ products).T
-            loadings[lfs, c] = triplet_loadings(
-                C, moments.tree.component_of_lf[lfs], moments.n_rows, aggregate
-            )
+    for c in np.flatnonzero(moments.contrast.any(axis=0)).tolist():
+        lfs, C = moments.contrast_products(c, centred=centred)
+        loadings[lfs, c] = triplet_loadings(C, moments.tree.component_of_lf[lfs], moments.n_rows, aggregate)
     return loadings
 
 
 def triplet_loadings(C: np.ndarray, group: np.ndarray, n_rows: float, aggregate: Aggregate) -> np.ndarray:
-    """Return u such that ``C[i, j]`` is about ``u[i] u[j]`` across groups, with a positive total."""
+    """Return u such that ``C[i, j]`` is about ``u[i] u[j]`` across groups, with a positive total. C is overwritten."""
     spread = np.sqrt(np.maximum(C.diagonal(), 0))
-    scale = np.where(spread > 1e-6, spread, np.inf)
-    R = C / np.outer(scale, scale) * (group[:, None] != group)
-    j, l = np.nonzero(np.triu(np.abs(R) > 1e-12))  # noqa: E741
+    scale, R = np.where(spread > 1e-6, spread, np.inf), C
+    for lfs in row_blocks(len(R), len(R), _BLOCK_CELLS):
+        R[lfs] *= (group[lfs, None] != group) / np.outer(scale[lfs], scale)
+    j, l = _strongest_pairs(R, max(_MIN_PAIRS, 2 * len(R)))  # noqa: E741
     strength = np.abs(R[j, l])
-    if len(j) > (most := max(_MIN_PAIRS, 2 * len(C))):
-        strongest = strength >= np.partition(strength, -most)[-most]
-        j, l, strength = j[strongest], l[strongest], strength[strongest]  # noqa: E741
     is_clear = strength > _STANDARD_ERRORS / np.sqrt(n_rows)
 
     def correlation_with_class(lfs: slice) -> np.ndarray:
@@ -127,6 +119,18 @@ def triplet_loadings(C: np.ndarray, group: np.ndarray, n_rows: float, aggregate:
     leading *= 1 if leading @ spread >= 0 else -1
     contrary = R @ leading < -_STANDARD_ERRORS / np.sqrt(n_rows)  # an LF beats chance until shown otherwise
     return np.where(contrary, -size, size) * spread
+
+
+def _strongest_pairs(R: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `count` pairs that are most correlated, and any that tie with the last."""
+    cells, least = np.empty(0, int), 1e-12
+    for lfs in row_blocks(len(R), len(R), _BLOCK_CELLS):
+        found = np.flatnonzero(np.triu(np.abs(R[lfs]) >= least, lfs.start))
+        if len(cells := np.append(cells, lfs.start * len(R) + found)) > count:
+            strength = np.abs(R.take(cells))
+            least = np.partition(strength, -count)[-count]
+            cells = cells[strength >= least]
+    return np.divmod(cells, len(R))
 
 
 def _aggregated(estimates: np.ndarray, usable: np.ndarray, aggregate: Aggregate) -> np.ndarray:
@@ -145,7 +149,7 @@ def _published(moments: CentralMoments, balance: np.ndarray, aggregate: Aggregat
     if len(balance) != 2:
         raise ValueError(f"The published form is for two classes, not {len(balance)}. Use form='centred'.")
     tree, y = moments.tree, np.array([-1.0, 1.0])
-    a = np.abs(lf_loadings(moments, moments.covariance + np.outer(moments.mean, moments.mean), aggregate))
+    a = np.abs(lf_loadings(moments, aggregate, centred=False))
     tables = tables_from_shifts(
         moments, contrasts(moments.schema), a[:, :, None] * (y - y @ balance), balance
     )
