@@ -72,7 +72,7 @@ def unexplained(fit: Fit, sample: Votes) -> tuple[float | None, tuple[Pair, ...]
     if not pairs.precision[~modelled].any():
         return None, ()
     share = vote_misfit(pairs, params, modelled, np.ones(len(names))).share
-    seen, expected = pairs.observed.votes, pairs.implied(params).votes
+    seen, expected = pairs.observed.votes, pairs.implied(params)
     gaps = np.abs(seen - expected)
     met = ~pairs.both_rules | (pairs.observed.together >= MIN_OVERLAP)
     a, b = np.nonzero(np.triu(~modelled & met & (gaps * np.sqrt(pairs.precision) > SIGNIFICANCE)))

@@ -36,16 +36,16 @@ def vote_misfit(pairs: Pairs, params: Params, skipped: np.ndarray, exponents: np
     """Compare the correlations of the votes, over the pairs that the model takes as independent."""
     seen, implied = pairs.observed, pairs.implied(params)
     # A strong correlation varies less from sample to sample, as in Fisher's transformation.
-    precision = pairs.precision_given(implied.votes)
-    precision /= np.maximum(1 - implied.votes**2, _LEAST_NOISE) ** 2
+    precision = pairs.precision_given(implied)
+    precision /= np.maximum(1 - implied**2, _LEAST_NOISE) ** 2
     testable = (precision > 0) & ~skipped
     if pairs.both_rules.any():
         # Two rules meet a Poisson number of times, whose variance is its mean and not that under independence.
-        meetings = (seen.together + implied.together) / 2
+        meetings = (seen.together + pairs.implied_meetings(params)) / 2
         testable &= ~pairs.both_rules | (meetings >= MIN_MEETINGS)
         meetings /= np.outer(seen.together.diagonal() / pairs.n_rows, seen.together.diagonal())
         np.divide(precision, meetings, out=precision, where=pairs.both_rules & (meetings > 1))
-    return _compare(seen.votes, implied.votes, precision, seen.overlap, testable, exponents[pairs.lfs])
+    return _compare(seen.votes, implied, precision, seen.overlap, testable, exponents[pairs.lfs])
 
 
 def coverage_misfit(pairs: Pairs, params: Params, skipped: np.ndarray, exponents: np.ndarray) -> Misfit:
@@ -56,10 +56,10 @@ def coverage_misfit(pairs: Pairs, params: Params, skipped: np.ndarray, exponents
     scale = np.maximum(np.outer(spread, spread), 1e-12)
     given_class = 1 - params.marginals[pairs.lfs, 0]
     given_class -= (given_class @ params.class_balance)[:, None]
-    implied = (given_class * params.class_balance) @ given_class.T / scale
+    implied = pairs.product(given_class * params.class_balance, given_class) / scale
     testable = (scale > 1e-6) & ~pairs.both_rules & ~skipped & ~np.eye(len(seen), dtype=bool)
     observed = (seen / n_rows - np.outer(coverage, coverage)) / scale
-    every_row = np.full(seen.shape, n_rows)
+    every_row = np.broadcast_to(seen.dtype.type(n_rows), seen.shape)
     return _compare(observed, implied, every_row, every_row, testable, exponents[pairs.lfs])
 
 
@@ -78,13 +78,13 @@ def coverage_follows_class(model: LatentModel, counts: Counts) -> bool:
 def rules_exclude_each_other(pairs: Pairs, skipped: np.ndarray) -> bool:
     """Whether two rules for one class fire together less than chance, which neither label nor gate can cause."""
     n_votes, vote = pairs.n_votes, pairs.census.usual_state[pairs.lfs]
-    surplus = _meeting_surplus(pairs, np.outer(n_votes, n_votes) / pairs.n_rows, skipped)
+    surplus = _meeting_surplus(pairs, pairs.product(n_votes / pairs.n_rows, n_votes), skipped)
     return bool((surplus[pairs.both_rules & (vote[:, None] == vote)] < -SIGNIFICANCE).any())
 
 
 def meetings_unexplained(pairs: Pairs, params: Params, skipped: np.ndarray) -> bool:
     """Whether something that the model lacks decides which LFs vote on the same rows."""
-    surplus = _meeting_surplus(pairs, pairs.implied(params).together, skipped)
+    surplus = _meeting_surplus(pairs, pairs.implied_meetings(params), skipped)
     # The eigenvalues of a symmetric matrix of standard noise end at twice the root of its size.
     return bool(np.linalg.eigvalsh(surplus).max(initial=0) > 2 * np.sqrt(len(surplus)) + MARGIN)
 

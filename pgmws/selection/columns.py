@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,18 +14,10 @@ from pgmws.graph import group_pairs, group_sums
 from pgmws.selection.census import BROAD_COVERAGE, Census
 
 MIN_OVERLAP = 10  # rows in common, below which a correlation is far from normal
-MIN_COLUMNS, MAX_COLUMNS = 256, 2_048  # of the Gram matrix, which then takes 32 MB at most
+MIN_COLUMNS, MAX_COLUMNS = 256, 2_048  # of the Gram matrix, which then takes 16 MB at most
 _MIN_LFS = 16  # compared whatever that costs, within MAX_COLUMNS
-_BLOCK_CELLS = 2**16  # of a matrix of columns at a time, so that none is made whole
-
-Block = Callable[[slice], np.ndarray]  # gives these columns of a symmetric matrix, as a new array
-
-
-class Meetings(NamedTuple):
-    """What correlations need of a Gram matrix."""
-
-    with_lf: np.ndarray  # the rows with this vote on which that LF votes, shape (d, n_lfs)
-    alignment: np.ndarray  # the sum of the cosines between two LFs' votes, shape (n_lfs, n_lfs)
+_BLOCK_CELLS = 2**16  # of a matrix of columns at a time, so that none is made whole in floats
+_DOUBLE_PRECISION_LFS = 256  # matrices over more LFs are held in single precision, as they take megabytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,29 +49,28 @@ class Columns:
         directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-12)
         return cls(lfs, owner, code + 1, directions @ directions.T)
 
-    def meetings(self, gram: Block) -> Meetings:
-        with_lf = np.empty((len(self.owner), len(self.lfs)))
+    @property
+    def dtype(self) -> type:
+        """The type of matrices with an entry for each pair of LFs."""
+        return np.float64 if len(self.lfs) <= _DOUBLE_PRECISION_LFS else np.float32
 
-        def noting_sums(columns: slice) -> np.ndarray:
-            block = gram(columns)
-            with_lf[columns] = self.by_lf(block).T
-            return block
-
-        return Meetings(with_lf, self.by_pair(noting_sums, self.cosines))
+    def stack(self, rows_of: Callable[[Columns, slice], Sequence[np.ndarray]]) -> list[np.ndarray]:
+        """Return matrices over the pairs of LFs, from their rows for each band of LFs and its run of columns."""
+        matrices: list[np.ndarray] = []
+        for lfs, band, run in self._bands:
+            parts = rows_of(band, run)
+            matrices = matrices or [np.empty((len(self.lfs),) * 2, self.dtype) for _ in parts]
+            for matrix, part in zip(matrices, parts, strict=True):
+                matrix[lfs] = part
+        return matrices
 
     def by_lf(self, by_column: np.ndarray) -> np.ndarray:
         """Add up the rows of each LF's columns."""
         return by_column if len(self.owner) == len(self.lfs) else self._summer @ by_column
 
-    def by_pair(self, matrix: Block, factors: np.ndarray) -> np.ndarray:
-        """Add up each two LFs' entries of a symmetric matrix, times `factors` for their two states."""
-        sums, factors = np.empty((len(self.lfs),) * 2), factors[self.state]
-        for lfs, columns, starts in self._blocks:
-            block = matrix(columns)
-            block *= factors.take(self.state[columns], axis=1)
-            halfway = self.by_lf(block).T
-            sums[lfs] = halfway if len(halfway) == len(starts) else np.add.reduceat(halfway, starts)
-        return sums
+    def by_pair(self, band: Columns, block: np.ndarray) -> np.ndarray:
+        """Add up a `block` of these columns by those of a `band`, to the band's LFs by these."""
+        return band.by_lf(self.by_lf(block).T)
 
     def variances(self, shares: np.ndarray) -> np.ndarray:
         """Return the variance of each LF's vector, (n_lfs, n), when it casts its votes with these shares, (d, n)."""
@@ -90,13 +80,14 @@ class Columns:
         return self.by_lf(terms)
 
     @cached_property
-    def _blocks(self) -> list[tuple[slice, slice, np.ndarray]]:
-        """Runs of LFs, their columns, and where each LF's start among those."""
-        n_lfs, blocks = len(self.lfs), []
-        for lfs in row_blocks(n_lfs, len(self.owner) ** 2 // max(n_lfs, 1), _BLOCK_CELLS):
-            starts = self._summer.indptr[lfs.start : lfs.stop + 1]
-            blocks.append((lfs, slice(starts[0], starts[-1]), starts[:-1] - starts[0]))
-        return blocks
+    def _bands(self) -> list[tuple[slice, Columns, slice]]:
+        """Runs of LFs, their own columns, and where those lie among all."""
+        n_lfs, bands = len(self.lfs), []
+        for lfs in row_blocks(max(n_lfs, 1), len(self.owner) ** 2 // max(n_lfs, 1), _BLOCK_CELLS):
+            run = slice(*self.owner.searchsorted([lfs.start, lfs.stop]))
+            band = replace(self, lfs=self.lfs[lfs], owner=self.owner[run] - lfs.start, state=self.state[run])
+            bands.append((lfs, self if len(band.lfs) == n_lfs else band, run))
+        return bands
 
     @cached_property
     def _summer(self) -> sparse.csr_array:

@@ -21,13 +21,15 @@ _MAX_LOADING = 0.99  # leaves every LF some noise to be correlated in
 def exponents(pairs: Pairs, dependence: np.ndarray) -> np.ndarray:
     """Return the power of each LF's likelihood: one over the number of times that its vote is heard."""
     powers = np.where(pairs.census.inert, 0.0, 1.0)
-    powers[pairs.lfs] = 1 / (1 + dependence.sum(axis=1))
+    powers[pairs.lfs] = 1 / (1 + dependence.sum(axis=1, dtype=float))
     return powers
 
 
 def find_copies(pairs: Pairs) -> np.ndarray:
     """Return how alike the pairs are that are nearly the same column, and zero for the others."""
-    return np.where((pairs.kappa > COPY_KAPPA) & ~np.eye(len(pairs.lfs), dtype=bool), pairs.kappa, 0.0)
+    kappa = pairs.kappa
+    np.fill_diagonal(kappa, 0)
+    return np.where(kappa > COPY_KAPPA, kappa, 0)
 
 
 def find_dependence(pairs: Pairs, known: np.ndarray) -> np.ndarray:
@@ -81,9 +83,10 @@ class _OneFactor:
 
     def refit(self, left_out: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
         """Return the loadings a that fit the other pairs."""
-        weight = self.pairs.precision * ~left_out * self.affinity
-        start = np.full(len(weight), 0.5) if start is None else start
-        target, scale, a, pull = weight * self.r, weight * self.affinity, start, _INERTIA * start
+        weight = np.where(left_out, 0, self.pairs.precision * self.affinity)
+        start = np.full(len(weight), 0.5, weight.dtype) if start is None else start
+        target, scale = weight * self.r, np.multiply(weight, self.affinity, out=weight)
+        a, pull = start, _INERTIA * start
         for _ in range(_FIT_STEPS):
             gap = (target @ a + pull) / (scale @ (a * a) + _INERTIA) - a
             a = a + gap / 2
@@ -101,7 +104,7 @@ class _OneFactor:
     def repetition(self, a: np.ndarray) -> np.ndarray:
         """How much of each row's LF the column's LF repeats."""
         pairs, strength = self.pairs, _given_label(self.excess(a), a)
-        observed = np.where(pairs.selective[pairs.lfs], pairs.n_rows, pairs.n_votes)
+        observed = np.where(pairs.selective[pairs.lfs], pairs.n_rows, pairs.n_votes).astype(a.dtype)
         # The label shows in choosy voters' silence, where they are more alike than their correlation says. A group
         # that kept too much weight would capture the label, so take the root: each one's fidelity to the source.
         return np.where(self.choosy, np.sqrt(strength), strength) * pairs.observed.overlap / observed[:, None]

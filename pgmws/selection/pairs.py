@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from pgmws.data.sources import Source
 from pgmws.model.gram import dense, vote_gram
 from pgmws.model.params import Params
 from pgmws.selection.census import Census
-from pgmws.selection.columns import MIN_OVERLAP, Columns, Meetings
+from pgmws.selection.columns import MIN_OVERLAP, Columns
 
+_MANY_COLUMNS = 512  # encoding the votes again costs little beside the work on their pairs
 _UNSEEN_DISSENT = 3  # rows; what the rule of three allows after seeing no disagreement
 
 
@@ -37,36 +39,29 @@ class Pairs:
     ----------
     census : Census
     columns : Columns
-    meetings : Meetings
-    kappa : ndarray
-        Cohen's kappa between whole columns of votes, abstention being one more answer.
+    gram : array of shape (d, d)
+        The rows on which both columns' votes are cast.
     selective : ndarray of shape (m,)
         Whether each LF's silence is an observation. The others are observed only where they vote.
     """
 
     census: Census
     columns: Columns
-    meetings: Meetings
-    kappa: np.ndarray
+    gram: Any
     selective: np.ndarray
 
     @classmethod
     def observe(cls, source: Source, census: Census) -> Pairs:
         """Count the votes that occur together, in one pass."""
         columns = Columns.of(census)
+        make_room(source, columns)
         wanted = np.zeros_like(census.counts[:, 1:], bool)
         wanted[columns.lfs[columns.owner], columns.state - 1] = True
         if len(columns.lfs) > 1:
-            gram = dense(source.sum(partial(vote_gram, wanted=wanted)).matrix())
+            gram = source.sum(partial(vote_gram, wanted=wanted)).matrix()
         else:
             gram = np.diag(census.counts[:, 1:][wanted])
-
-        def block(run: slice) -> np.ndarray:
-            return gram[:, run].copy()
-
-        meetings, alike = columns.meetings(block), columns.by_pair(block, np.eye(census.schema.n_states))
-        alike += columns.by_lf(meetings.with_lf)
-        return cls(census, columns, meetings, _kappa(census, columns.lfs, alike), census.rules)
+        return cls(census, columns, gram.tocsc() if sparse.issparse(gram) else gram, census.rules)
 
     @property
     def lfs(self) -> np.ndarray:
@@ -82,38 +77,72 @@ class Pairs:
 
     @cached_property
     def observed(self) -> Correlations:
-        return self._correlate(Meetings(*map(np.copy, self.meetings)))
+        rows_of = partial(self._correlate, self._counted, dense(self.gram.diagonal()))
+        correlations = Correlations(*self.columns.stack(rows_of))
+        np.fill_diagonal(correlations.together, self.n_votes)
+        return correlations
 
-    def implied(self, params: Params) -> Correlations:
+    def implied(self, params: Params) -> np.ndarray:
         """Return the correlations of LFs with these tables, independent given the label."""
-        columns = self.columns
-        given_class = params.marginals[self.lfs[columns.owner], columns.state]
+        given_class = params.marginals[self.lfs[self.columns.owner], self.columns.state]
         joint = given_class * (self.n_rows * params.class_balance)
-        meetings = columns.meetings(lambda rows: given_class @ joint[rows].T)
-        meetings.with_lf[np.arange(len(joint)), columns.owner] = joint.sum(axis=1)  # an LF meets itself
-        return self._correlate(meetings)
+        rows_of = partial(self._correlate, lambda run: given_class @ joint[run].T, joint.sum(axis=1))
+        return self.columns.stack(lambda band, run: rows_of(band, run)[:1])[0]
 
-    def _correlate(self, meetings: Meetings) -> Correlations:
-        """Reduce `meetings`, which are overwritten: with a thousand LFs, each array here takes megabytes."""
-        columns, always = self.columns, self.selective[self.lfs]
-        owner, (seen, r) = columns.owner, meetings
-        together = columns.by_lf(seen).copy()
-        seen[:, always] = seen[np.arange(len(owner)), owner][:, None]  # this vote, while that LF is observed
-        overlap = np.maximum(columns.by_lf(seen), 1e-300)
-        overlap[always] = np.where(always, self.n_rows, np.maximum(together.diagonal(), 1e-300))
-        mean = np.divide(seen, overlap[owner], out=seen)
-        r /= overlap
-        r -= columns.by_pair(lambda b: mean.take(owner[b], axis=1) * mean[b].T[owner], columns.cosines)
-        variance = columns.variances(mean)
-        defined = variance > 1e-12
-        defined = defined & defined.T
-        np.fill_diagonal(defined, False)
-        variance[~defined] = np.inf
-        spread = np.sqrt(variance, out=variance)
-        r /= spread
-        r /= spread.T
-        overlap *= defined
-        return Correlations(r.clip(-1, 1, out=r), overlap, together)
+    def implied_meetings(self, params: Params) -> np.ndarray:
+        """Return the rows on which two such LFs both vote."""
+        coverage = params.marginals[self.lfs, 1:].sum(axis=1)
+        return self.product(coverage * (self.n_rows * params.class_balance), coverage)
+
+    def product(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Return ``left @ right.T`` for one row or one number of each LF, in the type of the other matrices."""
+        left, right = (np.c_[factor].astype(self.columns.dtype) for factor in (left, right))
+        return left @ right.T
+
+    @property
+    def kappa(self) -> np.ndarray:
+        """Cohen's kappa between whole columns of votes, abstention being one more answer."""
+        census, columns = self.census, self.columns
+
+        def kappa(band: Columns, run: slice) -> list[np.ndarray]:
+            # A row on which both LFs vote counts once, and twice if they agree.
+            alike = columns.by_pair(band, self._counted(run) * (1 + (columns.state[:, None] == band.state)))
+            differ = census.n_votes[band.lfs, None] + self.n_votes - alike
+            # Two workers may agree on a few rows by luck. Rules that fire on the same few rows cannot.
+            differ += _UNSEEN_DISSENT * ~np.outer(census.rules[band.lfs], census.rules[self.lfs])
+            by_chance = census.counts[band.lfs] / self.n_rows @ census.counts[self.lfs].T
+            return [1 - differ / np.maximum(self.n_rows - by_chance, 1e-12)]
+
+        return columns.stack(kappa)[0]
+
+    def _counted(self, run: slice) -> np.ndarray:
+        return dense(self.gram[:, run])
+
+    def _correlate(
+        self, gram: Callable[[slice], np.ndarray], cast: np.ndarray, band: Columns, run: slice
+    ) -> Correlations:
+        """Return a band's rows. `gram` gives runs of a Gram matrix's columns, and `cast` its diagonal."""
+        columns, block = self.columns, gram(run)
+        always, band_always = self.selective[self.lfs], self.selective[band.lfs]
+        met = columns.by_lf(block).T
+        # How often the band's votes are cast while each LF is observed, and the other way round
+        ours = np.where(always, cast[run, None], met)
+        n_observed = np.where(always, self.n_rows, columns.by_lf(cast))
+        overlap = np.maximum(np.where(band_always[:, None], n_observed, band.by_lf(ours)), 1e-300)
+        ours /= overlap[band.owner]
+        theirs, variance = ours, band.variances(ours)
+        their_variance = variance.T
+        if band is not columns:
+            theirs = np.where(band_always, cast[:, None], band.by_lf(block.T).T) / overlap.T[columns.owner]
+            their_variance = columns.variances(theirs).T
+        cosines = columns.cosines[:, band.state][columns.state]
+        r = columns.by_pair(band, block * cosines) / overlap
+        cosines *= theirs.take(band.owner, axis=1)
+        cosines *= ours.T[columns.owner]
+        r -= columns.by_pair(band, cosines)
+        defined = (variance > 1e-12) & (their_variance > 1e-12) & (band.lfs[:, None] != self.lfs)
+        r /= np.sqrt(np.where(defined, variance * their_variance, np.inf))
+        return Correlations(r.clip(-1, 1, out=r), overlap * defined, band.by_lf(met))
 
     @cached_property
     def n_votes(self) -> np.ndarray:
@@ -138,7 +167,8 @@ class Pairs:
     def precision_given(self, r: np.ndarray) -> np.ndarray:
         """The same for pairs correlated by `r`: among many classes, agreement that is not rare varies more."""
         lift = np.where(self.both_rules, 0, np.maximum(r, 0))
-        factor = lift / self._shared_directions + 1
+        factor = lift / self._shared_directions
+        factor += 1
         lift += 1
         return np.multiply(self.precision, np.divide(lift, factor, out=factor), out=factor)
 
@@ -146,14 +176,10 @@ class Pairs:
     def _shared_directions(self) -> np.ndarray:
         """The mean squared cosine between a vote of one LF and a vote of the other."""
         shares = self.census.counts[self.lfs, 1:] / self.n_votes[:, None]
-        return np.maximum(shares @ self.columns.cosines[1:, 1:] ** 2 @ shares.T, 1e-12)
+        return np.maximum(self.product(shares @ self.columns.cosines[1:, 1:] ** 2, shares), 1e-12)
 
 
-def _kappa(census: Census, lfs: np.ndarray, alike: np.ndarray) -> np.ndarray:
-    """`alike` counts a row on which both LFs vote once, and twice if they agree."""
-    counts, n_votes, rules = census.counts[lfs], census.n_votes[lfs], census.rules[lfs]
-    differ = n_votes[:, None] + n_votes - alike
-    # Two workers may agree on a few rows by luck. Rules that fire on the same few rows cannot.
-    differ += _UNSEEN_DISSENT * ~np.outer(rules, rules)
-    differ /= np.maximum(census.n_rows - counts / census.n_rows @ counts.T, 1e-12)
-    return 1 - differ
+def make_room(source: Source, columns: Columns) -> None:
+    """The work on many pairs needs as much memory as the encoded rows, so the two take turns."""
+    if len(columns.owner) > _MANY_COLUMNS:
+        source.release()

@@ -18,7 +18,7 @@ from pgmws.selection.dependence import confirm_dependence, exponents, find_copie
 from pgmws.selection.gate import GatedModel, gate_members
 from pgmws.selection.hints import Hints
 from pgmws.selection.latent import TRIAL_TOLERANCE, LatentModel, Solution
-from pgmws.selection.pairs import Pairs
+from pgmws.selection.pairs import Pairs, make_room
 from pgmws.selection.vote import weighted_vote
 
 # Rules fire together for many reasons besides the label, so the burden of proof on them is the heaviest.
@@ -26,7 +26,6 @@ BURDEN_OF_PROOF = 5.0  # in log odds: 150 to 1, "very strong" on the scale of Ka
 MAX_CLUSTERING = 1.1  # of the errors on a row; shared exponents alone leave a few percent
 MAX_MISFIT = 0.1  # unexplained correlation, as a share of all, that no margin of proof excuses
 MIN_SOURCES = 2.5  # accuracies are identified by three independent LFs, and not by two
-_MANY_LFS = 512  # encoding their votes again costs little beside counting their pairs
 
 
 class Trial(NamedTuple):
@@ -58,8 +57,7 @@ class Study:
         census = Census.take(problem.source, problem.tree)
         require_votes(census.counts)
         pairs = Pairs.observe(problem.source, census)
-        _make_room(problem, pairs)
-        stated = np.broadcast_to(0.0, pairs.kappa.shape)
+        stated = np.broadcast_to(pairs.columns.dtype(0), (len(pairs.lfs),) * 2)
         if not nx.is_empty(problem.graph):
             stated = confirm_dependence(pairs, nx.to_numpy_array(problem.graph, pairs.names, weight=None) > 0)
         return cls(problem, hints, census, pairs, stated)
@@ -186,7 +184,7 @@ class Study:
 
     def _misfit(self, model: LatentModel, params: Params, dependence: np.ndarray) -> checks.Misfit:
         pairs = self._observing(model.selective)
-        _make_room(self.problem, pairs)
+        make_room(self.problem.source, pairs.columns)
         return checks.vote_misfit(pairs, params, self.declared | (dependence > 0), model.exponents)
 
     def _first_counts(self, model: LatentModel) -> Counts:
@@ -212,9 +210,3 @@ class Study:
         ):
             return 0.0
         return BURDEN_OF_PROOF * self.rule_share
-
-
-def _make_room(problem: Problem, pairs: Pairs) -> None:
-    """The work on many pairs needs as much memory as the encoded rows, so the two take turns."""
-    if len(pairs.lfs) > _MANY_LFS:
-        problem.source.release()

@@ -119,7 +119,11 @@ class CentralMoments:
 
     def group_contrasts(self, values: np.ndarray) -> np.ndarray:
         """Turn a linear function of the columns, (d, r), into that of each group's contrasts, (groups, c, r)."""
-        return self.by_group(self.contrast[:, :, None] * values[:, None, :])
+        columns, c = np.nonzero(self.contrast)
+        shape = self.group.max() + 1, self.contrast.shape[1]
+        cells = self.group[columns] * shape[1] + c, columns
+        summer = sparse.csr_array((self.contrast[columns, c], cells), (shape[0] * shape[1], len(values)))
+        return (summer @ values).reshape(*shape, -1)
 
     @cached_property
     def voting_groups(self) -> np.ndarray:
