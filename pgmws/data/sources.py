@@ -90,10 +90,13 @@ class InMemory(Source):
         return total(map_in_threads(partial(self._visit, statistic), self.chunks))
 
     def _visit(self, statistic: Callable[[Votes], T], chunk: Votes) -> T:
-        """The first chunks keep their encodings for the next pass, as far as there is room."""
-        result, rows_so_far = statistic(chunk), chunk.first_row - self.votes.first_row + len(chunk)
-        if sum(kept.nbytes for kept in chunk.encodings.values()) * rows_so_far > self._room * len(chunk):
-            chunk.encodings.clear()
+        """Where room is short, the encodings are shrunk, and only the first chunks keep theirs."""
+        result, kept, room = statistic(chunk), chunk.encodings, self._room * len(chunk)
+        for name, encoding in list(kept.items()):
+            if encoding.nbytes * len(self.votes) > room:
+                kept[name] = encoding.shrunk()
+            if kept[name].nbytes * (chunk.first_row - self.votes.first_row + len(chunk)) > room:
+                del kept[name]
         return result
 
     @cached_property
@@ -291,7 +294,9 @@ def split(votes: Votes, cost: int = 1, *, summed: bool = True) -> Iterator[Votes
     """Yield consecutive chunks of bounded size, for sums or not; at least one, even if it is empty."""
     votes = _thinned(votes)
     n, m = votes.shape
-    per_row = (4 * votes.matrix.nnz // max(n, 1) if votes.is_sparse else m) + 4 * votes.n_classes
+    # The more states there are, the fewer LFs share one code of a pass.
+    dense_cells = m * min(votes.schema.n_states.bit_length(), 4) // 2
+    per_row = (4 * votes.matrix.nnz // max(n, 1) if votes.is_sparse else dense_cells) + 4 * votes.n_classes
     cells = min(max(n * per_row // _LEAST_CHUNKS, _LEAST_CELLS), CHUNK_CELLS)
     rows = max(cells // (cost * per_row), 1)
     if summed:  # a chunk's statistics are as large as the model, so a large model needs large chunks

@@ -92,7 +92,7 @@ class Votes(_Operators):
 
     @cached_property
     def encodings(self) -> dict[Any, Any]:
-        """Room to keep an encoding of these rows, which knows its `nbytes`, from one pass to the next."""
+        """Room to keep encodings of these rows from one pass to the next. Each has `nbytes` and `shrunk()`."""
         return {}
 
     def states(self) -> Any:
@@ -130,9 +130,7 @@ class Votes(_Operators):
         """Return each distinct row (with its gold) once, weighted by how often it occurs."""
         from pandas import factorize
 
-        group, found = factorize(
-            self._keys(), size_hint=1
-        )  # by hashing, where np.unique would sort every row
+        group, found = factorize(self._keys(), size_hint=1)  # np.unique would sort every row
         examples, order = (
             np.empty(len(found), int),
             found.argsort(),
@@ -181,8 +179,22 @@ class Votes(_Operators):
 
 def csr_view(data: np.ndarray, columns: np.ndarray, row_starts: np.ndarray, width: int) -> sparse.csr_array:
     """Return the sparse matrix on these very arrays. SciPy's constructor copies a small part of a large one."""
-    matrix = sparse.csr_array((len(row_starts) - 1, width), dtype=data.dtype)
-    matrix.data, matrix.indices, matrix.indptr = data, columns, row_starts
+    return _view(sparse.csr_array, (len(row_starts) - 1, width), data, columns, row_starts)
+
+
+def transposed_view(matrix: Any) -> Any:
+    """Return ``matrix.T``, for the same reason on its very arrays."""
+    if not sparse.issparse(matrix):
+        return matrix.T
+    kind = sparse.csc_array if matrix.format == "csr" else sparse.csr_array
+    return _view(kind, matrix.shape[::-1], matrix.data, matrix.indices, matrix.indptr)
+
+
+def _view(
+    kind: type, shape: tuple[int, int], data: np.ndarray, indices: np.ndarray, starts: np.ndarray
+) -> Any:
+    matrix = kind(shape, dtype=data.dtype)
+    matrix.data, matrix.indices, matrix.indptr = data, indices, starts
     return matrix
 
 

@@ -12,6 +12,7 @@ from scipy import sparse
 from pgmws.data.parallel import work_blocks
 from pgmws.graph import CliqueTree
 
+_LONG_ROW = 32  # codes; broadcasting over shorter rows is slow
 _BAND = 8  # about the bundles in one matrix product, which multiplies the zeros between them too
 
 
@@ -41,8 +42,8 @@ class Bundles:
         for lfs, bundles, place_values in self._bands:
             for rows in work_blocks(len(votes), len(place_values), votes.size):
                 codes[rows, bundles] = votes[rows, lfs].astype(np.float32) @ place_values
-        # Broadcasting over short rows is slow.
-        codes += np.frombuffer(self._silent_codes * len(votes), np.int32).reshape(codes.shape)
+        offsets = self._silent_codes * (len(votes) if len(self.members) < _LONG_ROW else 1)
+        codes += np.frombuffer(offsets, np.int32).reshape(-1, len(self.members))
         return codes
 
     @cached_property

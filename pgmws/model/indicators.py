@@ -6,7 +6,8 @@ neighbouring LFs are read as one number, so that a row has one entry for each bu
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import count
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.votes import Votes, csr_view
+from pgmws.data.votes import Votes, csr_view, transposed_view
 from pgmws.graph import CliqueTree
 from pgmws.model.bundles import Bundles, bundle_lone_lfs
 
@@ -23,6 +24,8 @@ _ROWS_PER_CODE = 16  # with fewer, filling a bundle's table costs more than it s
 _SMALL_CELLS = 2**14  # a matrix this small is multiplied densely in less time than SciPy takes to start
 _SPARSE_BELOW = 0.5  # votes in a bundle, under which listing the votes is shorter
 _FEW_VECTORS = 5  # SciPy multiplies by up to this many faster one at a time
+
+_shared_ones = np.ones(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +43,12 @@ class Indicators:
     def scores(self, terms: np.ndarray) -> np.ndarray:
         """Return (X @ terms).T, shape (k, n_rows). A column of zeros costs nothing."""
         by_code = terms if self.patterns_of_code is None else self.patterns_of_code @ terms
+        rows = _widened(self.rows)
         if not self._one_at_a_time(by_code.shape[1]):
-            return by_code.T @ self.rows.T if self._is_small else (self.rows @ by_code).T
-        scores = np.empty((by_code.shape[1], self.rows.shape[0]))
+            return by_code.T @ rows.T if self._is_small else (rows @ by_code).T
+        scores = np.empty((by_code.shape[1], rows.shape[0]))
         for y, column in enumerate(by_code.T):
-            scores[y] = self.rows @ column if column.any() else 0
+            scores[y] = rows @ column if column.any() else 0
         return scores
 
     def counts(self, shares: np.ndarray, *, whole: bool = False) -> np.ndarray:
@@ -60,9 +64,18 @@ class Indicators:
 
     def matrix(self) -> sparse.csr_array:
         """Return X itself."""
-        return sparse.csr_array(
-            self.rows if self.patterns_of_code is None else self.rows @ self.patterns_of_code
-        )
+        rows = _widened(self.rows)
+        return sparse.csr_array(rows if self.patterns_of_code is None else rows @ self.patterns_of_code)
+
+    def shrunk(self) -> Indicators:
+        """Return the same in half the room, if its indices fit in two bytes. Each product widens them again."""
+        if (
+            self._is_small
+            or self.rows.indices.dtype == np.uint16
+            or self.rows.indices.max(initial=0) >= 2**16
+        ):
+            return self
+        return replace(self, rows=_with_index_type(self.rows, np.uint16))
 
     @cached_property
     def nbytes(self) -> int:
@@ -78,11 +91,12 @@ class Indicators:
 
     def _count(self, by_row: np.ndarray) -> np.ndarray:
         columns, codes_of_pattern = self._transposed
-        return columns @ by_row if codes_of_pattern is None else codes_of_pattern @ (columns @ by_row)
+        by_code = _widened(columns) @ by_row
+        return by_code if codes_of_pattern is None else codes_of_pattern @ by_code
 
     @cached_property
     def _transposed(self) -> tuple[Any, Any]:
-        return self.rows.T, None if self.patterns_of_code is None else self.patterns_of_code.T
+        return transposed_view(self.rows), None if self.patterns_of_code is None else self.patterns_of_code.T
 
     @cached_property
     def _totals(self) -> np.ndarray:
@@ -108,6 +122,17 @@ def linked_patterns(chunk: Votes, tree: CliqueTree) -> sparse.csr_array:
     if chunk.is_sparse:
         return indicators(chunk, tree).matrix()[:, tree.offsets[tree.n_lone] :]
     return _ones_at_codes(chunk, _linked_bundles(tree))
+
+
+def _widened(rows: Any) -> Any:
+    is_shrunk = not isinstance(rows, np.ndarray) and rows.indices.dtype == np.uint16
+    return _with_index_type(rows, rows.indptr.dtype) if is_shrunk else rows
+
+
+def _with_index_type(matrix: Any, dtype: Any) -> Any:
+    twin = copy(matrix)
+    twin.indices = matrix.indices.astype(dtype)
+    return twin
 
 
 def _encode_sparse(chunk: Votes, tree: CliqueTree) -> Indicators:
@@ -140,13 +165,10 @@ def _ones_at_codes(chunk: Votes, bundles: Bundles) -> sparse.csr_array:
 
 def _ones(size: int) -> np.ndarray:
     """All chunks share these values, which would otherwise take more room than the votes."""
-    step = 2 ** max(size.bit_length() - 3, 0)  # chunks of nearly one size ask for the same
-    return _shared_ones(-(-size // step) * step)[:size]
-
-
-@lru_cache(maxsize=2)
-def _shared_ones(size: int) -> np.ndarray:
-    return np.ones(size)
+    global _shared_ones
+    if len(ones := _shared_ones) < size:
+        ones = _shared_ones = np.ones(size + size // 16)  # the next chunk may have a few more votes
+    return ones[:size]
 
 
 @lru_cache(maxsize=8)

@@ -18,7 +18,9 @@ from pgmws.graph import CliqueTree, group_pairs, group_sums
 from pgmws.model.fit import require_votes
 from pgmws.model.gram import dense
 
-_LANCZOS_SIZE = 300  # rows for each wanted vector, from which iterating beats a full decomposition
+_LANCZOS_SIZE = (
+    75  # iterating beats a full decomposition from this many rows for each wanted vector, plus three
+)
 _BLOCK_CELLS = 2**16  # of the covariance at a time; whole, it would take four times the room of the counts
 MAX_COLUMNS = 5_000  # their covariance takes 200 MB, and inverting it a few seconds
 
@@ -231,6 +233,6 @@ def pair_sums(values: np.ndarray) -> np.ndarray:
 def leading_eigenpairs(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the largest eigenvalues, in rising order, and their vectors."""
     d = len(symmetric)
-    if d < _LANCZOS_SIZE * count or not symmetric.any():
+    if d < _LANCZOS_SIZE * (count + 3) or not symmetric.any():
         return linalg.eigh(symmetric, subset_by_index=(max(d - count, 0), d - 1))
     return eigsh(symmetric, count, which="LA", v0=np.random.default_rng(0).random(d), tol=1e-10)
