@@ -27,8 +27,7 @@ T = TypeVar("T")
 CHUNK_CELLS = 2**21  # votes plus class scores in one chunk: in the cache, and seldom waiting for Python
 _LEAST_CHUNKS = 6  # so that the work on a few of them at once takes less room than the votes
 _LEAST_CELLS = 3 * 2**18  # in a chunk, or starting it would cost as much as the work
-_ROWS_PER_LF = 4  # in a chunk of many LFs, whose statistics on pairs would otherwise cost more than its votes
-_MOST_CELLS = 2  # times CHUNK_CELLS, for that reason
+_CELLS_PER_VOTE = 6  # a sparse vote takes the room and the work of this many dense cells
 _WORD_ROWS = 64  # rows are packed into words of bits, so chunks hold whole words
 SPARSE_BELOW = 0.08  # the density under which visiting each vote beats visiting each cell
 _ENCODING_SHARE = 2 / 3  # of the bytes of the votes and their probabilities; a pass encodes the rest anew
@@ -296,12 +295,14 @@ def split(votes: Votes, cost: int = 1, *, summed: bool = True) -> Iterator[Votes
     n, m = votes.shape
     # The more states there are, the fewer LFs share one code of a pass.
     dense_cells = m * min(votes.schema.n_states.bit_length(), 4) // 2
-    per_row = (4 * votes.matrix.nnz // max(n, 1) if votes.is_sparse else dense_cells) + 4 * votes.n_classes
+    per_row = (
+        _CELLS_PER_VOTE * votes.matrix.nnz // max(n, 1) if votes.is_sparse else dense_cells
+    ) + 4 * votes.n_classes
     cells = min(max(n * per_row // _LEAST_CHUNKS, _LEAST_CELLS), CHUNK_CELLS)
     rows = max(cells // (cost * per_row), 1)
     if summed:  # a chunk's statistics are as large as the model, so a large model needs large chunks
         table_cells = m * votes.schema.n_states * votes.n_classes
-        rows = max(rows, 4 * table_cells // per_row, min(_ROWS_PER_LF * m, _MOST_CELLS * rows))
+        rows = max(rows, 4 * table_cells // per_row)
     if n > rows:  # an even number of equal chunks keeps the threads busy to the end
         rows = ceil(n / (2 * ceil(n / (2 * rows))) / _WORD_ROWS) * _WORD_ROWS
     for start in range(0, max(n, 1), rows):
