@@ -32,7 +32,7 @@ class RobustPCA(CalibratedLearner):
     penalty : float, optional
         eta, the weight of both penalties. By default ``2 sqrt(log(m) / n) / gamma``.
     gamma : float, optional
-        The sparse part's share of it. By default ``1 / sqrt(d)`` for d columns, and more below nine LFs.
+        The sparse part's share of it. By default ``(m d)^(-1/4)`` for d columns, and more below nine LFs.
         With too much, the low rank swallows cliques.
     solver : {"admm", "cvxpy"}
         "cvxpy" is the slow reference.
@@ -50,7 +50,8 @@ class RobustPCA(CalibratedLearner):
     columns_ : tuple
         The LF that each of the d columns belongs to. Constant LFs and second copies have none.
     rank_ : int
-        The rank of B. The label accounts for k - 1; more means that B has taken a clique from the graph.
+        The rank of B. The label accounts for k - 1; more means that B has taken part of a clique or,
+        with ten classes or more, some noise.
     effective_rank_ : float
         tr C / ||C||. The lower it is, the fewer rows the method needs.
     penalty_, gamma_, objective_ : float
@@ -136,7 +137,9 @@ class RobustPCA(CalibratedLearner):
         covariance = (1 - shrinkage) * survey.source.sum(columns.gram) / n + shrinkage * np.eye(d)
         # S keeps a clique of c LFs while gamma < 1 / (c - 1), but it takes the label's part as well
         # unless gamma passes about 4 / m, which is what decides among few LFs.
-        gamma = self.gamma or max(m**-0.5, 4 / (2 * m - 5)) * np.sqrt(m / d)
+        # With w columns to an LF, both limits grow as sqrt(w). The noise floor adds to a block's price
+        # about w / 3 times its penalty, and the fourth root keeps their sum in step with the limits.
+        gamma = self.gamma or max(m**-0.5, 4 / (2 * m - 5)) * (m / d) ** 0.25
         eta = float(self.penalty or 2 * np.sqrt(np.log(m) / min(n, MAX_USEFUL_ROWS)) / gamma)
         sparse_penalties = (eta * gamma + _noise_floor(columns, n)) * (1 - np.eye(m))
         self.gamma_ = float(gamma)

@@ -49,6 +49,12 @@ def test_covariance_is_the_shrunk_correlation_of_signed_votes(L):
     assert fitted.columns_ == tuple(range(12))
 
 
+@pytest.mark.parametrize(("n", "m", "k"), [(50_000, 10, 5), (3_000, 10, 10), (3_000, 20, 20)])
+def test_many_classes_bring_no_false_edges(n, m, k):
+    planted = synthetic.cliques(n, m, sizes=[2, 3], n_classes=k, accuracy=(0.3, 0.55), random_state=7)
+    assert set(RobustPCA().fit(planted.L).graph_.edges) == set(planted.graph.edges)
+
+
 @pytest.mark.parametrize("n_classes", [2, 3, 5])
 def test_rank_is_that_of_the_label(n_classes):
     L = synthetic.cliques(5_000, 16, n_classes=n_classes, random_state=0).L
