@@ -13,6 +13,7 @@ from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from pgmws.data.schema import Schema
 from pgmws.data.sources import add
@@ -23,6 +24,7 @@ from pgmws.structure.kinds import OUTCOME_FACTORS, outcomes
 from pgmws.structure.survey import state_blocks, state_indicators
 
 LOG_FLOOR = -25.0  # of a chance; a product of three such is still a float32
+_MANY_STATES = 32  # from here, so few indicators are one that a sparse product is quicker
 
 
 class Gradient(NamedTuple):
@@ -79,7 +81,7 @@ class Conditionals:
         w, typed = len(X), len(self.kinds) > 1
         said = self._own_by_class @ X  # each LF's part of the scores, (w, k, rows)
         scores = said.sum(axis=0) + self.classes[:, None].astype(np.float32)
-        pull = (self._similar @ X.reshape(w, -1)).reshape(X.shape)  # towards its neighbours' states
+        pull = self._pull(X)
         if typed:
             seen = (self._outcomes[:, None] @ X).reshape(len(scores), 3 * w, -1)  # (k, w * 3, rows)
             push = self._outcome_weights @ seen
@@ -101,7 +103,7 @@ class Conditionals:
 
         surprise = by_class.sum(axis=0) + (alone - (w + 1) * posterior) * weights  # the label, votes left out
         own = counts + X @ (surprise - by_class).transpose(0, 2, 1)
-        agreements = (by_state - X * weights).reshape(w, -1) @ X.reshape(w, -1).T
+        agreements = _with_states(by_state - X * weights, X)
         pairs = [agreements + agreements.T]
         if typed:
             # A factor counts as observed in every other LF's conditional, and as tried in its own two.
@@ -111,6 +113,16 @@ class Conditionals:
             pairs += [np.einsum("aobp,op->ab", together, OUTCOME_FACTORS[kind]) for kind in self.kinds[1:]]
         loss = (log_total.sum(axis=0) - log_observed) @ weights.astype(float)
         return Gradient(loss, surprise.sum(axis=1), own, np.array(pairs))
+
+    def _pull(self, X: np.ndarray) -> np.ndarray:
+        """Return the weight towards each state that an LF's neighbours give."""
+        ends, weights = self._similar
+        pulled = (weights @ X[ends].reshape(len(weights), X[0].size)).reshape(-1, *X.shape[1:])
+        if len(weights) == len(X):
+            return pulled
+        pull = np.zeros_like(X)
+        pull[ends] = pulled
+        return pull
 
     def _try_similar(
         self, without: np.ndarray, pull: np.ndarray, weights: np.ndarray
@@ -156,8 +168,11 @@ class Conditionals:
         return table.reshape(self.own.shape), shift
 
     @cached_property
-    def _similar(self) -> np.ndarray:
-        return (self.pairs[0] + self.pairs[0].T).astype(np.float32)
+    def _similar(self) -> tuple[np.ndarray | slice, np.ndarray]:
+        """The LFs that have a weight, and their weights."""
+        weights = (self.pairs[0] + self.pairs[0].T).astype(np.float32)
+        ends = weights.any(axis=0)
+        return (slice(None), weights) if ends.all() else (ends, weights[np.ix_(ends, ends)])
 
     @cached_property
     def _outcomes(self) -> np.ndarray:
@@ -176,6 +191,15 @@ def evidence_of_others(lone: CliqueTree, log_tables: np.ndarray, lfs: np.ndarray
     terms = log_tables.copy()
     terms[lfs] = 0
     return Evidence(lone, np.zeros(terms.shape[2]), lone.spread(terms))
+
+
+def _with_states(values: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """Return the sum over the rows of ``values[a, state of b]``, shape (w, w)."""
+    w, n_states, _ = X.shape
+    if n_states < _MANY_STATES:
+        return values.reshape(w, -1) @ X.reshape(w, -1).T
+    votes = sparse.csr_array(X[:, 1:].reshape(w, -1) > 0)
+    return values[:, 0] @ X[:, 0].T + (votes @ values[:, 1:].reshape(w, -1).T).T
 
 
 def _normalised(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -55,7 +55,9 @@ def test_loss_is_that_of_the_enumerated_joint(kinds):
 
 @pytest.mark.parametrize("kinds", [KINDS[:1], KINDS])
 @pytest.mark.parametrize("field", ["classes", "own", "pairs"])
-def test_gradient_matches_finite_differences(kinds, field):
+@pytest.mark.parametrize("many_states", [2, 32], ids=["sparse products", "dense products"])
+def test_gradient_matches_finite_differences(kinds, field, many_states, monkeypatch):
+    monkeypatch.setattr("pgmws.structure.conditionals._MANY_STATES", many_states)
     rng, lfs = np.random.default_rng(0), np.arange(4)
     loss = penalised_loss(synthetic.independent(300, 6, n_classes=3, random_state=0).L, kinds)
     among = np.pad(1 - np.eye(4), (0, 2))
