@@ -1,42 +1,61 @@
 """A fit and prediction allocates at most twice its input plus output, once the rows outweigh the model."""
 
-import tracemalloc
+from functools import partial
 
+import numpy as np
 import pytest
-from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from benchmarks.scale import dense, thin
+from benchmarks.scale import FORMS, allocation, dense, in_form, thin
 from pgmws import LabelModel
-from pgmws.estimators import EM, InverseCovariance, MajorityVote, Triplets
+from pgmws.estimators import EBCC, EM, IBCC, FactorGraph, InverseCovariance, MajorityVote, Spectral, Triplets
 
 pytestmark = pytest.mark.filterwarnings("ignore::pgmws.FitWarning")
 
 
-def allocated_over_needed(kind, L):
-    kind().fit_predict_proba(dense(100, 5)[0])  # imports are no part of a fit
-    with threadpool_limits(2):  # each thread has a few megabytes of work space
-        tracemalloc.start()
-        try:
-            proba = kind().fit_predict_proba(L)
-            peak = tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-    parts = (L.data, L.indices, L.indptr) if sparse.issparse(L) else (L,)
-    return peak / sum(part.nbytes for part in (*parts, proba))
+@pytest.fixture
+def ratio(monkeypatch):
+    def allocated_over_needed(kind, L, threads=2):
+        monkeypatch.setattr("pgmws.model.indicators._shared_ones", np.ones(0))  # as in a new process
+        with threadpool_limits(threads):
+            allocated, needed = allocation(kind(), L)
+        return allocated / needed
+
+    return allocated_over_needed
 
 
-@pytest.mark.parametrize("shape", [(300_000, 50), (100_000, 300)], ids=str)
-def test_dense_votes(shape):
-    L, _ = dense(*shape)
-    for kind in MajorityVote, Triplets, InverseCovariance, EM, LabelModel:
-        assert allocated_over_needed(kind, L) < 2, kind
+def test_every_estimator_on_a_few_megabytes(ratio):
+    L, _ = dense(100_000, 30)
+    subtypes = partial(EBCC, n_init=2, random_state=0)
+    for kind in (
+        MajorityVote,
+        Triplets,
+        InverseCovariance,
+        EM,
+        Spectral,
+        FactorGraph,
+        IBCC,
+        subtypes,
+        LabelModel,
+    ):
+        assert ratio(kind, L) < 2, kind
 
 
-def test_the_pairs_of_many_lfs():
-    assert allocated_over_needed(LabelModel, dense(100_000, 700)[0]) < 2
+def test_a_machine_with_many_cores(ratio):
+    assert ratio(LabelModel, dense(300_000, 50)[0], threads=32) < 2
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_votes(ratio, form):
+    assert ratio(EM, in_form(form, 400_000, 15)[0]) < 2
+
+
+@pytest.mark.parametrize("shape", [(1_000_000, 5), (40_000, 700), (60_000, 100, 10)], ids=str)
+@pytest.mark.parametrize("kind", [Triplets, LabelModel])
+def test_few_lfs_many_lfs_and_many_classes(ratio, kind, shape):
+    assert ratio(kind, dense(*shape)[0]) < 2
 
 
 @pytest.mark.parametrize("kind", [MajorityVote, EM, LabelModel])
-def test_a_sparse_crowd(kind):
-    assert allocated_over_needed(kind, thin(1_000_000, 10_000, 2, 5)[0]) < 2
+def test_a_sparse_crowd(ratio, kind):
+    assert ratio(kind, thin(1_000_000, 10_000, 2, 5)[0]) < 2

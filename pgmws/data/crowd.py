@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from pgmws.data.coding import Expected, encode
-from pgmws.data.grid import Grid, plain, to_array
+from pgmws.data.grid import Grid, for_pandas, plain, to_array
 from pgmws.data.votes import Votes, csr_view
 
 Repeats = Literal["error", "first", "last"]
@@ -102,9 +102,10 @@ def answer_columns(columns: Sequence[Hashable]) -> tuple[Hashable, Hashable, Has
 def _ids(values: Any, kind: str) -> tuple[np.ndarray, np.ndarray]:
     import pandas as pd
 
-    if nw.dependencies.is_into_series(values):
-        values = nw.from_native(values, series_only=True).to_pandas()
-    positions, ids = pd.factorize(values if isinstance(values, pd.Series) else to_array(values), size_hint=1)
+    if not isinstance(values, pd.Series):
+        column = nw.from_native(values, series_only=True, pass_through=True)
+        values = for_pandas(column) if isinstance(column, nw.Series) else to_array(values)
+    positions, ids = pd.factorize(values, size_hint=1)
     if (positions < 0).any():
         raise ValueError(
             f"The answer in row {int(np.argmax(positions < 0))} has no {kind}. Fill it in, or drop the row."

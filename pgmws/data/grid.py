@@ -55,7 +55,7 @@ class Grid:
     def item(self, position: int) -> Any:
         """Return the value at a position in the flattened grid."""
         if isinstance(self._values, np.ndarray):
-            return plain(self._values.flat[position])
+            return plain(np.asarray(self._values).flat[position])
         i, j = divmod(position, len(self._values))
         return plain(self._values[j][i : i + 1].to_numpy()[0])
 
@@ -126,6 +126,12 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def for_pandas(values: Any) -> Any:
+    """Return flat values to factorize. pandas reads a column of names as it is stored, making no strings."""
+    holds_names = isinstance(values, nw.Series) and values.dtype in (nw.String, nw.Categorical, nw.Enum)
+    return values.to_pandas() if holds_names else _to_numpy(values).ravel()
+
+
 def _holds_numbers(column: nw.Series[Any]) -> bool:
     dtype = column.dtype
     return dtype.is_integer() or dtype.is_float() or (dtype == nw.Boolean and not column.null_count())
@@ -138,9 +144,7 @@ def _to_numpy(piece: Any) -> np.ndarray:
 def _factorize(piece: Any) -> tuple[np.ndarray, Any]:
     import pandas as pd
 
-    # pandas reads a column of names as it is stored, without making a string of each.
-    holds_names = isinstance(piece, nw.Series) and piece.dtype in (nw.String, nw.Categorical, nw.Enum)
-    flat = piece.to_pandas() if holds_names else _to_numpy(piece).ravel()
+    flat = for_pandas(piece)
     try:
         return pd.factorize(flat, size_hint=1)  # by default it makes room for every value to differ
     except TypeError:  # a set or a list of classes cannot be hashed

@@ -61,10 +61,13 @@ def serial_blas() -> Iterator[int]:
 
 def _map_in_pool(function: Callable[[S], T], items: Sequence[S], threads: int) -> Iterator[T]:
     running: deque[Future[T]] = deque()
+    # Items under way take memory, so however many cores there are, most of the items wait.
+    at_work = max(len(items) // 3, 2)
+    most_under_way = threads + 1 if threads <= at_work else at_work
     try:
         for item in items:
             running.append(_pool(threads).submit(function, item))
-            if len(running) > threads:  # bounds the results that wait in memory
+            if len(running) >= most_under_way:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

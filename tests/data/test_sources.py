@@ -9,9 +9,10 @@ import pytest
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from pgmws import as_votes
+from pgmws import as_votes, synthetic
 from pgmws.data.parallel import map_in_threads
 from pgmws.data.sources import InMemory, total
+from pgmws.estimators import EM
 
 
 def test_narrow_counts_do_not_overflow_and_no_part_is_overwritten():
@@ -57,3 +58,13 @@ def test_a_forked_process_gets_threads_of_its_own():
         child.start()
         child.join(60)
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+@pytest.mark.parametrize("coverage", [0.7, 0.05])
+def test_a_fit_is_the_same_however_little_room_its_encodings_have(share, coverage, monkeypatch):
+    votes = synthetic.independent(6_000, 60, coverage=coverage, random_state=0).L
+    roomy = EM().fit_predict_proba(votes)
+    for name, value in {"CHUNK_CELLS": 20_000, "_LEAST_ENCODING_BYTES": 0, "_ENCODING_SHARE": share}.items():
+        monkeypatch.setattr(f"pgmws.data.sources.{name}", value)
+    np.testing.assert_allclose(EM().fit_predict_proba(votes), roomy, atol=1e-9)

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from pgmws import Params, as_votes, synthetic
 from pgmws.data.schema import Schema
-from pgmws.data.sources import InMemory
+from pgmws.data.sources import InMemory, total
 from pgmws.graph import CliqueTree
 from pgmws.model.factors import calibrate
 from pgmws.model.gram import dense, gram, one_hot, vote_gram
@@ -135,6 +135,19 @@ def test_packed_counts_reach_every_pair_of_columns(m, k):
     plain = (L[:, :, None] == np.arange(k)).reshape(300, -1).astype(np.float32)
     np.testing.assert_array_equal(dense(vote_gram(as_votes(L, k)).matrix()), plain.T @ plain)
     np.testing.assert_array_equal(gram(L > 0), (L > 0).T.astype(np.float32) @ (L > 0))
+
+
+@pytest.mark.parametrize("k", [21, 40])
+def test_counts_add_up_over_chunks_in_any_form(k):
+    L = np.random.default_rng(0).integers(-1, k, (2_400, 21))
+    L[:, 0], L[1_000:1_100, 2:] = 1, -1
+    plain = (L[:, :, None] == np.arange(k)).reshape(len(L), -1).astype(np.float32)
+    # Counts in a byte that pass 255 together, a nearly silent chunk, and full ones
+    parts = np.split(L, [250, 500, 750, 1_000, 1_100])
+    counts = total(vote_gram(as_votes(part, k)) for part in parts)
+    assert counts.folded.dtype == np.uint16
+    assert counts.plain.sum() > 0
+    np.testing.assert_array_equal(counts.matrix(), plain.T @ plain)
 
 
 def test_a_clique_tree_has_running_intersection_on_random_graphs():

@@ -1,5 +1,7 @@
 """The statistics behind the default model's choices, against direct computations."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
@@ -30,6 +32,26 @@ def test_correlations_are_pearson_on_the_rows_where_both_are_observed(world, cov
             np.corrcoef(signed[rows, a], signed[rows, b])[0, 1]
         )
     assert pairs.kappa[2, 3] == pytest.approx(cohen_kappa_score(L[:, 2], L[:, 3]))
+
+
+@pytest.mark.parametrize("m", [12, 300], ids=["double precision", "single precision"])
+def test_pairs_in_bands_are_those_of_the_plain_columns(m, monkeypatch):
+    monkeypatch.setattr("pgmws.selection.columns._BLOCK_CELLS", 100)
+    rng = np.random.default_rng(0)
+    L = np.where(
+        rng.random((2_000, m)) < 0.3, -1, rng.integers(0, 2, (2_000, 1)) ^ (rng.random((2_000, m)) < 0.2)
+    )
+    L[:, ::2] = np.where(L[:, ::2] == 1, 1, -1)
+    pairs, signed = observe(L), np.array([-1.0, 1.0, 0.0])[L]
+    observed = (L >= 0) | (np.arange(m) % 2 == 0)
+    for a, b in permutations([0, 1, 4, 5, m - 2, m - 1], 2):
+        rows = observed[:, a] & observed[:, b]
+        assert pairs.observed.overlap[a, b] == rows.sum()
+        assert pairs.observed.together[a, b] == ((L[:, a] >= 0) & (L[:, b] >= 0)).sum()
+        assert pairs.observed.votes[a, b] == pytest.approx(
+            np.corrcoef(signed[rows, a], signed[rows, b])[0, 1]
+        )
+    assert pairs.kappa[0, m - 2] == pytest.approx(cohen_kappa_score(L[:, 0], L[:, m - 2]))
 
 
 @pytest.mark.parametrize("k", [2, 6])
