@@ -12,9 +12,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
+from pgmws.data.chunks import CHUNK_CELLS
 from pgmws.data.grid import plain
 from pgmws.data.parallel import row_blocks
-from pgmws.data.sources import CHUNK_CELLS
 from pgmws.estimators.moments.triplets import triplet_loadings
 from pgmws.graph import as_graph, dependent_groups
 

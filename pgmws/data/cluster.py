@@ -12,11 +12,12 @@ import dask
 import dask.array as da
 import numpy as np
 
+from pgmws.data.chunks import split, total
 from pgmws.data.convert import as_votes, conform
 from pgmws.data.crowd import answer_columns
 from pgmws.data.grid import frozen
 from pgmws.data.schema import Schema
-from pgmws.data.sources import Source, check_gold_length, no_rows, split, total, with_gold
+from pgmws.data.sources import Source, check_gold_length, no_rows, with_gold
 from pgmws.data.votes import Votes
 
 T = TypeVar("T")

@@ -18,9 +18,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
+from pgmws.data.chunks import SPARSE_BELOW
 from pgmws.data.parallel import map_in_threads, serial_blas
 from pgmws.data.schema import Schema
-from pgmws.data.sources import SPARSE_BELOW
 from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
 from pgmws.model.indicators import indicators

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from pgmws.data.chunks import SPARSE_BELOW
 from pgmws.data.coding import Expected, encode
 from pgmws.data.grid import plain
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, Schema
-from pgmws.data.sources import SPARSE_BELOW
 from pgmws.data.votes import Votes
 from pgmws.labeling.functions import LabelingFunction, as_lfs
 from pgmws.labeling.records import Table, as_table

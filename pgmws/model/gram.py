@@ -9,8 +9,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
+from pgmws.data.chunks import total
 from pgmws.data.parallel import row_blocks
-from pgmws.data.sources import total
 from pgmws.data.votes import Votes, csr_view
 from pgmws.model.bits import common_bits, pack, pack_votes
 

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from pgmws.data.chunks import add
 from pgmws.data.schema import Schema
-from pgmws.data.sources import add
 from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
 from pgmws.model.inference import Evidence

@@ -9,8 +9,9 @@ import pytest
 from scipy import sparse
 
 from pgmws import Params, as_votes, synthetic
+from pgmws.data.chunks import total
 from pgmws.data.schema import Schema
-from pgmws.data.sources import InMemory, total
+from pgmws.data.sources import InMemory
 from pgmws.graph import CliqueTree
 from pgmws.model.factors import calibrate
 from pgmws.model.gram import dense, gram, one_hot, vote_gram

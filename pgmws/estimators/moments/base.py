@@ -10,8 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from pgmws.data.chunks import add
 from pgmws.data.parallel import serial_blas
-from pgmws.data.sources import InMemory, add, as_source, conform_source, no_rows
+from pgmws.data.sources import InMemory, as_source, conform_source, no_rows
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.moments.central import MAX_COLUMNS, CentralMoments, check_columns

@@ -93,14 +93,17 @@ def lf_loadings(moments: CentralMoments, aggregate: Aggregate, *, centred: bool 
     loadings = np.zeros((moments.schema.n_lfs, moments.contrast.shape[1]))
     for c in np.flatnonzero(moments.contrast.any(axis=0)).tolist():
         lfs, C = moments.contrast_products(c, centred=centred)
-        loadings[lfs, c] = triplet_loadings(C, moments.tree.component_of_lf[lfs], moments.n_rows, aggregate)
+        group = moments.tree.component_of_lf[lfs]
+        loadings[lfs, c] = triplet_loadings(C, group, moments.n_rows, aggregate, overwrite=True)
     return loadings
 
 
-def triplet_loadings(C: np.ndarray, group: np.ndarray, n_rows: float, aggregate: Aggregate) -> np.ndarray:
-    """Return u such that ``C[i, j]`` is about ``u[i] u[j]`` across groups, with a positive total. C is overwritten."""
+def triplet_loadings(
+    C: np.ndarray, group: np.ndarray, n_rows: float, aggregate: Aggregate, *, overwrite: bool = False
+) -> np.ndarray:
+    """Return u such that ``C[i, j]`` is about ``u[i] u[j]`` across groups, with a positive total."""
     spread = np.sqrt(np.maximum(C.diagonal(), 0))
-    scale, R = np.where(spread > 1e-6, spread, np.inf), C
+    scale, R = np.where(spread > 1e-6, spread, np.inf), C if overwrite else C.copy()
     for lfs in row_blocks(len(R), len(R), _BLOCK_CELLS):
         R[lfs] *= (group[lfs, None] != group) / np.outer(scale[lfs], scale)
     j, l = _strongest_pairs(R, max(_MIN_PAIRS, 2 * len(R)))  # noqa: E741
