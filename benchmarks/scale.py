@@ -107,12 +107,12 @@ JOBS: list[tuple[str, Draw, list[Any]]] = [
 ]
 
 
-def allocation(model: Any, L: Any) -> tuple[int, int]:
+def allocation(model: Any, L: Any, method: str = "predict_proba") -> tuple[int, int]:
     """Return the most bytes that a fit and prediction hold at once, and those of the input plus the output."""
-    model.fit_predict_proba(dense(100, 5)[0])  # imports are no part of a fit
+    model.fit(dense(100, 5)[0])  # imports are no part of a fit
     tracemalloc.start()
     try:
-        proba = model.fit_predict_proba(L)
+        proba = getattr(model.fit(L), method)(L)
         allocated = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

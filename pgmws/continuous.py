@@ -12,12 +12,12 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
-from pgmws.data.chunks import CHUNK_CELLS
 from pgmws.data.grid import plain
 from pgmws.data.parallel import row_blocks
 from pgmws.estimators.moments.triplets import triplet_loadings
 from pgmws.graph import as_graph, dependent_groups
 
+_BLOCK_CELLS = 2**16  # votes in double precision at a time, or as many as there are pairs of LFs
 _FEWEST_ROWS = 3  # any two points are perfectly correlated
 _CONSTANT = 1e-12  # a spread this small beside the values is rounding error
 
@@ -156,7 +156,9 @@ def pairwise_correlation(values: np.ndarray) -> tuple[np.ndarray, ...]:
     Standardising a pair on its own rows cancels most of the chance in which rows those are.
     """
     m = values.shape[1]
-    origin = np.nan_to_num(np.fmax.reduce(values, axis=0, initial=np.nan))  # keeps the sums of squares small
+    origin = np.nan_to_num(
+        np.fmax.reduce(values, axis=0, dtype=float, initial=np.nan)
+    )  # keeps the squares small
     overlaps, sums, squares, products = np.zeros((4, m, m))
     for rows in _chunks(values):
         voting = ~np.isnan(values[rows])
@@ -195,11 +197,12 @@ def _group_weights(voting: np.ndarray, gains: np.ndarray, noise: np.ndarray) -> 
 
 
 def _chunks(values: np.ndarray) -> list[slice]:
-    return row_blocks(len(values), values.shape[1], CHUNK_CELLS)
+    m = values.shape[1]
+    return row_blocks(len(values), m, max(_BLOCK_CELLS, m * m))
 
 
 def _read(L: Any) -> tuple[np.ndarray, tuple[Hashable, ...]]:
-    """Return the votes as floats, and the LFs' names."""
+    """Return the votes as numbers, which stay narrow if they are, and the LFs' names."""
     if sparse.issparse(L):
         raise ValueError(
             "In a sparse matrix a vote of 0 looks like an abstention. Give an array in which NaN abstains."
@@ -209,8 +212,9 @@ def _read(L: Any) -> tuple[np.ndarray, tuple[Hashable, ...]]:
         if nw.dependencies.is_into_dataframe(L):
             frame = nw.from_native(L, eager_only=True)
             names = tuple(map(plain, frame.columns))
-            L = np.column_stack([column.cast(nw.Float64).to_numpy() for column in frame.iter_columns()])
-        values: np.ndarray = np.ma.filled(np.ma.asarray(L, float), np.nan)
+            L = np.column_stack([_numbers(column) for column in frame.iter_columns()])
+        is_ready = type(L) is np.ndarray and L.dtype.kind in "biuf"
+        values: np.ndarray = L if is_ready else np.ma.filled(np.ma.asarray(L, float), np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(f"L must be a table of numbers, in which NaN or None abstains ({error}).") from None
     if values.ndim != 2 or not values.shape[1]:
@@ -218,12 +222,17 @@ def _read(L: Any) -> tuple[np.ndarray, tuple[Hashable, ...]]:
             f"L must have one row for each item and one column for each LF, but its shape is {values.shape}."
         )
     names = names or tuple(range(values.shape[1]))
-    if (infinite := np.isinf(values)).any():
-        i, j = np.argwhere(infinite)[0]
+    if any(np.isinf(values[rows]).any() for rows in _chunks(values)):
+        i, j = np.argwhere(np.isinf(values))[0]
         raise ValueError(
             f"LF {names[j]!r} votes {values[i, j]} in row {i}. Use a finite number, or NaN to abstain."
         )
     return values, names
+
+
+def _numbers(column: nw.Series[Any]) -> np.ndarray:
+    is_plain = column.dtype.is_integer() or column.dtype.is_float()
+    return (column if is_plain else column.cast(nw.Float64)).to_numpy()
 
 
 def _column_order(names: tuple[Hashable, ...], fitted: tuple[Hashable, ...]) -> list[int]:

@@ -8,17 +8,19 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.scale import FORMS, allocation, dense, in_form, thin
 from pgmws import LabelModel
+from pgmws.continuous import ContinuousLabelModel
 from pgmws.estimators import EBCC, EM, IBCC, FactorGraph, InverseCovariance, MajorityVote, Spectral, Triplets
+from pgmws.multilabel import MultilabelModel
 
 pytestmark = pytest.mark.filterwarnings("ignore::pgmws.FitWarning")
 
 
 @pytest.fixture
 def ratio(monkeypatch):
-    def allocated_over_needed(kind, L, threads=2):
+    def allocated_over_needed(kind, L, threads=2, **method):
         monkeypatch.setattr("pgmws.model.indicators._shared_ones", np.ones(0))  # as in a new process
         with threadpool_limits(threads):
-            allocated, needed = allocation(kind(), L)
+            allocated, needed = allocation(kind(), L, **method)
         return allocated / needed
 
     return allocated_over_needed
@@ -59,3 +61,11 @@ def test_few_lfs_many_lfs_and_many_classes(ratio, kind, shape):
 @pytest.mark.parametrize("kind", [MajorityVote, EM, LabelModel])
 def test_a_sparse_crowd(ratio, kind):
     assert ratio(kind, thin(1_000_000, 10_000, 2, 5)[0]) < 2
+
+
+def test_tags(ratio):
+    assert ratio(partial(MultilabelModel, other_tags="against"), dense(150_000, 30, 8)[0]) < 2
+
+
+def test_continuous_scores_in_one_byte(ratio):
+    assert ratio(ContinuousLabelModel, dense(150_000, 30, 5)[0], method="predict") < 2

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
@@ -157,7 +158,7 @@ class MultilabelModel(_Tagger):
         check_choice("other_tags", self.other_tags, ("abstain", "against"))
         if isinstance(L, Mapping):
             self.schema_, self.classes_ = None, np.array(list(L if self.tags is None else self.tags))
-            sources = {tag: as_source(votes, 2) for tag, votes in self._by_tag(L).items()}
+            sources = {tag: partial(as_source, votes, 2) for tag, votes in self._by_tag(L).items()}
         else:
             source, counts = self._read(L)
             source, against = source.compact(), self.other_tags == "against"
@@ -168,9 +169,10 @@ class MultilabelModel(_Tagger):
                 for code, tag in enumerate(self.classes_.tolist())
                 if counts[:, code].any()
             }
-            sources = {tag: view.of(source) for tag, view in self._views.items()}
+            sources = {tag: partial(view.of, source) for tag, view in self._views.items()}
         shares = self._given_shares()
-        fitted = {tag: self._fit_tag(source, shares.get(tag)) for tag, source in sources.items()}
+        # One tag's votes at a time, since each may take as much room as all of L.
+        fitted = {tag: self._fit_tag(make(), shares.get(tag)) for tag, make in sources.items()}
         self.models_ = {tag: model for tag, model in fitted.items() if model is not None}
         shares |= {tag: model.class_balance_[1] for tag, model in self.models_.items()}
         self.tag_balance_ = np.array([shares.get(tag, 0.0) for tag in self.classes_.tolist()])
@@ -182,16 +184,16 @@ class MultilabelModel(_Tagger):
         if self.schema_ is not None or not isinstance(L, Mapping):
             return self._source(L).map(self._proba)
         votes = self._by_tag(L)
-        return self._stacked(votes, len(next(iter(votes.values()))))
+        return self._stacked(votes.__getitem__, len(next(iter(votes.values()))))
 
     def _proba(self, chunk: Votes) -> np.ndarray:
-        return self._stacked({tag: view(chunk) for tag, view in self._views.items()}, len(chunk))
+        return self._stacked(lambda tag: self._views[tag](chunk), len(chunk))
 
-    def _stacked(self, votes: Mapping[Hashable, Any], n_rows: int) -> np.ndarray:
+    def _stacked(self, votes_on: Callable[[Hashable], Votes], n_rows: int) -> np.ndarray:
         proba = np.tile(self.tag_balance_, (n_rows, 1))
         for column, tag in enumerate(self.classes_.tolist()):
             if tag in self.models_:
-                proba[:, column] = self.models_[tag].predict_proba(votes[tag])[:, 1]
+                proba[:, column] = self.models_[tag].predict_proba(votes_on(tag))[:, 1]
         return proba
 
     def _by_tag(self, L: Mapping[Hashable, Any]) -> dict[Hashable, Votes]:
@@ -241,15 +243,15 @@ class _TagView:
     against: bool
 
     def __call__(self, chunk: Votes) -> Votes:
-        chunk = chunk.select(self.lfs)
+        chunk = chunk if len(self.lfs) == chunk.shape[1] else chunk.select(self.lfs)
         binary = np.full(chunk.schema.n_states, 0 if self.against else ABSTAIN, np.int8)  # by state
         binary[[0, self.code + 1]] = ABSTAIN, 1
-        states = chunk.states()
         if chunk.is_sparse:
+            states = chunk.matrix
             matrix = sparse.csr_array((binary[states.data] + 1, states.indices, states.indptr), states.shape)
             matrix.eliminate_zeros()
         else:
-            matrix = binary[states]
+            matrix = np.roll(binary, -1)[chunk.matrix]  # by code, so that -1 reads the last
         return Votes(matrix, Schema(chunk.names, (0, 1)), chunk.weights)
 
     def of(self, source: Source) -> Source:
@@ -275,7 +277,8 @@ class _Viewed(Source):
 
 
 def _count_votes(chunk: Votes) -> np.ndarray:
-    return np.bincount(chunk.entries()[2], minlength=2)
+    states = chunk.matrix.data if chunk.is_sparse else chunk.states()
+    return np.array([np.count_nonzero(states == state) for state in (1, 2)])
 
 
 def _most_voted(chunk: Votes) -> np.ndarray:
