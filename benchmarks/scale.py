@@ -67,6 +67,7 @@ FORMS: dict[str, Callable[[np.ndarray], Any]] = {
     "a frame of nullable Int8": lambda L: pd.DataFrame(L).astype("Int8").mask(L < 0),
     "a frame of categories": lambda L: pd.DataFrame(_named(L)).astype("category"),
     "an array of names": _named,
+    "lists of names": lambda L: np.array(["ham", "spam", ""], object)[L].tolist(),
     "a sparse matrix": lambda L: sparse.csr_array(L + 1),
     "a table of answers": _answers,
 }
@@ -118,6 +119,8 @@ def allocation(model: Any, L: Any, method: str = "predict_proba") -> tuple[int, 
         tracemalloc.stop()
     if isinstance(L, pd.DataFrame):
         return allocated, proba.nbytes + L.memory_usage().sum()
+    if isinstance(L, list):
+        return allocated, proba.nbytes + sum(map(sys.getsizeof, [L, *L]))
     parts = (L.data, L.indices, L.indptr) if sparse.issparse(L) else (L,)
     return allocated, sum(part.nbytes for part in (*parts, proba))
 

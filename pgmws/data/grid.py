@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 _PIECE_BYTES = 2**19  # the work on a piece stays in the cache
 _COLUMN_ROWS = 2**18  # in a piece of a column, which is slow to cut
+_PROBE_ROWS = 64  # of a list, to see whether it holds names
 _PIECES_IN_TASK = 8  # worth handing to a thread
 
 
@@ -46,11 +47,9 @@ class Grid:
     def as_is(self, dtype: np.dtype) -> np.ndarray | None:
         """Return the user's own array, if it has this type and is stored row by row."""
         values = self._values
-        return (
-            values
-            if type(values) is np.ndarray and values.dtype == dtype and values.flags.c_contiguous
-            else None
-        )
+        if type(values) is np.ndarray and values.dtype == dtype and values.flags.c_contiguous:
+            return values
+        return None
 
     def item(self, position: int) -> Any:
         """Return the value at a position in the flattened grid."""
@@ -112,6 +111,14 @@ class Grid:
 
 def to_array(values: Any) -> np.ndarray:
     """Return an array in which numbers that stand beside names are still numbers, and a masked value is None."""
+    if (
+        isinstance(values, list)
+        and len(values) > _PROBE_ROWS
+        and to_array(values[:_PROBE_ROWS]).dtype == object
+    ):
+        objects = np.array(values, dtype=object)  # NumPy would first make fixed-width text of every name
+        if objects.shape[1:] == np.shape(values[0]):  # uneven rows get their error below
+            return objects
     array = np.where(values.mask, np.array(None), values) if np.ma.is_masked(values) else np.asarray(values)
     return np.array(values, dtype=object) if array.dtype.kind in "US" else array
 

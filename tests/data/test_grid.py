@@ -66,3 +66,8 @@ def test_repeated_answers_in_any_order(repeats):
 def test_ids_keep_their_type():
     days = [date(2020, 1, 1), date(2020, 1, 2)]
     assert as_votes(pl.DataFrame({"item": days, "worker": "a", "label": [0, 1]})).items.tolist() == days
+
+
+def test_a_short_row_far_down_a_list_of_names():
+    with pytest.raises(ValueError, match="differ in length"):
+        as_votes([["a", "b"]] * 200 + [["a"]])
