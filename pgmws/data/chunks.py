@@ -24,7 +24,8 @@ def split(votes: Votes, cost: int = 1, *, summed: bool = True) -> Iterator[Votes
     """Yield consecutive chunks of bounded size, for sums or not; at least one, even if it is empty."""
     votes = thinned(votes)
     (n, m), per_row = votes.shape, _cells_per_row(votes)
-    cells = min(max(ceil(n / _LEAST_CHUNKS) * per_row, _LEAST_CELLS), CHUNK_CELLS)
+    share = n if n * per_row < 2 * _LEAST_CELLS else ceil(n / _LEAST_CHUNKS)
+    cells = min(max(share * per_row, _LEAST_CELLS), CHUNK_CELLS)
     rows = max(cells // (cost * per_row), 1)
     if summed:  # a chunk's statistics are as large as the model, so a large model needs large chunks
         table_cells = m * votes.schema.n_states * votes.n_classes
