@@ -43,6 +43,17 @@ def test_every_estimator_on_a_few_megabytes(ratio):
         assert ratio(kind, L) < 2, kind
 
 
+@pytest.mark.parametrize("shape", [(300_000, 50), (100_000, 300)], ids=str)
+def test_dense_votes(ratio, shape):
+    L, _ = dense(*shape)
+    for kind in MajorityVote, Triplets, InverseCovariance, EM, LabelModel:
+        assert ratio(kind, L) < 2, kind
+
+
+def test_the_pairs_of_many_lfs(ratio):
+    assert ratio(LabelModel, dense(100_000, 700)[0]) < 2
+
+
 def test_a_machine_with_many_cores(ratio):
     assert ratio(LabelModel, dense(300_000, 50)[0], threads=32) < 2
 
