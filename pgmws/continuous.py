@@ -156,9 +156,8 @@ def pairwise_correlation(values: np.ndarray) -> tuple[np.ndarray, ...]:
     Standardising a pair on its own rows cancels most of the chance in which rows those are.
     """
     m = values.shape[1]
-    origin = np.nan_to_num(
-        np.fmax.reduce(values, axis=0, dtype=float, initial=np.nan)
-    )  # keeps the squares small
+    # Shifting by each LF's largest vote keeps the sums of squares small.
+    origin = np.nan_to_num(np.fmax.reduce(values, axis=0, dtype=float, initial=np.nan))
     overlaps, sums, squares, products = np.zeros((4, m, m))
     for rows in _chunks(values):
         voting = ~np.isnan(values[rows])

@@ -131,7 +131,7 @@ class InMemory(Source):
         return InMemory(self.votes, cost)
 
     def release(self) -> None:
-        for chunk in self.chunks:
+        for chunk in vars(self).get("chunks", ()):  # making them may scan every vote
             chunk.encodings.clear()
 
 

@@ -131,10 +131,8 @@ class Votes(_Operators):
         from pandas import factorize
 
         group, found = factorize(self._keys(), size_hint=1)  # np.unique would sort every row
-        examples, order = (
-            np.empty(len(found), int),
-            found.argsort(),
-        )  # an order that the rows' own does not decide
+        order = found.argsort()  # so that the order of the rows does not matter
+        examples = np.empty(len(found), int)
         examples[group] = np.arange(len(self))
         weights = np.bincount(group, self.weights)[order].astype(float)
         return replace(self[examples[order]], weights=weights, items=None)

@@ -69,13 +69,10 @@ class Indicators:
 
     def shrunk(self) -> Indicators:
         """Return the same in half the room, if its indices fit in two bytes. Each product widens them again."""
-        if (
-            self._is_small
-            or self.rows.indices.dtype == np.uint16
-            or self.rows.indices.max(initial=0) >= 2**16
-        ):
+        if self._is_small or self.rows.indices.dtype == np.uint16:
             return self
-        return replace(self, rows=_with_index_type(self.rows, np.uint16))
+        n_indices = self.rows.shape[1 if self.rows.format == "csr" else 0]
+        return replace(self, rows=_with_index_type(self.rows, np.uint16)) if n_indices <= 2**16 else self
 
     @cached_property
     def nbytes(self) -> int:

@@ -244,14 +244,15 @@ class _TagView:
 
     def __call__(self, chunk: Votes) -> Votes:
         chunk = chunk if len(self.lfs) == chunk.shape[1] else chunk.select(self.lfs)
-        binary = np.full(chunk.schema.n_states, 0 if self.against else ABSTAIN, np.int8)  # by state
-        binary[[0, self.code + 1]] = ABSTAIN, 1
+        binary = np.full(chunk.schema.n_states, 0 if self.against else ABSTAIN, np.int8)  # by code
+        binary[[ABSTAIN, self.code]] = ABSTAIN, 1
         if chunk.is_sparse:
             states = chunk.matrix
-            matrix = sparse.csr_array((binary[states.data] + 1, states.indices, states.indptr), states.shape)
+            data = binary[states.data - 1] + 1
+            matrix = sparse.csr_array((data, states.indices, states.indptr), states.shape)
             matrix.eliminate_zeros()
         else:
-            matrix = np.roll(binary, -1)[chunk.matrix]  # by code, so that -1 reads the last
+            matrix = binary[chunk.matrix]
         return Votes(matrix, Schema(chunk.names, (0, 1)), chunk.weights)
 
     def of(self, source: Source) -> Source:

@@ -14,7 +14,7 @@ from pgmws.graph import group_pairs, group_sums
 from pgmws.selection.census import BROAD_COVERAGE, Census
 
 MIN_OVERLAP = 10  # rows in common, below which a correlation is far from normal
-MIN_COLUMNS, MAX_COLUMNS = 256, 2_048  # of the Gram matrix, which then takes 16 MB at most
+MIN_COLUMNS, MAX_COLUMNS = 256, 2_048  # of the Gram matrix, which then takes 32 MB at most
 _MIN_LFS = 16  # compared whatever that costs, within MAX_COLUMNS
 _BLOCK_CELLS = 2**16  # of a matrix of columns at a time, so that none is made whole in floats
 _DOUBLE_PRECISION_LFS = 256  # matrices over more LFs are held in single precision, as they take megabytes

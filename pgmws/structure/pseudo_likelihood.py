@@ -92,9 +92,8 @@ class PseudoLikelihood(CalibratedLearner):
             )
         level = noise_level(self.false_edge_rate, schema.n_lfs, n_rows)
         kinds, penalty = KINDS if self.typed else KINDS[:1], (self.penalty or level) * np.sqrt(n_rows)
-        loss = PenalisedLoss(
-            survey.source.finer(_PASS_COST), settled_residuals(survey, level), kinds, penalty
-        )
+        residuals = settled_residuals(survey, level)  # first, so that `finer` frees the encodings it made
+        loss = PenalisedLoss(survey.source.finer(_PASS_COST), residuals, kinds, penalty)
         with serial_blas():
             _, _, self._factor_scores, self.n_iter_ = loss.solve(self.max_iter)
         self._abstentions = survey.state_counts[:, 0]

@@ -18,9 +18,7 @@ from pgmws.graph import CliqueTree, group_pairs, group_sums
 from pgmws.model.fit import require_votes
 from pgmws.model.gram import dense
 
-_LANCZOS_SIZE = (
-    75  # iterating beats a full decomposition from this many rows for each wanted vector, plus three
-)
+_LANCZOS_SIZE = 75  # rows for each wanted vector and three more, from which iterating is quicker
 _BLOCK_CELLS = 2**16  # of the covariance at a time; whole, it would take four times the room of the counts
 MAX_COLUMNS = 5_000  # their covariance takes 200 MB, and inverting it a few seconds
 

@@ -16,7 +16,7 @@ from pgmws.model.gram import one_hot, vote_gram
 from pgmws.model.indicators import linked_patterns
 
 _CONTRAST_BYTES = 2**21  # made at a time
-_SPARSE_BYTES = 8  # for each vote, which contrasts among more classes than this take at most
+_SPARSE_BYTES = 8  # for each vote in sparse form; densely it takes one for each contrast
 
 
 class MomentSums(NamedTuple):
@@ -132,9 +132,10 @@ def _contrast_blocks(chunk: Votes, n_contrasts: int) -> Iterator[tuple[Any, np.n
     row_bytes = 1 if chunk.is_sparse else chunk.shape[1] * min(n_contrasts, _SPARSE_BYTES)
     for run in row_blocks(len(chunk), row_bytes, _CONTRAST_BYTES):
         Z, weights = _lf_contrasts(part := chunk[run]), part.weights
-        for rows in (
-            [slice(None)] if sparse.issparse(Z) else work_blocks(len(Z), Z.shape[1], chunk.matrix.size)
-        ):
+        if sparse.issparse(Z):
+            yield Z, weights
+            continue
+        for rows in work_blocks(len(Z), Z.shape[1], chunk.matrix.size):
             yield Z[rows], None if weights is None else weights[rows]
 
 

@@ -92,10 +92,8 @@ def label_factor(moments: CentralMoments, rank: int) -> np.ndarray:
     target[a, b] = 0
     values, vectors = leading_eigenpairs(target, rank)
     start = np.pad(vectors * np.sqrt(np.maximum(values, 1e-12)), ((0, 0), (max(rank - d, 0), 0)))
-    size, squares = (
-        max(values[-1] ** 2, 1e-12),
-        np.vdot(target, target),
-    )  # `size` makes the tolerances relative
+    size = max(values[-1] ** 2, 1e-12)  # makes the tolerances relative
+    squares = np.vdot(target, target)
     within, blocks = sparse.csr_array((own_target, (a, b)), (d, d)), row_blocks(len(a), rank, _BLOCK_CELLS)
 
     def misfit(flat: np.ndarray) -> tuple[float, np.ndarray]:
