@@ -12,8 +12,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
+from pgmws._kernels.threads import row_blocks
 from pgmws.data.grid import plain
-from pgmws.data.parallel import row_blocks
 from pgmws.estimators.moments.triplets import triplet_loadings
 from pgmws.graph import as_graph, dependent_groups
 

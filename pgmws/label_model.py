@@ -10,7 +10,7 @@ import networkx as nx
 import numpy as np
 
 from pgmws import estimators, inspection
-from pgmws.data.parallel import serial_blas
+from pgmws._kernels.threads import serial_blas
 from pgmws.data.schema import ABSTAIN
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::pgmws.FitWarning")
 @pytest.fixture
 def ratio(monkeypatch):
     def allocated_over_needed(kind, L, threads=2, **method):
-        monkeypatch.setattr("pgmws.model.indicators._shared_ones", np.ones(0))  # as in a new process
+        monkeypatch.setattr("pgmws._kernels.indicators._shared_ones", np.ones(0))  # as in a new process
         with threadpool_limits(threads):
             allocated, needed = allocation(kind(), L, **method)
         return allocated / needed

@@ -12,7 +12,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from pgmws.data.chunks import split, total
+from pgmws._kernels.chunks import split, total
 from pgmws.data.convert import as_votes, conform
 from pgmws.data.crowd import answer_columns
 from pgmws.data.grid import frozen

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from pgmws.data.parallel import map_in_threads, row_blocks
+from pgmws._kernels.threads import map_in_threads, row_blocks
 
 T = TypeVar("T")
 

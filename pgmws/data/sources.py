@@ -15,10 +15,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pgmws.data.chunks import split, thinned, total
+from pgmws._kernels.chunks import split, thinned, total
+from pgmws._kernels.threads import map_in_threads
 from pgmws.data.coding import encode_gold
 from pgmws.data.convert import as_votes, conform
-from pgmws.data.parallel import map_in_threads
 from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes, stored_bytes
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.parallel import map_in_threads, row_blocks
+from pgmws._kernels.threads import map_in_threads, row_blocks
 from pgmws.data.schema import ABSTAIN, Schema
 
 _SCAN_CELLS = 2**21  # compared at a time, so that no mask of the whole matrix is made

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from pgmws.data.parallel import serial_blas
+from pgmws._kernels.threads import serial_blas
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator

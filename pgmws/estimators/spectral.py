@@ -9,12 +9,12 @@ from itertools import permutations
 
 import numpy as np
 
+from pgmws._kernels.indicators import indicators
 from pgmws.data.votes import Votes
 from pgmws.estimators.em import EM
 from pgmws.graph import CliqueTree
 from pgmws.model.em import Family, one_class_lfs, prior_counts
 from pgmws.model.fit import Fit, FitWarning, Problem, count_states
-from pgmws.model.indicators import indicators
 from pgmws.model.params import Params
 from pgmws.model.statistics import Counts, count_shares, vote_terms
 

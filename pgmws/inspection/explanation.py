@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
+from pgmws._kernels.indicators import indicators
 from pgmws.data.convert import conform
 from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.inspection.lfs import state_names
-from pgmws.model.indicators import indicators
 from pgmws.model.params import TINY
 
 if TYPE_CHECKING:

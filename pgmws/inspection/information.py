@@ -18,12 +18,12 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from pgmws.data.chunks import SPARSE_BELOW
-from pgmws.data.parallel import map_in_threads, serial_blas
+from pgmws._kernels.chunks import SPARSE_BELOW
+from pgmws._kernels.indicators import indicators
+from pgmws._kernels.threads import map_in_threads, serial_blas
 from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
-from pgmws.model.indicators import indicators
 from pgmws.model.inference import Evidence, posterior
 from pgmws.model.params import TINY, Params
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from pgmws._kernels.indicators import indicators
 from pgmws.data.sources import conform_source, gold_of
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.graph import CliqueTree
-from pgmws.model.indicators import indicators
 
 _WORTH_OF_A_COPY = 0.1  # beside the row before it, so a pattern must matter ten times more to come twice
 

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from pgmws._kernels.indicators import indicators
 from pgmws.data.schema import ABSTAIN
 from pgmws.data.sources import Source, conform_source
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.decisions import top_classes
 from pgmws.model.fit import Fit, Problem, count_states
-from pgmws.model.indicators import indicators
 from pgmws.model.inference import Evidence
 from pgmws.model.statistics import vote_terms
 

@@ -16,8 +16,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pgmws._kernels.threads import map_in_threads, row_blocks
 from pgmws.data.grid import plain
-from pgmws.data.parallel import map_in_threads, row_blocks
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, check_size
 from pgmws.io.options import ReadOptions
 from pgmws.io.raw import FileError

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
+from pgmws._kernels.gram import dense
 from pgmws.data.convert import as_votes
 from pgmws.data.grid import to_array
 from pgmws.data.sources import Source, as_source
 from pgmws.data.votes import Votes
 from pgmws.labeling.records import take_rows
-from pgmws.model.gram import dense
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmws._kernels.indicators import indicators
 from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
-from pgmws.model.indicators import indicators
 from pgmws.model.params import TINY, Params
 
 _LARGEST_EXPONENT = 600.0  # a sum of such exponentials stays finite

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmws._kernels.indicators import indicators
 from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
-from pgmws.model.indicators import indicators
 from pgmws.model.inference import Evidence, posterior
 
 

@@ -11,12 +11,12 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtri
 
+from pgmws._kernels.gram import dense, gram
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.graph import CliqueTree
 from pgmws.model.em import Family, climb
 from pgmws.model.fit import Fit, Problem, count_states
-from pgmws.model.gram import dense, gram
 from pgmws.model.inference import Evidence
 from pgmws.model.params import TINY, Params
 from pgmws.model.statistics import Counts, expected_counts

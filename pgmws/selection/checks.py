@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmws._kernels.indicators import indicators
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
-from pgmws.model.indicators import indicators
 from pgmws.model.inference import Evidence, posterior
 from pgmws.model.params import Params
 from pgmws.model.statistics import Counts

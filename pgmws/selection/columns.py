@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.parallel import row_blocks
+from pgmws._kernels.threads import row_blocks
 from pgmws.graph import group_pairs, group_sums
 from pgmws.selection.census import BROAD_COVERAGE, Census
 

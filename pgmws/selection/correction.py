@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax, softmax
 
+from pgmws._kernels.gram import one_hot
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
-from pgmws.model.gram import one_hot
 from pgmws.model.inference import Evidence, posterior
 
 # Prior standard deviations of the corrections, in log odds.

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from pgmws._kernels.gram import dense, vote_gram
 from pgmws.data.sources import Source
-from pgmws.model.gram import dense, vote_gram
 from pgmws.model.params import Params
 from pgmws.selection.census import Census
 from pgmws.selection.columns import MIN_OVERLAP, Columns

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmws.data.parallel import row_blocks
+from pgmws._kernels.threads import row_blocks
 from pgmws.selection.census import MARGIN
 
 PRIOR_ACCURACY = 0.85  # between two classes; `prior_odds` carries it to more

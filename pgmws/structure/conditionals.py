@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.chunks import add
+from pgmws._kernels.chunks import add
 from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmws.data.parallel import serial_blas
+from pgmws._kernels.threads import serial_blas
 from pgmws.model.edges import DIRECTED, KINDS
 from pgmws.structure.base import CalibratedLearner, Threshold, check_positive
 from pgmws.structure.score_test import settled_residuals

@@ -9,10 +9,10 @@ from operator import methodcaller
 
 import numpy as np
 
+from pgmws._kernels.gram import gram
 from pgmws.data.schema import Schema
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
-from pgmws.model.gram import gram
 
 MAX_LFS = 3_000  # a learner holds some fifteen m-by-m matrices: 1 GB here
 MIN_LFS = 3  # two LFs that agree may as well both be right

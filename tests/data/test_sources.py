@@ -10,8 +10,8 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from pgmws import as_votes, synthetic
-from pgmws.data.chunks import total
-from pgmws.data.parallel import map_in_threads
+from pgmws._kernels.chunks import total
+from pgmws._kernels.threads import map_in_threads
 from pgmws.data.sources import InMemory
 from pgmws.estimators import EM
 
@@ -36,7 +36,7 @@ def test_a_slice_of_sparse_votes_is_that_of_the_dense_ones(rows):
 
 
 def test_mapped_chunks_land_in_row_order(monkeypatch):
-    monkeypatch.setattr("pgmws.data.chunks.CHUNK_CELLS", 500)
+    monkeypatch.setattr("pgmws._kernels.chunks.CHUNK_CELLS", 500)
     L = np.random.default_rng(0).integers(-1, 2, (1_001, 4))
     np.testing.assert_array_equal(InMemory(as_votes(L)).map(np.asarray), L)
 
@@ -66,7 +66,7 @@ def test_a_forked_process_gets_threads_of_its_own():
 def test_a_fit_is_the_same_however_little_room_its_encodings_have(share, coverage, monkeypatch):
     votes = synthetic.independent(6_000, 60, coverage=coverage, random_state=0).L
     roomy = EM().fit_predict_proba(votes)
-    monkeypatch.setattr("pgmws.data.chunks.CHUNK_CELLS", 20_000)
+    monkeypatch.setattr("pgmws._kernels.chunks.CHUNK_CELLS", 20_000)
     monkeypatch.setattr("pgmws.data.sources._LEAST_ENCODING_BYTES", 0)
     monkeypatch.setattr("pgmws.data.sources._ENCODING_SHARE", share)
     np.testing.assert_allclose(EM().fit_predict_proba(votes), roomy, atol=1e-9)

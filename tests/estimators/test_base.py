@@ -86,7 +86,7 @@ def test_random_ties_do_not_depend_on_the_chunks(monkeypatch):
     assert set(whole) == {0, 2}
     assert abs(whole.mean() - 1) < 0.15
     np.testing.assert_array_equal(model.predict(iter(np.split(tied, 100)), "random"), whole)
-    monkeypatch.setattr("pgmws.data.chunks.CHUNK_CELLS", 500)
+    monkeypatch.setattr("pgmws._kernels.chunks.CHUNK_CELLS", 500)
     np.testing.assert_array_equal(model.predict(tied, "random"), whole)
 
 

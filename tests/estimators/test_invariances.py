@@ -49,7 +49,7 @@ def test_dense_sparse_and_streamed(kind, seed, k, use_graph):
 def test_chunk_size_and_threads(kind, monkeypatch):
     L = synthetic.cliques(5000, 12, random_state=0).L
     expected = kind().fit_predict_proba(L)
-    monkeypatch.setattr("pgmws.data.chunks.CHUNK_CELLS", 10_000)
+    monkeypatch.setattr("pgmws._kernels.chunks.CHUNK_CELLS", 10_000)
     np.testing.assert_allclose(kind().fit_predict_proba(L), expected, atol=1e-5)
 
 

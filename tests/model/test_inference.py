@@ -9,12 +9,12 @@ import pytest
 from scipy import sparse
 
 from pgmws import Params, as_votes, synthetic
-from pgmws.data.chunks import total
+from pgmws._kernels.chunks import total
+from pgmws._kernels.gram import dense, gram, one_hot, vote_gram
 from pgmws.data.schema import Schema
 from pgmws.data.sources import InMemory
 from pgmws.graph import CliqueTree
 from pgmws.model.factors import calibrate
-from pgmws.model.gram import dense, gram, one_hot, vote_gram
 from pgmws.model.inference import Evidence, log_probability, population, posterior, sample
 from pgmws.model.statistics import expected_counts
 

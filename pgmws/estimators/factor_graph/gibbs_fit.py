@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
-from pgmws.data.chunks import CHUNK_CELLS
+from pgmws._kernels.chunks import CHUNK_CELLS
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
 from pgmws.estimators.factor_graph.gibbs import Chains, edges_by_kind

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-from pgmws.data.parallel import serial_blas
+from pgmws._kernels.threads import serial_blas
 from pgmws.data.schema import Schema
 from pgmws.data.sources import Source
 from pgmws.graph import CliqueTree

@@ -10,8 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from pgmws.data.chunks import add
-from pgmws.data.parallel import serial_blas
+from pgmws._kernels.chunks import add
+from pgmws._kernels.threads import serial_blas
 from pgmws.data.sources import InMemory, as_source, conform_source, no_rows
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator

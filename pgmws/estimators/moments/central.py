@@ -11,12 +11,12 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import eigsh
 
-from pgmws.data.parallel import row_blocks
+from pgmws._kernels.gram import dense
+from pgmws._kernels.threads import row_blocks
 from pgmws.data.schema import Schema
 from pgmws.estimators.moments.gather import MomentSums, contrasts
 from pgmws.graph import CliqueTree, group_pairs, group_sums
 from pgmws.model.fit import require_votes
-from pgmws.model.gram import dense
 
 _LANCZOS_SIZE = 75  # rows for each wanted vector and three more, from which iterating is quicker
 _BLOCK_CELLS = 2**16  # of the covariance at a time; whole, it would take four times the room of the counts

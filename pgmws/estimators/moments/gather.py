@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.parallel import row_blocks, work_blocks
+from pgmws._kernels.gram import one_hot, vote_gram
+from pgmws._kernels.indicators import linked_patterns
+from pgmws._kernels.threads import row_blocks, work_blocks
 from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes, csr_view
 from pgmws.graph import CliqueTree
-from pgmws.model.gram import one_hot, vote_gram
-from pgmws.model.indicators import linked_patterns
 
 _CONTRAST_BYTES = 2**21  # made at a time
 _SPARSE_BYTES = 8  # for each vote in sparse form; densely it takes one for each contrast

@@ -10,7 +10,7 @@ from scipy import linalg, sparse
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
-from pgmws.data.parallel import row_blocks
+from pgmws._kernels.threads import row_blocks
 from pgmws.estimators.moments.base import MomentEstimator
 from pgmws.estimators.moments.central import CentralMoments, leading_eigenpairs
 from pgmws.estimators.moments.orientation import orient

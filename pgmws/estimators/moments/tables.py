@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from pgmws.data.parallel import map_in_threads, row_blocks
+from pgmws._kernels.threads import map_in_threads, row_blocks
 from pgmws.estimators.moments.central import CentralMoments
 from pgmws.model.factors import calibrate
 from pgmws.model.params import TINY, Params

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pgmws.data.parallel import row_blocks
+from pgmws._kernels.threads import row_blocks
 from pgmws.estimators.moments.balance import balance_from_skew
 from pgmws.estimators.moments.base import MomentEstimator
 from pgmws.estimators.moments.central import CentralMoments, leading_eigenpairs

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.parallel import work_blocks
+from pgmws._kernels.threads import work_blocks
 from pgmws.graph import CliqueTree
 
 _LONG_ROW = 32  # codes; broadcasting over shorter rows is slow

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from pgmws.data.parallel import row_blocks
+from pgmws._kernels.threads import row_blocks
 from pgmws.data.schema import ABSTAIN
 
 _FEWEST_WORDS, _MOST_WORDS = 2**16, 2**18  # compared at a time: four steps, within what the cache holds

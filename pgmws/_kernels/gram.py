@@ -9,10 +9,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
-from pgmws.data.chunks import total
-from pgmws.data.parallel import row_blocks
+from pgmws._kernels.bits import common_bits, pack, pack_votes
+from pgmws._kernels.chunks import total
+from pgmws._kernels.threads import row_blocks
 from pgmws.data.votes import Votes, csr_view
-from pgmws.model.bits import common_bits, pack, pack_votes
 
 # Pairs of columns in a dense product, for the price of one pair of votes in a sparse one.
 _DENSE_ADVANTAGE = 400

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from pgmws._kernels.bundles import Bundles, bundle_lone_lfs
 from pgmws.data.votes import Votes, csr_view, transposed_view
 from pgmws.graph import CliqueTree
-from pgmws.model.bundles import Bundles, bundle_lone_lfs
 
 _MAX_BUNDLE_CODES = 1_024  # a bundle's table of scores then stays in the first-level cache
 _ROWS_PER_CODE = 16  # with fewer, filling a bundle's table costs more than it saves
