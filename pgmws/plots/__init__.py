@@ -1,6 +1,7 @@
 """Figures. Each function draws on a given Axes, or on a new one, and returns it."""
 
-from pgmws.plots.evaluation import benchmark_curves, calibration
+from pgmws.plots.benchmarks import benchmark_curves
+from pgmws.plots.evaluation import calibration
 from pgmws.plots.lfs import accuracies, confusion_matrices
 from pgmws.plots.overlap import conflicts, overlaps
 from pgmws.plots.structure import covariance, dependency_graph, threshold_sweep
