@@ -48,11 +48,17 @@ class Schema:
         The class names in the order of their codes; ``0..k-1`` when they have no names.
     sets : tuple of frozenset of int
         The sets of class codes that some vote names.
+    ordered : bool
+        Whether the classes are grades, in the order of their codes.
+    signed : bool
+        Whether the votes were written as -1 and +1 with 0 to abstain, so that later votes are read so too.
     """
 
     names: tuple[Hashable, ...]
     classes: tuple[Hashable, ...]
     sets: tuple[frozenset[int], ...] = ()
+    ordered: bool = False
+    signed: bool = False
 
     def __post_init__(self) -> None:
         check_size(self.n_lfs, self.n_classes)
