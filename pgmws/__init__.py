@@ -10,7 +10,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "LabelModel": "label_model",
-    "load": "label_model",
+    "load": "model.archive",
     "EndModel": "end_model",
     "MultilabelModel": "multilabel",
     "ContinuousLabelModel": "continuous",
@@ -28,6 +28,7 @@ _SUBMODULES = (
     "labeling",
     "multilabel",
     "io",
+    "datasets",
     "advantage",
     "synthetic",
     "comparison",

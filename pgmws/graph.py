@@ -13,9 +13,9 @@ import networkx as nx
 import numpy as np
 from scipy import sparse
 
+from pgmws._kernels.views import csr_view
 from pgmws.data.coding import preview
 from pgmws.data.schema import Schema
-from pgmws.data.votes import csr_view
 
 MAX_CLIQUE_CELLS = 2**24  # patterns times classes in one table: 128 MB
 MAX_MODEL_CELLS = 2**27  # in all tables together: 1 GB
@@ -101,6 +101,20 @@ class CliqueTree:
             seen |= members
         check_width(cliques, schema)
         return cls(tuple(cliques), tuple(n_shared), schema.n_states)
+
+    def check(self, schema: Schema | None = None) -> None:
+        """Refuse a tree from a file, unless it is one that `from_graph` could have made for `schema`."""
+        seen: set[int] = set()
+        for clique, shared in zip(self.cliques, self.n_shared, strict=True):
+            if not 0 <= shared <= len(clique) == len(set(clique)) or seen & set(clique) != set(
+                clique[:shared]
+            ):
+                raise ValueError("a separator does not match the cliques before it")
+            seen.update(clique)
+        if schema is not None:
+            check_width(self.cliques, schema)
+            if seen != set(range(schema.n_lfs)) or self.n_states != schema.n_states:
+                raise ValueError("the cliques do not match the LFs")
 
     @cached_property
     def n_lfs(self) -> int:
@@ -220,9 +234,9 @@ class CliqueTree:
         return group_sums(group), group
 
 
-def group_sums(group: np.ndarray) -> sparse.csr_array:
+def group_sums(group: np.ndarray, n_groups: int = 0) -> sparse.csr_array:
     """Return the matrix that adds up the rows with the same group number."""
-    starts = np.cumulative_sum(np.bincount(group), include_initial=True)
+    starts = np.cumulative_sum(np.bincount(group, minlength=n_groups), include_initial=True)
     return csr_view(np.ones(len(group)), group.argsort(kind="stable"), starts, len(group))
 
 

@@ -1,24 +1,20 @@
-"""The front door: `LabelModel`, and `load` for any saved estimator."""
+"""The front door: `LabelModel`."""
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import networkx as nx
 import numpy as np
 
-from pgmws import estimators, inspection
+from pgmws import inspection
 from pgmws._kernels.threads import serial_blas
-from pgmws.data.schema import ABSTAIN
 from pgmws.data.sources import Source
-from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
-from pgmws.estimators.settings import check_choice, from_plain, per_lf_accuracy
+from pgmws.estimators.settings import check_choice, per_lf_accuracy
 from pgmws.graph import as_graph
 from pgmws.inspection.survey import with_survey
-from pgmws.model.archive import read_archive
 from pgmws.model.fit import Fit, Problem
 from pgmws.selection import Hints, select_model
 
@@ -120,27 +116,3 @@ class LabelModel(VoteEstimator):
             return known, ()
         graph, notes = super()._settle_graph(source)
         return nx.compose(graph, known), notes
-
-
-def load(path: str | os.PathLike[str]) -> VoteEstimator:
-    """Return the model that ``model.save(path)`` wrote. The file holds only data, so no code runs.
-
-    Raises
-    ------
-    ValueError
-        If the file is cut short, is not a pgmws model, or comes from a newer pgmws.
-    """
-    name, settings, fit = read_archive(path)
-    kind = LabelModel if name == "LabelModel" else getattr(estimators, name, None)
-    if not (isinstance(kind, type) and issubclass(kind, VoteEstimator)):
-        kind, settings = VoteEstimator, {}  # a researcher's own estimator predicts from its fit alone
-    schema = fit.params.schema
-    try:
-        model = kind(**{key: from_plain(value) for key, value in settings.items()}).adopt(fit)
-        # A silent row and a full one reach every setting and detail that prediction reads.
-        rows = Votes(np.repeat([[ABSTAIN], [0]], schema.n_lfs, axis=1).astype(schema.dtype), schema)
-        if not np.isfinite(model.predict_proba(rows)).all() or len(model.predict(rows)) != len(rows):
-            raise ValueError("its probabilities are not numbers")
-    except (TypeError, LookupError, AttributeError, ValueError) as error:
-        raise ValueError(f"{path} is damaged: {name} cannot predict from it ({error!r}).") from None
-    return model

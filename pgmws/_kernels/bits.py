@@ -6,28 +6,27 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from pgmws._kernels.threads import row_blocks
-from pgmws.data.schema import ABSTAIN
 
 _FEWEST_WORDS, _MOST_WORDS = 2**16, 2**18  # compared at a time: four steps, within what the cache holds
 _BITS = 1 << np.arange(8, dtype=np.uint8)
 
 
-def pack(flags: np.ndarray) -> np.ndarray:
+def _pack(flags: np.ndarray) -> np.ndarray:
     """Return the words of each column of `flags`, shape (n_columns, n_words), with the rows in a fixed shuffle."""
-    eighths = _padded(flags, False).view(np.uint8).reshape(8, -1, flags.shape[1])
+    eighths = flags.view(np.uint8).reshape(8, -1, flags.shape[1])
     # Packing before transposing leaves an eighth to transpose.
     return np.ascontiguousarray(np.einsum("b,bij->ij", _BITS, eighths).T).view(np.uint64)
 
 
 def pack_votes(votes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Return the words of the rows on which an LF casts a vote, for each (LF, vote) in the mask `wanted`."""
-    (lfs, codes), votes = np.nonzero(wanted), _padded(votes, ABSTAIN)
+    (lfs, codes), votes = np.nonzero(wanted), _padded(votes)
     turns, words = wanted.cumsum(axis=1)[wanted], np.empty((len(lfs), len(votes) // 64), np.uint64)
     for turn in range(1, turns.max() + 1):  # each LF's first vote, then its second: rules take one turn
         now, sought = turns == turn, np.zeros((64, len(wanted)), votes.dtype)
         sought[:, lfs[now]] = codes[now]  # for 64 rows, since broadcasting over short rows is slow
         found = votes.reshape(-1, sought.size) == sought.ravel()
-        words[now] = pack(found.reshape(votes.shape))[lfs[now]]
+        words[now] = _pack(found.reshape(votes.shape))[lfs[now]]
     return words
 
 
@@ -47,6 +46,6 @@ def common_bits(words: np.ndarray) -> np.ndarray:
     return counts
 
 
-def _padded(rows: np.ndarray, filler: int) -> np.ndarray:
+def _padded(rows: np.ndarray) -> np.ndarray:
     missing = -len(rows) % 64
-    return np.vstack([rows, np.full((missing, rows.shape[1]), filler, rows.dtype)]) if missing else rows
+    return np.vstack([rows, np.full((missing, rows.shape[1]), -1, rows.dtype)]) if missing else rows

@@ -5,15 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
-from pgmws._kernels.threads import work_blocks
-from pgmws.graph import CliqueTree
+from pgmws._kernels.threads import row_blocks
+
+if TYPE_CHECKING:
+    from pgmws.graph import CliqueTree
 
 _LONG_ROW = 32  # codes; broadcasting over shorter rows is slow
-_BAND = 8  # about the bundles in one matrix product, which multiplies the zeros between them too
+_FLOAT_CELLS = 2**19  # votes turned into floats at a time, which the cache holds
+_GROUP = 8  # about the bundles in one matrix product, which multiplies the zeros between them too
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +43,8 @@ class Bundles:
     def codes(self, votes: np.ndarray) -> np.ndarray:
         """Return the stacked code of each bundle on each row of dense votes, shape (n_rows, n_bundles)."""
         codes = np.empty((len(votes), len(self.members)), np.int32)
-        for lfs, bundles, place_values in self._bands:
-            for rows in work_blocks(len(votes), len(place_values), votes.size):
+        for lfs, bundles, place_values in self._blocks:
+            for rows in row_blocks(len(votes), len(place_values), _FLOAT_CELLS):
                 codes[rows, bundles] = votes[rows, lfs].astype(np.float32) @ place_values
         offsets = self._silent_codes * (len(votes) if len(self.members) < _LONG_ROW else 1)
         codes += np.frombuffer(offsets, np.int32).reshape(-1, len(self.members))
@@ -57,18 +61,18 @@ class Bundles:
         return np.array(digits, np.int32).T
 
     @cached_property
-    def _bands(self) -> list[tuple[slice | np.ndarray, slice, np.ndarray]]:
+    def _blocks(self) -> list[tuple[slice | np.ndarray, slice, np.ndarray]]:
         """The dense blocks of `place_values`. Single precision is exact, as no clique has 2^24 patterns."""
-        bands, n_bundles = [], len(self.members)
-        for first, stop in pairwise([0, *range(_BAND, n_bundles - _BAND // 2, _BAND), n_bundles]):
+        blocks, n_bundles = [], len(self.members)
+        for first, stop in pairwise([0, *range(_GROUP, n_bundles - _GROUP // 2, _GROUP), n_bundles]):
             lf, bundle, value = self._digits[:, slice(*self._digits[1].searchsorted([first, stop]))]
             lfs = np.arange(lf.min(), lf.max() + 1)
             is_compact = len(lfs) <= 3 * len(lf)  # picking a column out costs as much as reading three
             lfs = lfs if is_compact else np.unique(lf)
             block = np.zeros((len(lfs), stop - first), np.float32)
             block[np.searchsorted(lfs, lf), bundle - first] = value
-            bands.append((slice(lfs[0], lfs[-1] + 1) if is_compact else lfs, slice(first, stop), block))
-        return bands
+            blocks.append((slice(lfs[0], lfs[-1] + 1) if is_compact else lfs, slice(first, stop), block))
+        return blocks
 
     @cached_property
     def _silent_codes(self) -> bytes:

@@ -1,73 +1,112 @@
-"""Cutting votes into chunks of a size that suits the cache and the memory, and adding up their statistics."""
+"""Cutting votes into chunks that suit the cache, merging identical rows, and adding up the chunks' statistics."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import reduce
+from itertools import pairwise
 from math import ceil
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
-from pgmws.data.votes import Votes
+from pgmws._kernels.threads import row_blocks
+
+if TYPE_CHECKING:
+    from pgmws.data.votes import Votes
 
 CHUNK_CELLS = 2**21  # votes plus class scores in one chunk: in the cache, and seldom waiting for Python
-_LEAST_CHUNKS = 6  # so that the work on a few of them at once takes less room than the votes
-_LEAST_CELLS = 3 * 2**18  # in a chunk, or starting it would cost as much as the work
+SPARSE_BELOW = 0.08  # the density under which visiting each vote beats visiting each cell
 _CELLS_PER_VOTE = 6  # a sparse vote takes the room and the work of this many dense cells
 _WORD_ROWS = 64  # rows are packed into words of bits, so chunks hold whole words
-SPARSE_BELOW = 0.08  # the density under which visiting each vote beats visiting each cell
+_PROBE_CELLS, _PROBE_ROWS = 2**14, 2_048  # enough to judge density and repetition, which affect speed alone
 
 
 def split(votes: Votes, cost: int = 1, *, summed: bool = True) -> Iterator[Votes]:
-    """Yield consecutive chunks of bounded size, for sums or not; at least one, even if it is empty."""
+    """Yield consecutive chunks of bounded size; at least one, even if it is empty. No sequence is cut."""
     votes = thinned(votes)
     (n, m), per_row = votes.shape, _cells_per_row(votes)
-    share = n if n * per_row < 2 * _LEAST_CELLS else ceil(n / _LEAST_CHUNKS)
-    cells = min(max(share * per_row, _LEAST_CELLS), CHUNK_CELLS)
-    rows = max(cells // (cost * per_row), 1)
+    rows = max(CHUNK_CELLS // (cost * per_row), 1)
     if summed:  # a chunk's statistics are as large as the model, so a large model needs large chunks
-        table_cells = m * votes.schema.n_states * votes.n_classes
-        rows = max(rows, 4 * table_cells // per_row)
-    if n > rows:  # an even number of equal chunks keeps the threads busy to the end
-        rows = ceil(n / (2 * ceil(n / (2 * rows))) / _WORD_ROWS) * _WORD_ROWS
-    for start in range(0, max(n, 1), rows):
-        yield votes if n <= rows else replace(votes[start : start + rows], first_row=votes.first_row + start)
+        rows = max(rows, 4 * m * votes.schema.n_states * votes.n_classes // per_row)
+    if n <= rows:
+        yield votes
+        return
+    rows = ceil(n / (2 * ceil(n / (2 * rows))) / _WORD_ROWS) * _WORD_ROWS  # an even number keeps threads busy
+    starts = np.arange(0, n, rows)
+    if votes.sequence is not None:
+        starts = np.unique(votes.sequence.searchsorted(votes.sequence[starts]))
+    for start, stop in pairwise([*starts.tolist(), n]):
+        yield replace(votes[start:stop], first_row=votes.first_row + start)
 
 
 def _cells_per_row(votes: Votes) -> int:
-    scores = 4 * votes.n_classes
+    cells = 4 * votes.n_classes
+    for extra in votes.features, votes.soft:
+        cells += 0 if extra is None else extra.size // max(len(votes), 1)  # a sparse size is what is stored
     if votes.is_sparse:
-        return _CELLS_PER_VOTE * votes.matrix.nnz // max(len(votes), 1) + scores
+        return cells + _CELLS_PER_VOTE * votes.matrix.nnz // max(len(votes), 1)
     # The more states there are, the fewer LFs share one code of a pass.
-    return votes.shape[1] * min(votes.schema.n_states.bit_length(), 4) // 2 + scores
+    return cells + votes.shape[1] * min(votes.schema.n_states.bit_length(), 4) // 2
 
 
-def add(a: Any, b: Any, *, in_place: bool = False) -> Any:
-    """Add two statistics: numbers, arrays, or (named) tuples of them. Unsigned counts widen as they must."""
-    if isinstance(a, tuple):
-        return getattr(type(a), "_make", tuple)(map(partial(add, in_place=in_place), a, b))
-    if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
-        return a + b
-    dtype = np.result_type(a, b)
-    if dtype.kind == "u":
-        dtype = np.promote_types(dtype, np.min_scalar_type(int(a.max(initial=0)) + int(b.max(initial=0))))
-    return np.add(a, b, out=a if in_place and a.dtype == dtype and a.shape == b.shape else None, dtype=dtype)
+def add(a: Any, b: Any) -> Any:
+    """Add two statistics: numbers, arrays, lists or (named) tuples of them. None is the statistic of no rows."""
+    if a is None or b is None:
+        return b if a is None else a
+    return getattr(type(a), "_make", tuple)(map(add, a, b)) if isinstance(a, tuple) else a + b
 
 
 def total(parts: Iterable[Any]) -> Any:
-    """Add up statistics, where None stands for that of no rows."""
-    result, n_parts = None, 0
-    for part in parts:
-        if part is not None:
-            # From the third part on, the arrays of `result` are nobody else's.
-            result = add(result, part, in_place=n_parts > 1) if n_parts else part
-            n_parts += 1
-        del part  # before the next one is made
-    return result
+    """Add up statistics."""
+    return reduce(add, parts, None)
+
+
+def density(votes: Votes) -> float:
+    """Return roughly the share of the cells that hold a vote."""
+    probe = votes.matrix if votes.is_sparse else votes.matrix[:: 1 + votes.matrix.size // _PROBE_CELLS]
+    n_votes = probe.nnz if votes.is_sparse else np.count_nonzero(probe >= 0)
+    return n_votes / max(probe.shape[0] * probe.shape[1], 1)
 
 
 def thinned(votes: Votes) -> Votes:
     """Return mostly silent votes in sparse form."""
-    return votes.to_sparse() if len(votes) and votes.density < SPARSE_BELOW else votes
+    return votes.to_sparse() if len(votes) and density(votes) < SPARSE_BELOW else votes
+
+
+def compacted(votes: Votes) -> Votes:
+    """Return votes with the same sums over rows, in the form that is quickest to visit many times."""
+    votes = thinned(votes)
+    probe = _row_keys(votes[:: max(1, len(votes) // _PROBE_ROWS)])
+    return merged(votes) if len(np.unique(probe)) < 0.9 * len(probe) else votes
+
+
+def merged(votes: Votes) -> Votes:
+    """Return each distinct row, with its gold, once, weighted by how often it occurs."""
+    if any(extra is not None for extra in (votes.features, votes.soft, votes.sequence)):
+        return votes  # rows that vote alike still differ
+    keys = _row_keys(votes)
+    if len(keys) < 16 * _PROBE_ROWS:
+        _, examples, group = np.unique(keys, return_index=True, return_inverse=True)
+    else:  # hashing beats sorting by more than pandas takes to import
+        from pandas import factorize
+
+        group, _ = factorize(keys, sort=True, size_hint=1)  # sorted, so the order of the rows does not matter
+        examples = np.empty(group.max() + 1, int)
+        examples[group] = np.arange(len(keys))
+    return replace(
+        votes[examples], weights=np.bincount(group, votes.weights).astype(float), items=None, index=None
+    )
+
+
+def _row_keys(votes: Votes) -> np.ndarray:
+    """Two different rows share a 64-bit key with probability of about 1e-18."""
+    salt = np.random.default_rng(0).integers(0, 2**64, votes.shape[1] + 1, dtype=np.uint64)
+    if sparse.issparse(votes.matrix):
+        blocks = row_blocks(max(len(votes), 1), votes.matrix.nnz // max(len(votes), 1), CHUNK_CELLS)
+        keys = np.concatenate([votes[rows].matrix.astype(np.uint64) @ salt[1:] for rows in blocks])
+    else:
+        keys = np.einsum("ij,j->i", votes.matrix, salt[1:], dtype=np.uint64, casting="unsafe")
+    return keys if votes.gold is None else keys + votes.gold.astype(np.uint64) * salt[0]

@@ -6,18 +6,21 @@ neighbouring LFs are read as one number, so that a row has one entry for each bu
 
 from __future__ import annotations
 
-from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
 from pgmws._kernels.bundles import Bundles, bundle_lone_lfs
-from pgmws.data.votes import Votes, csr_view, transposed_view
-from pgmws.graph import CliqueTree
+from pgmws._kernels.chunks import density
+from pgmws._kernels.views import csr_view
+
+if TYPE_CHECKING:
+    from pgmws.data.votes import Votes
+    from pgmws.graph import CliqueTree
 
 _MAX_BUNDLE_CODES = 1_024  # a bundle's table of scores then stays in the first-level cache
 _ROWS_PER_CODE = 16  # with fewer, filling a bundle's table costs more than it saves
@@ -43,7 +46,7 @@ class Indicators:
     def scores(self, terms: np.ndarray) -> np.ndarray:
         """Return (X @ terms).T, shape (k, n_rows). A column of zeros costs nothing."""
         by_code = terms if self.patterns_of_code is None else self.patterns_of_code @ terms
-        rows = _widened(self.rows)
+        rows = self.rows
         if not self._one_at_a_time(by_code.shape[1]):
             return by_code.T @ rows.T if self._is_small else (rows @ by_code).T
         scores = np.empty((by_code.shape[1], rows.shape[0]))
@@ -64,20 +67,8 @@ class Indicators:
 
     def matrix(self) -> sparse.csr_array:
         """Return X itself."""
-        rows = _widened(self.rows)
+        rows = self.rows
         return sparse.csr_array(rows if self.patterns_of_code is None else rows @ self.patterns_of_code)
-
-    def shrunk(self) -> Indicators:
-        """Return the same in half the room, if its indices fit in two bytes. Each product widens them again."""
-        if self._is_small or self.rows.indices.dtype == np.uint16:
-            return self
-        n_indices = self.rows.shape[1 if self.rows.format == "csr" else 0]
-        return replace(self, rows=_with_index_type(self.rows, np.uint16)) if n_indices <= 2**16 else self
-
-    @cached_property
-    def nbytes(self) -> int:
-        """The room that this chunk takes beside the others, with which it shares the ones."""
-        return self.rows.nbytes if self._is_small else self.rows.indices.nbytes + self.rows.indptr.nbytes
 
     @property
     def _is_small(self) -> bool:
@@ -88,12 +79,12 @@ class Indicators:
 
     def _count(self, by_row: np.ndarray) -> np.ndarray:
         columns, codes_of_pattern = self._transposed
-        by_code = _widened(columns) @ by_row
+        by_code = columns @ by_row
         return by_code if codes_of_pattern is None else codes_of_pattern @ by_code
 
     @cached_property
     def _transposed(self) -> tuple[Any, Any]:
-        return transposed_view(self.rows), None if self.patterns_of_code is None else self.patterns_of_code.T
+        return self.rows.T, None if self.patterns_of_code is None else self.patterns_of_code.T
 
     @cached_property
     def _totals(self) -> np.ndarray:
@@ -106,7 +97,7 @@ def indicators(chunk: Votes, tree: CliqueTree) -> Indicators:
     if kept and (kept.tree is tree or kept.tree == tree):
         return kept
     width = _bundle_width(chunk, tree)
-    is_thin = chunk.is_sparse or chunk.density * width < _SPARSE_BELOW
+    is_thin = chunk.is_sparse or density(chunk) * width < _SPARSE_BELOW
     encoded = _encode_sparse(chunk.to_sparse(), tree) if is_thin else _encode_dense(chunk, tree, width)
     if len(chunk) * tree.n_patterns <= _SMALL_CELLS:
         encoded = Indicators(tree, encoded.matrix().toarray(), chunk.weights)
@@ -119,17 +110,6 @@ def linked_patterns(chunk: Votes, tree: CliqueTree) -> sparse.csr_array:
     if chunk.is_sparse:
         return indicators(chunk, tree).matrix()[:, tree.offsets[tree.n_lone] :]
     return _ones_at_codes(chunk, _linked_bundles(tree))
-
-
-def _widened(rows: Any) -> Any:
-    is_shrunk = not isinstance(rows, np.ndarray) and rows.indices.dtype == np.uint16
-    return _with_index_type(rows, rows.indptr.dtype) if is_shrunk else rows
-
-
-def _with_index_type(matrix: Any, dtype: Any) -> Any:
-    twin = copy(matrix)
-    twin.indices = matrix.indices.astype(dtype)
-    return twin
 
 
 def _encode_sparse(chunk: Votes, tree: CliqueTree) -> Indicators:

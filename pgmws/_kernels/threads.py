@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -14,60 +14,60 @@ from threadpoolctl import ThreadpoolController
 S = TypeVar("S")
 T = TypeVar("T")
 
-_LEAST_WORK_CELLS, _MOST_WORK_CELLS = 2**16, 2**19  # the cache holds that many floats
+_BLOCK_CELLS = 2**17  # a few work arrays of this many numbers stay in the second-level cache
 
 
-class _Allowance(threading.local):
-    threads = 0  # what BLAS was allowed before `serial_blas`, or 0 outside it
+class _BlasLimit:
+    """BLAS has one setting for the whole process, so the first fit to start lowers it and the last restores it."""
+
+    def __init__(self) -> None:
+        self.lock, self.restore = threading.Lock(), ExitStack()
+        self.n_holders = self.threads = 0
 
 
-_allowance = _Allowance()
+_limit = _BlasLimit()
+_this_thread = threading.local()
 
 
 def map_in_threads(function: Callable[[S], T], items: Sequence[S]) -> Iterator[T]:
     """Yield the results in order, on as many threads as BLAS is allowed (see OMP_NUM_THREADS)."""
-    if len(items) < 2:
+    if len(items) < 2 or getattr(_this_thread, "is_worker", False):  # a worker must not wait for its own pool
         yield from map(function, items)
         return
     with serial_blas() as threads:
         yield from map(function, items) if threads == 1 else _map_in_pool(function, items, threads)
 
 
-def row_blocks(n_rows: int, cells_per_row: int, block_cells: int) -> list[slice]:
-    """Return runs of rows of about `block_cells` cells, so that work on one needs little room."""
+def row_blocks(n_rows: int, cells_per_row: int, block_cells: int = _BLOCK_CELLS) -> list[slice]:
+    """Return runs of rows that are short enough for the work on one to stay in the cache."""
     step = max(block_cells // max(cells_per_row, 1), 1)
     return [slice(start, start + step) for start in range(0, n_rows, step)]
-
-
-def work_blocks(n_rows: int, cells_per_row: int, chunk_cells: int) -> list[slice]:
-    """Return runs of a chunk's rows that take, as single-precision floats, about the room of its votes."""
-    return row_blocks(n_rows, cells_per_row, min(max(chunk_cells // 4, _LEAST_WORK_CELLS), _MOST_WORK_CELLS))
 
 
 @contextmanager
 def serial_blas() -> Iterator[int]:
     """Keep BLAS on one thread, and give the number it had. Its idle threads spin, and slow the next pass."""
-    if _allowance.threads:
-        yield _allowance.threads
-        return
-    threads = max((pool["num_threads"] for pool in _blas().info()), default=1)
-    with _blas().limit(limits=1):
-        _allowance.threads = threads
-        try:
-            yield threads
-        finally:
-            _allowance.threads = 0
+    limit = _limit
+    with limit.lock:
+        if not limit.n_holders:
+            limit.threads = max((pool["num_threads"] for pool in _blas().info()), default=1)
+            limit.restore.enter_context(_blas().limit(limits=1))
+        limit.n_holders += 1
+    try:
+        yield limit.threads
+    finally:
+        with limit.lock:
+            limit.n_holders -= 1
+            if not limit.n_holders:
+                limit.restore.close()
 
 
 def _map_in_pool(function: Callable[[S], T], items: Sequence[S], threads: int) -> Iterator[T]:
     running: deque[Future[T]] = deque()
-    # Items under way take memory, so however many cores there are, most of the items wait.
-    at_work = max(len(items) // 3, 2)
-    most_under_way = threads + 1 if threads <= at_work else at_work
     try:
         for item in items:
             running.append(_pool(threads).submit(function, item))
-            if len(running) >= most_under_way:
+            if len(running) > threads:  # results that nobody has taken yet would pile up
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
@@ -84,12 +84,15 @@ def _blas() -> ThreadpoolController:
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    """The threads outlive a pass, which would be over before new ones had spread across the cores.
+    """The threads outlive a pass, which would be over before new ones had spread across the cores."""
+    return ThreadPoolExecutor(threads, "pgmws", setattr, (_this_thread, "is_worker", True))
 
-    Each is allowed only itself, so that none waits for its own pool.
-    """
-    return ThreadPoolExecutor(threads, "pgmws", setattr, (_allowance, "threads", 1))
+
+def _after_fork() -> None:
+    """A child inherits the pool without its threads, and perhaps a lock that nobody will release."""
+    _pool.cache_clear()
+    _limit.lock = threading.Lock()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits the pool without its threads
+    os.register_at_fork(after_in_child=_after_fork)

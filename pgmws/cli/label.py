@@ -96,7 +96,7 @@ def label(
     options = typed(reading)
     if model is not None:
         classes: Any = chosen.params_.schema.classes
-        coding: Any = getattr(chosen, "coding_", "classes")
+        coding: Any = "signed" if chosen.params_.schema.signed else "classes"
         options = replace(options, classes=options.classes or classes, coding=options.coding or coding)
     file = read(votes, options if gold is None else replace(options, gold_column=None), memory)
     if gold is not None:
@@ -111,11 +111,8 @@ def label(
         with watching("Fitting", file) as watched:
             fit = chosen.fit(_labelled(watched, chosen) if fit_gold else watched.votes).fitted()
         # Later files are read as this one was, even where they alone would leave it open.
-        chosen.adopt(
-            replace(
-                fit, notes=notes + fit.notes, details=fit.details | {"coding": options.coding or "classes"}
-            )
-        )
+        params = replace(fit.params, schema=replace(fit.params.schema, signed=options.coding == "signed"))
+        chosen.adopt(replace(fit, notes=notes + fit.notes, params=params))
     if save_model is not None:
         chosen.save(save_model)
     n_rows = file.data.n_rows if isinstance(file, VoteStream) else len(file.votes)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import dask
@@ -13,11 +14,11 @@ import dask.array as da
 import numpy as np
 
 from pgmws._kernels.chunks import split, total
+from pgmws.data.chunked import Source, attached, check_length, no_rows
 from pgmws.data.convert import as_votes, conform
 from pgmws.data.crowd import answer_columns
 from pgmws.data.grid import frozen
 from pgmws.data.schema import Schema
-from pgmws.data.sources import Source, check_gold_length, no_rows, with_gold
 from pgmws.data.votes import Votes
 
 T = TypeVar("T")
@@ -29,14 +30,10 @@ _UNKNOWN_LENGTH = 2**40  # more rows than any partition has, so that no two rows
 class DaskSource(Source):
     """The row blocks of a Dask array, or the partitions of a Dask frame with one column for each LF."""
 
-    def __init__(self, L: Any, schema: Schema, gold: np.ndarray | None = None) -> None:
-        self.L, self.schema, self.has_gold = L, schema, gold is not None and bool((gold >= 0).any())
+    def __init__(self, L: Any, schema: Schema) -> None:
+        self.empty = no_rows(schema)
         self._blocks, self._lengths = _blocks(L)
-        self._gold: list[Any] = [None] * len(self._blocks)
-        if gold is not None:
-            lengths = dask.compute(*map(dask.delayed(len), self._blocks))
-            check_gold_length(gold, sum(lengths))
-            self._gold = np.split(gold, np.cumsum(lengths)[:-1])
+        self._carried: dict[str, Sequence[Any]] = {}  # for each field of `Votes`, its part of each block
 
     @classmethod
     def discover(cls, L: Any, n_classes: int | None, classes: Sequence[Hashable] | None) -> DaskSource:
@@ -58,23 +55,39 @@ class DaskSource(Source):
         while len(parts) > 1:
             parts = [dask.delayed(total)(parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
         result = parts[0].compute()
-        return statistic(no_rows(self.schema)) if result is None else result
+        return statistic(self.empty) if result is None else result
 
     def map(self, function: Callable[[Votes], np.ndarray]) -> da.Array:
-        empty = function(no_rows(self.schema))
+        empty = function(self.empty)
         parts = zip(self._tasks(function, np.concatenate), self._lengths, strict=True)
         return da.concatenate([da.from_delayed(part, (n, *empty.shape[1:]), meta=empty) for part, n in parts])
 
-    def labelled(self, gold: np.ndarray) -> Source:
-        return DaskSource(self.L, self.schema, gold)
+    def carrying(self, field: str, values: Any) -> Source:
+        """The `values` are in memory, or are a Dask array."""
+        source = copy(self)
+        if np.isnan(self._lengths).any():
+            source._lengths = dask.compute(*map(dask.delayed(len), self._blocks))
+        check_length(field, values.shape[0], int(sum(source._lengths)))
+        if isinstance(values, da.Array):
+            parts = list(values.rechunk((source._lengths, *values.shape[1:])).to_delayed().ravel())
+            source.empty = attached(self.empty, field, np.empty((0, *values.shape[1:]), values.dtype))
+        else:
+            parts = [values[a:b] for a, b in pairwise(accumulate(source._lengths, initial=0))]
+            source.empty = attached(self.empty, field, values[:0])
+        source._carried = self._carried | {field: parts}
+        return source
 
     def _tasks(self, function: Callable[[Votes], Any], combine: Callable[[list[Any]], Any]) -> list[Any]:
         job = dask.delayed(_Job(function, combine, self.schema))  # one task, so that it is sent once
         starts = accumulate(
             (_UNKNOWN_LENGTH if np.isnan(n) else int(n) for n in self._lengths[:-1]), initial=0
         )
-        parts = zip(self._blocks, self._gold, starts, strict=True)
-        return [dask.delayed(_run)(job, *part, number) for number, part in enumerate(parts)]
+        return [
+            dask.delayed(_run)(
+                job, block, start, b, **{name: parts[b] for name, parts in self._carried.items()}
+            )
+            for b, (block, start) in enumerate(zip(self._blocks, starts, strict=True))
+        ]
 
 
 class _Job:
@@ -86,11 +99,13 @@ class _Job:
         self.function, self.combine, self.schema = function, combine, schema
 
 
-def _run(job: _Job, block: Any, gold: np.ndarray | None, first_row: int, number: int) -> Any:
+def _run(job: _Job, block: Any, first_row: int, number: int, **carried: Any) -> Any:
     try:
-        votes = with_gold(replace(conform(block, job.schema), first_row=first_row), gold)
+        votes = replace(conform(block, job.schema), first_row=first_row)
     except ValueError as error:
         raise ValueError(f"In partition {number}: {error}") from None
+    for field, values in carried.items():
+        votes = attached(votes, field, values)
     return job.combine([job.function(chunk) for chunk in split(votes)])  # Dask supplies the threads
 
 

@@ -10,11 +10,12 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
+from pgmws._kernels.views import csr_view
 from pgmws.data.coding import Describe, Expected, encode, look_up, numbered_otherwise
 from pgmws.data.crowd import answer_columns, encode_answers
 from pgmws.data.grid import Grid, plain
 from pgmws.data.schema import ABSTAIN, Schema, check_size
-from pgmws.data.votes import Votes, csr_view
+from pgmws.data.votes import Votes
 
 Coding = Literal["classes", "signed"]
 _SIGNED_CODES = {-1: 0, 1: 1, 0: ABSTAIN, None: ABSTAIN}

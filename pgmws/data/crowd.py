@@ -8,9 +8,10 @@ from typing import Any, Literal
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from pgmws._kernels.views import csr_view
 from pgmws.data.coding import Expected, encode
 from pgmws.data.grid import Grid, for_pandas, plain, to_array
-from pgmws.data.votes import Votes, csr_view
+from pgmws.data.votes import Votes
 
 Repeats = Literal["error", "first", "last"]
 ITEM_COLUMNS = ("item", "task")

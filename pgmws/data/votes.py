@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pgmws._kernels.threads import map_in_threads, row_blocks
+from pgmws._kernels.chunks import merged
+from pgmws._kernels.views import rows_of, sparse_states
 from pgmws.data.schema import ABSTAIN, Schema
 
-_SCAN_CELLS = 2**21  # compared at a time, so that no mask of the whole matrix is made
-_PROBE_CELLS = 2**14
+ROW_FIELDS = ("weights", "gold", "items", "index", "features", "soft", "sequence")  # what travels with a row
 _Operators: Any = np.lib.mixins.NDArrayOperatorsMixin  # its type stubs ask for a method that it does not need
 
 
@@ -39,6 +39,13 @@ class Votes(_Operators):
         The rows' ids, when the input had them.
     first_row : int
         Where a chunk starts among all the rows of its source.
+    features : ndarray or csr_array of shape (n, d), optional
+    soft : ndarray of shape (n, m, k), optional
+        The probability that each vote gives to each class; `matrix` holds its most probable class.
+    sequence : ndarray of shape (n,), optional
+        The number of each row's sequence, never falling. No chunk splits a sequence.
+    index : ndarray of shape (n,), optional
+        The row labels of a pandas frame.
     """
 
     matrix: Any
@@ -47,6 +54,10 @@ class Votes(_Operators):
     gold: np.ndarray | None = None
     items: np.ndarray | None = None
     first_row: int = 0
+    features: Any = None
+    soft: np.ndarray | None = None
+    sequence: np.ndarray | None = None
+    index: np.ndarray | None = None
 
     @property
     def names(self) -> tuple:
@@ -83,16 +94,9 @@ class Votes(_Operators):
         """Whether each row has at least one vote."""
         return np.diff(self.matrix.indptr) > 0 if self.is_sparse else (self.matrix != ABSTAIN).any(axis=1)
 
-    @property
-    def density(self) -> float:
-        """Roughly the share of the cells that hold a vote, for choices that affect speed alone."""
-        probe = self.matrix if self.is_sparse else self.matrix[:: 1 + self.matrix.size // _PROBE_CELLS]
-        n_votes = probe.nnz if self.is_sparse else np.count_nonzero(probe != ABSTAIN)
-        return n_votes / max(probe.shape[0] * probe.shape[1], 1)
-
     @cached_property
     def encodings(self) -> dict[Any, Any]:
-        """Room to keep encodings of these rows from one pass to the next. Each has `nbytes` and `shrunk()`."""
+        """Room to keep encodings of these rows from one pass to the next."""
         return {}
 
     def states(self) -> Any:
@@ -101,55 +105,57 @@ class Votes(_Operators):
 
     def to_sparse(self) -> Votes:
         """Return the same votes in sparse form."""
-        if self.is_sparse:
-            return self
-        m = self.shape[1]
-        index: Any = np.int32 if self.matrix.size < 2**31 else np.int64
-
-        def scan(block: np.ndarray) -> tuple[np.ndarray, ...]:
-            cells = np.flatnonzero(block != ABSTAIN).astype(index)
-            rows = cells // m
-            return block.take(cells) + 1, cells - rows * m, np.bincount(rows, minlength=len(block))
-
-        blocks = np.array_split(self.matrix, 1 + self.matrix.size // _SCAN_CELLS)
-        data, lfs, lengths = map(np.concatenate, zip(*map_in_threads(scan, blocks), strict=True))
-        states = csr_view(data, lfs, np.cumulative_sum(lengths, dtype=index, include_initial=True), m)
-        return replace(self, matrix=states)
+        return self if self.is_sparse else replace(self, matrix=sparse_states(self.matrix))
 
     def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the row, the LF and the code of every vote that does not abstain."""
         stored = self.to_sparse().matrix.tocoo()
         return stored.row, stored.col, stored.data - 1
 
-    def select(self, lfs: Sequence[int] | np.ndarray) -> Votes:
+    def select(self, lfs: Any) -> Votes:
+        """Return the votes of the LFs with these names; where no name is a number, positions do too."""
+        return self.take_lfs(self._positions(lfs))
+
+    def drop(self, lfs: Any) -> Votes:
+        """Return the votes of all but these LFs, which are given as in `select`."""
+        return self.take_lfs(np.setdiff1d(np.arange(self.shape[1]), self._positions(lfs)))
+
+    def _positions(self, lfs: Any) -> list[int]:
+        position = {name: j for j, name in enumerate(self.names)}
+        if not any(isinstance(name, int) for name in self.names):
+            position |= {j: j for j in range(len(self.names))}
+        names = [lfs] if isinstance(lfs, str) or not np.iterable(lfs) else list(lfs)
+        if unknown := [name for name in names if name not in position]:
+            raise ValueError(
+                f"There is no LF called {unknown[0]!r}. The first LFs are {list(self.names[:8])}."
+            )
+        return [position[name] for name in names]
+
+    def take_lfs(self, lfs: Sequence[int] | np.ndarray) -> Votes:
         """Return the votes of the LFs at these positions."""
         schema = replace(self.schema, names=tuple(self.names[j] for j in lfs))
-        return replace(self, matrix=self.matrix[:, np.asarray(lfs)], schema=schema)
+        soft = None if self.soft is None else self.soft[:, lfs]
+        return replace(self, matrix=self.matrix[:, np.asarray(lfs, int)], schema=schema, soft=soft)
 
     def distinct(self) -> Votes:
         """Return each distinct row (with its gold) once, weighted by how often it occurs."""
-        from pandas import factorize
+        return merged(self)
 
-        group, found = factorize(self._keys(), size_hint=1)  # np.unique would sort every row
-        order = found.argsort()  # so that the order of the rows does not matter
-        examples = np.empty(len(found), int)
-        examples[group] = np.arange(len(self))
-        weights = np.bincount(group, self.weights)[order].astype(float)
-        return replace(self[examples[order]], weights=weights, items=None)
-
-    def _keys(self) -> np.ndarray:
-        """Two different rows share a 64-bit key with probability of about 1e-18."""
-        salt = np.random.default_rng(0).integers(0, 2**64, self.shape[1] + 1, dtype=np.uint64)
-        if self.is_sparse:
-            blocks = row_blocks(max(len(self), 1), self.matrix.nnz // max(len(self), 1), _SCAN_CELLS // 8)
-            keys = np.concatenate(
-                [_rows_of(self.matrix, rows).astype(np.uint64) @ salt[1:] for rows in blocks]
-            )
-        else:
-            keys = np.einsum("ij,j->i", self.matrix, salt[1:], dtype=np.uint64, casting="unsafe")
-        if self.gold is not None:
-            keys += self.gold.astype(np.uint64) * salt[0]
-        return keys
+    def check(self) -> None:
+        """Refuse votes from a saved model, unless they are valid."""
+        codes = self.matrix.data - 1 if self.is_sparse else self.matrix
+        for values, n_codes in (codes, self.schema.n_states - 1), (self.gold, self.n_classes):
+            if values is not None and not (
+                values.dtype.kind == "i" and np.isin(values, range(-1, n_codes)).all()
+            ):
+                raise ValueError("its votes are not those of these classes")
+        lengths = {getattr(self, name).shape[0] for name in ROW_FIELDS if getattr(self, name) is not None}
+        if (
+            self.shape[1:] != (self.schema.n_lfs,)
+            or lengths - {len(self)}
+            or not (self.row_weights >= 0).all()
+        ):
+            raise ValueError("its votes do not match its LFs and rows")
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -158,14 +164,17 @@ class Votes(_Operators):
         if isinstance(rows, tuple) and rows[-1] is Ellipsis:  # how scikit-learn takes a fold
             return self[rows[0] if len(rows) == 2 else rows[:-1]]
         if isinstance(rows, tuple):  # votes[:, 3], as on the plain matrix
+            if len(rows) == 2 and np.asarray(rows[1]).dtype.kind == "U":
+                return np.asarray(self.select(rows[1]))[
+                    rows[0], 0 if isinstance(rows[1], str) else slice(None)
+                ]
             return np.asarray(self)[rows]
         if isinstance(rows, int | np.integer):
             return np.asarray(self[[rows]])[0]
         rows = rows if isinstance(rows, slice) else np.asarray(rows)
-        weights, gold, items = (
-            None if values is None else values[rows] for values in (self.weights, self.gold, self.items)
-        )
-        return Votes(_rows_of(self.matrix, rows), self.schema, weights, gold, items)
+        carried = {name: getattr(self, name) for name in ("matrix", *ROW_FIELDS)}
+        taken = {name: rows_of(values, rows) for name, values in carried.items() if values is not None}
+        return Votes(schema=self.schema, **taken)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         dense = self.matrix.toarray() - 1 if self.is_sparse else self.matrix
@@ -173,39 +182,3 @@ class Votes(_Operators):
 
     def __repr__(self) -> str:
         return f"Votes({len(self):,} rows, {self.shape[1]:,} LFs, {self.n_classes} classes)"
-
-
-def csr_view(data: np.ndarray, columns: np.ndarray, row_starts: np.ndarray, width: int) -> sparse.csr_array:
-    """Return the sparse matrix on these very arrays. SciPy's constructor copies a small part of a large one."""
-    return _view(sparse.csr_array, (len(row_starts) - 1, width), data, columns, row_starts)
-
-
-def transposed_view(matrix: Any) -> Any:
-    """Return ``matrix.T``, for the same reason on its very arrays."""
-    if not sparse.issparse(matrix):
-        return matrix.T
-    kind = sparse.csc_array if matrix.format == "csr" else sparse.csr_array
-    return _view(kind, matrix.shape[::-1], matrix.data, matrix.indices, matrix.indptr)
-
-
-def _view(
-    kind: type, shape: tuple[int, int], data: np.ndarray, indices: np.ndarray, starts: np.ndarray
-) -> Any:
-    matrix = kind(shape, dtype=data.dtype)
-    matrix.data, matrix.indices, matrix.indptr = data, indices, starts
-    return matrix
-
-
-def stored_bytes(matrix: Any) -> int:
-    parts = (matrix.data, matrix.indices, matrix.indptr) if sparse.issparse(matrix) else (matrix,)
-    return sum(part.nbytes for part in parts)
-
-
-def _rows_of(matrix: Any, rows: Any) -> Any:
-    """A run of sparse rows shares their storage, as a run of dense ones does."""
-    if not (sparse.issparse(matrix) and isinstance(rows, slice) and rows.step is None):
-        return matrix[rows]
-    first, last, _ = rows.indices(matrix.shape[0])
-    starts = matrix.indptr[first : max(first, last) + 1]
-    stored = slice(starts[0], starts[-1])
-    return csr_view(matrix.data[stored], matrix.indices[stored], starts - starts[0], matrix.shape[1])

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import warnings
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from functools import partial
 from operator import attrgetter
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args
 
 import networkx as nx
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import ClassifierTags
 
 from pgmws.data.schema import ABSTAIN, Schema
 from pgmws.data.sources import Source, as_source, conform_source, gold_of
@@ -25,16 +21,15 @@ from pgmws.estimators.settings import (
     generator,
     known_balance,
     named_classes,
-    to_plain,
 )
 from pgmws.graph import CliqueTree, as_graph
-from pgmws.model.archive import write_archive
+from pgmws.model.base import Estimator, SavedModel
 from pgmws.model.fit import Fit, FitWarning, Problem
 from pgmws.model.inference import posterior
 from pgmws.pruning import prune
 
 
-class VoteEstimator(BaseEstimator):
+class VoteEstimator(SavedModel):
     """A label model in the scikit-learn style. A subclass implements ``estimate(problem) -> Fit``.
 
     Parameters
@@ -66,6 +61,8 @@ class VoteEstimator(BaseEstimator):
 
     learns_accuracies: ClassVar[bool] = True  # which takes three independent groups of LFs
     uses_gold: ClassVar[bool] = False
+    fit_type: ClassVar[Any] = Fit
+    fit_: Fit
 
     def __init__(
         self,
@@ -83,7 +80,15 @@ class VoteEstimator(BaseEstimator):
         """Return the fit to a validated problem."""
         raise NotImplementedError
 
-    def fit(self, L: Any, y: Any = None, *, y_dev: Any = None, start: VoteEstimator | None = None) -> Self:
+    def fit(
+        self,
+        L: Any,
+        y: Any = None,
+        *,
+        y_dev: Any = None,
+        start: VoteEstimator | None = None,
+        features: Any = None,
+    ) -> Self:
         """Fit the model to votes.
 
         Parameters
@@ -97,15 +102,17 @@ class VoteEstimator(BaseEstimator):
             The labels of a dev set, of any length, from which the class balance is counted.
         start : fitted estimator, optional
             An earlier model to start from. LFs are matched by name, so some may be new or gone.
+        features : array-like or sparse matrix of shape (n, d), optional
+            What else is known of the rows, for `pgmws.LabelModel`.
         """
-        problem, notes = self._pose(L, y, y_dev, start)
+        problem, notes = self._pose(L, y, y_dev, start, features)
         return self._finish(self.estimate(problem), notes)
 
-    def predict_proba(self, L: Any) -> np.ndarray:
+    def predict_proba(self, L: Any, *, features: Any = None) -> np.ndarray:
         """Return P(class | votes), shape (n, k), in the order of `classes_`; lazily for Dask input."""
-        return self._source(L).map(self._proba)
+        return self._source(L, features).map(self._proba)
 
-    def predict(self, L: Any, tie_policy: TiePolicy | None = None) -> np.ndarray:
+    def predict(self, L: Any, tie_policy: TiePolicy | None = None, *, features: Any = None) -> np.ndarray:
         """Return each row's most probable class.
 
         Parameters
@@ -117,23 +124,23 @@ class VoteEstimator(BaseEstimator):
         """
         policy: TiePolicy = tie_policy or getattr(self, "tie_policy", "abstain")
         check_choice("tie_policy", policy, ("abstain", "random", "first"))
-        source = self._source(L)
+        source = self._source(L, features)
         seed = int(generator(self.random_state or 0).integers(2**32)) if policy == "random" else 0
         return source.map(partial(self._labels, tie_policy=policy, seed=seed))
 
-    def fit_predict(self, L: Any, y: Any = None) -> np.ndarray:
-        return self.fit(L, y).predict(L)
+    def fit_predict(self, L: Any, y: Any = None, *, features: Any = None) -> np.ndarray:
+        return self.fit(L, y, features=features).predict(L, features=features)
 
-    def fit_predict_proba(self, L: Any, y: Any = None) -> np.ndarray:
-        return self.fit(L, y).predict_proba(L)
+    def fit_predict_proba(self, L: Any, y: Any = None, *, features: Any = None) -> np.ndarray:
+        return self.fit(L, y, features=features).predict_proba(L, features=features)
 
     def covered(self, L: Any) -> np.ndarray:
         """Return whether each row has at least one vote."""
         return self._source(L).map(attrgetter("covered"))
 
-    def score(self, L: Any, y: Any) -> Score:
+    def score(self, L: Any, y: Any, *, features: Any = None) -> Score:
         """Return the accuracy on all rows with a gold label, as a number that also holds the coverage."""
-        source = self._source(L)
+        source = self._source(L, features)
         proba, gold = np.asarray(self.predict_proba(source)), gold_of(y, source)
         if len(gold) != len(proba):
             raise ValueError(
@@ -141,26 +148,39 @@ class VoteEstimator(BaseEstimator):
             )
         return Score.of(proba, gold, np.asarray(self.covered(source)))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a data-only file that `pgmws.load` reads."""
-        fit = self.fitted()
-        settings = {name: to_plain(value, fit.graph) for name, value in self.get_params(deep=False).items()}
-        write_archive(path, type(self).__name__, settings, fit)
-
     def fitted(self) -> Fit:
-        """Return the fit, or raise `NotFittedError`."""
-        if not hasattr(self, "fit_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(L) first.")
-        return self.fit_
+        return super().fitted()
+
+    def saved_settings(self) -> dict[str, Any]:
+        settings = super().saved_settings()
+        if hasattr(learner := settings.get("graph"), "fit") and not (
+            isinstance(learner, Estimator) and type(learner).__module__.startswith("pgmws.")
+        ):
+            settings["graph"] = getattr(self, "graph_", None)  # a file cannot hold a learner from elsewhere
+        return settings
+
+    def details_from_format_1(self, fit: Fit[dict[str, Any]]) -> Any:
+        """Return the typed details of a fit that was saved with a dictionary of them."""
+        kind = next(iter(get_args(self.fit_type)), None)
+        if not is_dataclass(kind):
+            return fit.details
+        return kind(
+            **{field.name: fit.details[field.name] for field in fields(kind) if field.name in fit.details}
+        )  # type: ignore[operator]
+
+    def check(self) -> None:
+        schema = self.params_.schema
+        # A silent row and a full one reach every setting and detail that prediction reads.
+        rows = Votes(np.repeat([[ABSTAIN], [0]], schema.n_lfs, axis=1).astype(schema.dtype), schema)
+        if not np.isfinite(self.predict_proba(rows)).all() or len(self.predict(rows)) != len(rows):
+            raise ValueError("its probabilities are not numbers")
 
     def adopt(self, fit: Fit) -> Self:
-        """Become the model that `fit` describes."""
-        for stale in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
-            delattr(self, stale)
-        for name, value in fit.details.items():
-            setattr(self, f"{name}_", value)
+        super().adopt(fit)
+        if isinstance(fit.details, dict):
+            vars(self).update({f"{name}_": value for name, value in fit.details.items()})
         params, schema = fit.params, fit.params.schema
-        self.fit_, self.params_, self.graph_, self.notes_ = fit, params, fit.graph, fit.notes
+        self.params_, self.graph_, self.notes_ = params, fit.graph, fit.notes
         self.classes_ = class_names(np.arange(schema.n_classes), schema)
         self.lf_names_, self.n_features_in_ = schema.names, schema.n_lfs
         if all(isinstance(name, str) for name in schema.names):
@@ -170,20 +190,26 @@ class VoteEstimator(BaseEstimator):
         return self
 
     def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.categorical = True
-        tags.input_tags.string = True
         tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()  # scorers ask for it
         return tags
 
     def _pose(
-        self, L: Any, y: Any, y_dev: Any, start: VoteEstimator | None
+        self,
+        L: Any,
+        y: Any = None,
+        y_dev: Any = None,
+        start: VoteEstimator | None = None,
+        features: Any = None,
     ) -> tuple[Problem, tuple[str, ...]]:
         check_reusable(self)
         classes = named_classes(self.class_balance)
         if isinstance(L, Votes | Source) and len(classes or ()) <= L.schema.n_classes:
             classes = None  # their own order stands, unless the balance adds a class
         source = as_source(L, self.n_classes, y, classes=classes)
+        source = self._with_features(source, features)
         balance = known_balance(self.class_balance, y_dev, source.schema)
         graph, notes = self._settle_graph(source)
         if y is not None and not self.uses_gold:
@@ -224,8 +250,13 @@ class VoteEstimator(BaseEstimator):
             )
         return self.adopt(replace(fit, notes=notes + fit.notes))
 
-    def _source(self, L: Any) -> Source:
-        return conform_source(L, self.fitted().params.schema)
+    def _source(self, L: Any, features: Any = None) -> Source:
+        return self._with_features(conform_source(L, self.fitted().params.schema), features)
+
+    def _with_features(self, source: Source, features: Any) -> Source:
+        if features is not None:
+            raise ValueError(f"{type(self).__name__} reads votes alone. Use LabelModel for features.")
+        return source
 
     def _proba(self, chunk: Votes) -> np.ndarray:
         return posterior(self.fit_.evidence, chunk).by_class.T

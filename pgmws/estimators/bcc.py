@@ -3,29 +3,44 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from pgmws._kernels.threads import serial_blas
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
-from pgmws.estimators.bcc_updates import Belief, DirichletModel
+from pgmws.estimators.bcc_updates import DirichletModel, SubtypeCounts
 from pgmws.estimators.settings import check_choice, check_numbers
 from pgmws.graph import CliqueTree
-from pgmws.model.em import Family, one_class_lfs, prior_counts
-from pgmws.model.fit import Fit, FitWarning, Problem, states_of
+from pgmws.model.base import from_fit
+from pgmws.model.dawid_skene import DawidSkene, prior_counts
+from pgmws.model.em import EMResult, warn_unsettled
+from pgmws.model.fit import Fit, FitWarning, Problem, check_array, states_of
 from pgmws.model.inference import Evidence, posterior
+from pgmws.model.sidedness import one_class_lfs
 from pgmws.model.statistics import Counts
 
 _RIGHT_VOTES = 4.0
 _SUBTYPE_CELLS = 2**24  # in all the subtypes' tables; a step holds about ten such arrays, or 1.3 GB
 _SCREENING_TOL = 1e-4  # nats for each row: restarts differ by far more, so only the best one is finished
+
+
+@dataclass(frozen=True, eq=False)
+class IBCCDetails:
+    n_iter: int
+    lower_bound: float
+
+
+@dataclass(frozen=True, eq=False)
+class EBCCDetails(IBCCDetails):
+    subtype_prior: np.ndarray
+    subtype_terms: np.ndarray
+    subtype_classes: np.ndarray
 
 
 class IBCC(VoteEstimator):
@@ -70,6 +85,9 @@ class IBCC(VoteEstimator):
     """
 
     uses_gold = True
+    fit_type: ClassVar[Any] = Fit[IBCCDetails]
+    n_iter_ = from_fit("details.n_iter")
+    lower_bound_ = from_fit("details.lower_bound")
 
     def __init__(
         self,
@@ -104,35 +122,35 @@ class IBCC(VoteEstimator):
             missing = ~one_class_lfs(state_counts)
         right = self.right_votes or max(_RIGHT_VOTES, k - 1)
         model = DirichletModel(schema, tree, missing, right, self.wrong_votes, np.ones(k), problem.balance)
-        model, belief = self._infer(problem, replace(model, varying=_varying(tree, state_counts)), start)
-        if not belief.converged:
-            message = f"{type(self).__name__} did not settle in {self.max_iter} steps. Raise max_iter or tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        model, result = self._infer(problem, replace(model, varying=_varying(tree, state_counts)), start)
+        if not result.converged:
+            warn_unsettled(
+                f"{type(self).__name__} did not settle in {self.max_iter} steps. Raise max_iter or tol."
+            )
 
-        merge = np.eye(k)[belief.classes]
-        counts = Counts(belief.counts.classes @ merge, belief.counts.patterns @ merge)
+        merge = np.eye(k)[result.counts.class_of_subtype]
+        counts = Counts(result.counts.classes @ merge, result.counts.patterns @ merge)
         weight = right + (k - 1) * self.wrong_votes
-        accuracy = right / weight
-        prior = prior_counts(schema, tree, state_counts, np.full(k, 1 / k), accuracy, k * weight, missing)
-        family = Family(schema, tree, prior._replace(classes=np.ones(k)), missing, balance=problem.balance)
-        notes = (f"Abstentions are evidence for {(~missing).sum()} of {len(missing)} LFs.",)
-        details = {"n_iter": belief.n_passes, "lower_bound": belief.bound / counts.n_rows}
-        fit = Fit(
-            family.maximize(counts),
-            model.expectations(belief)[0],
-            problem.graph,
-            state_counts,
-            notes,
-            details,
+        prior = prior_counts(
+            schema, tree, state_counts, np.full(k, 1 / k), right / weight, k * weight, missing
         )
-        return self._for_prediction(fit, model, belief.classes)
+        merged = DawidSkene(
+            schema, tree, prior._replace(classes=np.ones(k)), missing, balance=problem.balance
+        )
+        notes = (f"Abstentions are evidence for {(~missing).sum()} of {len(missing)} LFs.",)
+        evidence = model.expectations(result.counts)[0]
+        details = IBCCDetails(result.n_passes, result.objective / counts.n_rows)
+        fit = Fit(merged.maximize(counts), evidence, problem.graph, state_counts, notes, details)
+        return self._for_prediction(fit, model)
 
-    def _infer(self, problem: Problem, model: DirichletModel, start: Counts) -> tuple[DirichletModel, Belief]:
-        belief = Belief(start, np.arange(problem.schema.n_classes))
-        return model, model.ascend(problem.source, belief, tol=self.tol, max_passes=self.max_iter)
+    def _infer(
+        self, problem: Problem, model: DirichletModel, start: Counts
+    ) -> tuple[DirichletModel, EMResult]:
+        counts = SubtypeCounts(start.classes, start.patterns, np.arange(problem.schema.n_classes))
+        return model, model.fit(problem.source, counts, tol=self.tol, max_passes=self.max_iter)
 
-    def _for_prediction(self, fit: Fit, model: DirichletModel, classes: np.ndarray) -> Fit:
-        return fit
+    def _for_prediction(self, fit: Fit, model: DirichletModel) -> Fit:
+        return replace(fit, evidence=replace(fit.evidence, classes=None))
 
 
 class EBCC(IBCC):
@@ -180,6 +198,11 @@ class EBCC(IBCC):
     [0, 1, 0, 1]
     """
 
+    fit_type = Fit[EBCCDetails]
+    subtype_prior_ = from_fit("details.subtype_prior")
+    subtype_terms_ = from_fit("details.subtype_terms")
+    subtype_classes_ = from_fit("details.subtype_classes")
+
     def __init__(
         self,
         n_classes: int | None = None,
@@ -212,14 +235,19 @@ class EBCC(IBCC):
         self.n_init = n_init
 
     def adopt(self, fit: Fit) -> Self:
-        prior, terms, classes = (fit.details[f"subtype_{name}"] for name in ("prior", "terms", "classes"))
-        if terms.shape != (fit.params.tree.n_patterns, len(classes)) or not np.isfinite(terms + prior).all():
-            raise ValueError("the subtypes do not match the LFs")
+        prior, terms, classes = (
+            fit.details.subtype_prior,
+            fit.details.subtype_terms,
+            fit.details.subtype_classes,
+        )
+        check_array(terms, (fit.params.tree.n_patterns, len(classes)))
         self._subtypes = Evidence(fit.params.tree, prior, terms)
         self._merge = np.eye(fit.params.schema.n_classes)[classes]
         return super().adopt(fit)
 
-    def _infer(self, problem: Problem, model: DirichletModel, start: Counts) -> tuple[DirichletModel, Belief]:
+    def _infer(
+        self, problem: Problem, model: DirichletModel, start: Counts
+    ) -> tuple[DirichletModel, EMResult]:
         check_numbers(self, "n_subtypes", "concentration", "n_init")
         n_subtypes = min(self.n_subtypes, max(_SUBTYPE_CELLS // start.patterns.size, 1))
         model = replace(
@@ -228,15 +256,23 @@ class EBCC(IBCC):
             n_subtypes=n_subtypes,
             concentration=self.concentration,
         )
-        ascend = partial(model.ascend, problem.source.finer(n_subtypes // 2 + 1), max_passes=self.max_iter)
+        run = partial(model.fit, problem.source.finer(n_subtypes // 2 + 1))
         starts = (_split_at_random(start, n_subtypes, problem.rng) for _ in range(self.n_init))
-        screened = (ascend(belief, tol=max(self.tol, _SCREENING_TOL)) for belief in starts)
+        screened = (
+            run(counts, tol=max(self.tol, _SCREENING_TOL), max_passes=self.max_iter) for counts in starts
+        )
         with serial_blas():
-            return model, ascend(max(screened, key=attrgetter("bound")), tol=self.tol)
+            best = max(screened, key=attrgetter("objective"))
+            if best.n_passes == self.max_iter:
+                return model, best._replace(converged=False)
+            final = run(best.counts, tol=self.tol, max_passes=self.max_iter - best.n_passes)
+        return model, final._replace(n_passes=best.n_passes + final.n_passes)
 
-    def _for_prediction(self, fit: Fit, model: DirichletModel, classes: np.ndarray) -> Fit:
-        subtypes = {"prior": fit.evidence.prior, "terms": fit.evidence.terms, "classes": classes}
-        details = fit.details | {f"subtype_{name}": value for name, value in subtypes.items()}
+    def _for_prediction(self, fit: Fit, model: DirichletModel) -> Fit:
+        subtypes: Any = fit.evidence
+        details = EBCCDetails(
+            fit.details.n_iter, fit.details.lower_bound, subtypes.prior, subtypes.terms, subtypes.classes
+        )
         notes = fit.notes
         if model.n_subtypes < self.n_subtypes:
             notes += (
@@ -245,8 +281,8 @@ class EBCC(IBCC):
             warnings.warn(notes[-1], FitWarning, stacklevel=4)
         return replace(fit, evidence=Evidence.of(fit.params), notes=notes, details=details)
 
-    def _source(self, L: Any) -> Source:
-        return super()._source(L).finer(len(self._merge) // len(self.classes_))
+    def _source(self, L: Any, features: Any = None) -> Source:
+        return super()._source(L, features).finer(len(self._merge) // len(self.classes_))
 
     def _proba(self, chunk: Votes) -> np.ndarray:
         return posterior(self._subtypes, chunk).by_class.T @ self._merge
@@ -259,8 +295,8 @@ def _varying(tree: CliqueTree, state_counts: np.ndarray) -> np.ndarray | bool:
     return np.bincount(pattern, varies[lf])[:, None] > 0 if varies.any() else True
 
 
-def _split_at_random(counts: Counts, n_subtypes: int, rng: np.random.Generator) -> Belief:
+def _split_at_random(counts: Counts, n_subtypes: int, rng: np.random.Generator) -> SubtypeCounts:
     """Split each count among its class's subtypes; n rows with Dirichlet(1) shares add up to about Gamma(n)."""
     classes = np.repeat(np.arange(len(counts.classes)), n_subtypes)
     rows, patterns = (rng.standard_gamma(values[..., classes]) / n_subtypes for values in counts[:2])
-    return Belief(Counts(rows, patterns), classes)
+    return SubtypeCounts(rows, patterns, classes)

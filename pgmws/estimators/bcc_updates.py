@@ -4,30 +4,34 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import digamma, gammaln
 
+from pgmws.data.chunked import Source
 from pgmws.data.schema import Schema
-from pgmws.data.sources import Source
 from pgmws.graph import CliqueTree, group_sums
+from pgmws.model.em import EMResult, run_em
 from pgmws.model.inference import Evidence
 from pgmws.model.params import TINY
-from pgmws.model.statistics import Counts, expected_counts
+from pgmws.model.statistics import expected_counts
 
 _EXTINCT_ROWS = 1e-6  # a subtype this empty never recovers under a sparse prior, so it leaves the sums
 
 
-class Belief(NamedTuple):
+class SubtypeCounts(NamedTuple):
     """The counts behind the variational posterior, with a column for each living subtype."""
 
-    counts: Counts
-    classes: np.ndarray  # the class of each column
-    bound: float = -np.inf  # the evidence lower bound
-    n_passes: int = 0
-    converged: bool = False
+    classes: np.ndarray
+    patterns: np.ndarray
+    class_of_subtype: np.ndarray
+    log_likelihood: float = 0.0
+
+    @property
+    def n_rows(self) -> float:
+        return float(self.classes.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,29 +67,35 @@ class DirichletModel:
     concentration: float = 1.0
     varying: np.ndarray | bool = True
 
-    def ascend(self, source: Source, belief: Belief, *, tol: float, max_passes: int) -> Belief:
-        """Update rows and tables in turn, until the bound gains less than `tol` for each row."""
-        belief = belief._replace(converged=False)
-        while belief.n_passes < max_passes and not belief.converged:
-            evidence, divergence = self.expectations(belief)
-            counts = source.sum(partial(expected_counts, evidence=evidence))
-            bound = counts.log_likelihood - divergence
-            by_class = np.bincount(belief.classes, counts.classes)[belief.classes]
-            alive = counts.classes >= np.minimum(_EXTINCT_ROWS, by_class / (2 * self.n_subtypes))
-            converged = abs(bound - belief.bound) < tol * counts.n_rows
-            living = Counts(counts.classes[alive], counts.patterns[:, alive])
-            belief = Belief(living, belief.classes[alive], bound, belief.n_passes + 1, converged)
-        return belief
+    def fit(self, source: Source, start: SubtypeCounts, *, tol: float, max_passes: int) -> EMResult:
+        """Update tables and rows in turn. The objective is the evidence lower bound."""
 
-    def expectations(self, belief: Belief) -> tuple[Evidence, float]:
+        def expect(model: tuple[Evidence, float]) -> SubtypeCounts:
+            evidence: Any = model[0]
+            rows, patterns, log_likelihood = source.sum(partial(expected_counts, evidence=evidence))
+            by_class = np.bincount(evidence.classes, rows)[evidence.classes]
+            alive = rows >= np.minimum(_EXTINCT_ROWS, by_class / (2 * self.n_subtypes))
+            return SubtypeCounts(rows[alive], patterns[:, alive], evidence.classes[alive], log_likelihood)
+
+        return run_em(
+            start,
+            self.expectations,
+            expect,
+            log_prior=lambda model: -model[1],
+            tol=tol,
+            max_passes=max_passes,
+            accelerate=False,  # the columns change as subtypes die out
+        )
+
+    def expectations(self, counts: SubtypeCounts) -> tuple[Evidence, float]:
         """Return the expected log parameters, and the divergence of their posterior from the prior."""
-        k, classes, rows = self.schema.n_classes, belief.classes, belief.counts.classes
+        k, classes, rows = self.schema.n_classes, counts.class_of_subtype, counts.classes
         summer, group = self._distributions
         prior, prior_constant = self._table_prior
-        cells = belief.counts.patterns * self.varying + prior[:, classes]
+        cells = counts.patterns * self.varying + prior[:, classes]
         totals = summer @ cells
         terms = (digamma(cells) - digamma(totals).take(group, axis=0)) * self.varying
-        divergence = np.vdot(belief.counts.patterns, terms) + prior_constant[classes].sum()
+        divergence = np.vdot(counts.patterns, terms) + prior_constant[classes].sum()
         divergence += gammaln(totals).sum() - gammaln(cells).sum()
 
         by_class, each = np.bincount(classes, rows, k), self.concentration / self.n_subtypes

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-import warnings
-from dataclasses import replace
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.settings import check_choice, check_numbers, per_lf_accuracy
-from pgmws.model.em import Climb, Family, climb, one_class_lfs, prior_counts
+from pgmws.model.base import from_fit
+from pgmws.model.dawid_skene import DawidSkene, prior_counts
+from pgmws.model.em import EMResult, warn_unsettled
 from pgmws.model.fit import Fit, Problem, states_of
 from pgmws.model.inference import Evidence
+from pgmws.model.sidedness import one_class_lfs
 from pgmws.model.statistics import Counts
 
 _PRIOR_ACCURACY = 0.7  # the customary guess for an LF that someone thought worth writing
+
+
+@dataclass(frozen=True)
+class EMDetails:
+    n_iter: int
+    log_likelihood: float
 
 
 class EM(VoteEstimator):
@@ -65,6 +72,9 @@ class EM(VoteEstimator):
     """
 
     uses_gold = True
+    fit_type: ClassVar[Any] = Fit[EMDetails]
+    n_iter_ = from_fit("details.n_iter")
+    log_likelihood_ = from_fit("details.log_likelihood")
 
     def __init__(
         self,
@@ -97,36 +107,37 @@ class EM(VoteEstimator):
         missing = np.full(problem.schema.n_lfs, self.abstention == "missing")
         if self.abstention == "auto":
             missing = ~one_class_lfs(state_counts)
-        result = self._climb(problem, counts, state_counts, missing)
+        result = self._run(problem, counts, state_counts, missing)
         n_iter = result.n_passes
         if self.abstention == "auto" and not self.one_coin and _silence_is_informative(result, missing):
             missing = np.zeros_like(missing)
-            result = self._climb(problem, result.counts, state_counts, missing)
+            result = self._run(problem, result.counts, state_counts, missing)
             n_iter += result.n_passes
         if not result.converged:
-            message = f"EM did not settle in {self.max_iter} steps. Raise max_iter or tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warn_unsettled(f"EM did not settle in {self.max_iter} steps. Raise max_iter or tol.")
         anchored = problem.balance is not None or problem.source.has_gold
-        params = result.params if anchored else result.params.aligned()
+        params = result.model if anchored else result.model.aligned()
         notes = (f"Abstentions are evidence for {(~missing).sum()} of {len(missing)} LFs.",)
-        details = {"n_iter": n_iter, "log_likelihood": result.counts.log_likelihood / result.counts.n_rows}
+        details = EMDetails(n_iter, result.counts.log_likelihood / result.counts.n_rows)
         return Fit(params, Evidence.of(params), problem.graph, state_counts, notes, details)
 
-    def _climb(self, problem: Problem, start: Counts, state_counts: np.ndarray, missing: np.ndarray) -> Climb:
+    def _run(
+        self, problem: Problem, start: Counts, state_counts: np.ndarray, missing: np.ndarray
+    ) -> EMResult:
         schema, tree = problem.schema, problem.tree
         balance = (
             np.full(schema.n_classes, 1 / schema.n_classes) if problem.balance is None else problem.balance
         )
         accuracy = per_lf_accuracy(self.prior_accuracy, schema, _PRIOR_ACCURACY)
         prior = prior_counts(schema, tree, state_counts, balance, accuracy, self.prior_strength, missing)
-        family = Family(schema, tree, prior, missing, self.one_coin, problem.balance)
-        return climb(problem.source, family, start, tol=self.tol, max_passes=self.max_iter)
+        model = DawidSkene(schema, tree, prior, missing, self.one_coin, problem.balance)
+        return model.fit(problem.source, start, tol=self.tol, max_passes=self.max_iter)
 
 
-def _silence_is_informative(result: Climb, missing: np.ndarray) -> bool:
+def _silence_is_informative(result: EMResult, missing: np.ndarray) -> bool:
     """Whether class-dependent coverage for the `missing` LFs gains more than its parameters cost (BIC)."""
     counts = result.counts
-    by_state = result.params.tree.marginalize(counts.patterns)[missing]
+    by_state = result.model.tree.marginalize(counts.patterns)[missing]
     observed = np.stack([by_state[:, 0], by_state[:, 1:].sum(axis=1)], axis=1) + 1e-9
     expected = observed.sum(axis=2, keepdims=True) * (counts.classes + 1e-9) / counts.n_rows
     gain = (observed * np.log(observed / expected)).sum()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,11 @@ from pgmws.model.fit import Fit, Problem, states_of
 from pgmws.model.inference import Evidence
 from pgmws.model.params import Params
 from pgmws.model.statistics import Counts, count_shares, vote_terms
+
+
+@dataclass(frozen=True, eq=False)
+class MajorityDetails:
+    given_balance: np.ndarray | None
 
 
 class MajorityVote(VoteEstimator):
@@ -40,6 +46,7 @@ class MajorityVote(VoteEstimator):
     """
 
     learns_accuracies = False
+    fit_type = Fit[MajorityDetails]
 
     def __init__(
         self,
@@ -62,10 +69,10 @@ class MajorityVote(VoteEstimator):
         state_counts = states_of(counts.patterns, tree)
         balance = counts.classes if problem.balance is None else problem.balance
         params = Params.from_weights(schema, tree, balance, counts.patterns)
-        return Fit(params, count, problem.graph, state_counts, details={"given_balance": problem.balance})
+        return Fit(params, count, problem.graph, state_counts, details=MajorityDetails(problem.balance))
 
     def _proba(self, chunk: Votes) -> np.ndarray:
-        return _split(chunk, self.fit_.evidence, self.fit_.details["given_balance"])
+        return _split(chunk, self.fit_.evidence, self.fit_.details.given_balance)
 
 
 def _split(chunk: Votes, count: Evidence, balance: np.ndarray | None) -> np.ndarray:

@@ -1,21 +1,17 @@
-"""Checking what users tell an estimator, and keeping it in a saved file."""
+"""Checking what users tell an estimator."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
-from collections.abc import Set as AbstractSet
-from importlib import import_module
+from collections.abc import Hashable, Iterator
 from numbers import Real
 from typing import Any
 
-import networkx as nx
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from pgmws.data.coding import encode_gold, in_order
 from pgmws.data.grid import plain
 from pgmws.data.schema import Schema
-from pgmws.model.archive import as_tuples
+from pgmws.model.base import Estimator
 
 _ROUNDING = 0.005  # for each class: shares typed with two decimals pass
 
@@ -101,7 +97,7 @@ def check_numbers(estimator: Any, *names: str, zero: bool = False) -> None:
             raise ValueError(f"{name} must be a positive number{' or 0' * zero}, not {value!r}.")
 
 
-def check_reusable(estimator: BaseEstimator) -> None:
+def check_reusable(estimator: Estimator) -> None:
     """Refuse an iterator as a setting, since a second fit would find it empty and go on without it."""
     for name, value in estimator.get_params(deep=False).items():
         if isinstance(value, Iterator):
@@ -115,40 +111,3 @@ def generator(random_state: Any) -> np.random.Generator:
         raise ValueError(
             f"random_state must be None, a whole number from 0 up or a NumPy generator, not {random_state!r}."
         ) from None
-
-
-def to_plain(setting: Any, learned: nx.Graph | None = None) -> Any:
-    """Return a constructor argument as JSON data.
-
-    A random generator becomes None, and a structure learner from elsewhere the graph that it `learned`.
-    """
-    if isinstance(setting, nx.Graph):
-        return {"nodes": list(setting), "edges": list(setting.edges(data=True))}
-    if isinstance(setting, BaseEstimator) and type(setting).__module__.startswith("pgmws.structure"):
-        return {"learner": type(setting).__name__, "settings": to_plain(setting.get_params(deep=False))}
-    if hasattr(setting, "fit"):
-        return to_plain(learned)
-    if hasattr(setting, "items") and not isinstance(setting, AbstractSet):  # graph.edges is both
-        return {"pairs": [[key, to_plain(value)] for key, value in setting.items()]}
-    if isinstance(setting, Iterable) and not isinstance(setting, str | np.ndarray):
-        return list(setting)
-    return None if type(setting).__module__.startswith("numpy.random") else setting
-
-
-def from_plain(setting: Any) -> Any:
-    """Undo `to_plain`."""
-    if isinstance(setting, list):
-        return list(map(as_tuples, setting))  # edges, and the names in them, are tuples
-    if not isinstance(setting, dict):
-        return setting
-    if "edges" in setting:
-        graph = nx.empty_graph(map(as_tuples, setting["nodes"]))
-        graph.add_edges_from((as_tuples(a), as_tuples(b), data) for a, b, data in setting["edges"])
-        return graph
-    if "learner" in setting:
-        structure = import_module("pgmws.structure")
-        learner = getattr(structure, setting["learner"])
-        if not issubclass(learner, BaseEstimator):
-            raise ValueError(f"{setting['learner']!r} is not a structure learner")
-        return learner(**from_plain(setting["settings"]))
-    return {as_tuples(key): from_plain(value) for key, value in setting["pairs"]}

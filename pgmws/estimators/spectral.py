@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import permutations
 
@@ -11,11 +11,13 @@ import numpy as np
 
 from pgmws._kernels.indicators import indicators
 from pgmws.data.votes import Votes
-from pgmws.estimators.em import EM
+from pgmws.estimators.em import EM, EMDetails
 from pgmws.graph import CliqueTree
-from pgmws.model.em import Family, one_class_lfs, prior_counts
+from pgmws.model.base import from_fit
+from pgmws.model.dawid_skene import DawidSkene, prior_counts
 from pgmws.model.fit import Fit, FitWarning, Problem, count_states
 from pgmws.model.params import Params
+from pgmws.model.sidedness import one_class_lfs
 from pgmws.model.statistics import Counts, count_shares, vote_terms
 
 _MAX_CONDITION = 1e6  # past this, inverting a moment returns its noise
@@ -59,7 +61,7 @@ def spectral_start(problem: Problem) -> Params:
 
     n_rows, missing = state_counts[0].sum(), ~one_class_lfs(state_counts)
     prior = prior_counts(schema, tree, state_counts, balance, _CLIPPED_ACCURACY, _CLIPPED_VOTES, missing)
-    family = Family(schema, tree, prior, missing, balance=problem.balance)
+    family = DawidSkene(schema, tree, prior, missing, balance=problem.balance)
     return family.maximize(Counts(n_rows * balance, n_rows * np.maximum(joint, 0)))
 
 
@@ -122,6 +124,11 @@ def _inverse(moment: np.ndarray) -> np.ndarray:
     return np.linalg.inv(moment)
 
 
+@dataclass(frozen=True, kw_only=True)
+class SpectralDetails(EMDetails):
+    start: str
+
+
 class Spectral(EM):
     """EM from a spectral start, which is consistent where a start from the vote may be in the wrong basin.
 
@@ -156,6 +163,9 @@ class Spectral(EM):
     'spectral'
     """
 
+    fit_type = Fit[SpectralDetails]
+    start_ = from_fit("details.start")
+
     def estimate(self, problem: Problem) -> Fit:
         problem = replace(problem, source=problem.source.compact())
         start, note = "earlier model", "EM started from the earlier model, in place of the spectral estimate."
@@ -170,4 +180,6 @@ class Spectral(EM):
                 )
                 warnings.warn(note, FitWarning, stacklevel=3)
         fit = super().estimate(problem)
-        return replace(fit, notes=(note, *fit.notes), details=fit.details | {"start": start})
+        return replace(
+            fit, notes=(note, *fit.notes), details=SpectralDetails(**vars(fit.details), start=start)
+        )

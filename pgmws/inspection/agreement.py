@@ -16,7 +16,7 @@ from scipy import sparse
 from pgmws.data.sources import InMemory
 from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
-from pgmws.inspection.survey import SAMPLE_ROWS, modelled_rows
+from pgmws.inspection.survey import SAMPLE_ROWS, kept, modelled_rows
 from pgmws.model.fit import Fit
 from pgmws.model.params import Params
 from pgmws.selection.census import Census
@@ -57,7 +57,7 @@ def unexplained(fit: Fit, sample: Votes) -> tuple[float | None, tuple[Pair, ...]
 
     Pairs that the model takes as dependent are left out. The share is None if no pair can be tested.
     """
-    if isinstance(share := fit.details.get("gate_misfit"), float):
+    if isinstance(share := kept(fit).get("gate_misfit"), float):
         return share, ()
     params, names = fit.params, sample.names
     # The tests must expect the noise of the sample, and not that of all the rows it stands for.

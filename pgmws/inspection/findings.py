@@ -15,7 +15,7 @@ from pgmws.graph import dependent_groups
 from pgmws.inspection.agreement import Pair, unexplained
 from pgmws.inspection.appraisal import Appraisal
 from pgmws.inspection.lfs import flag_lfs
-from pgmws.inspection.survey import survey_of
+from pgmws.inspection.survey import kept, survey_of
 from pgmws.model.fit import Fit
 
 _FEWEST_ROWS_WORTH = 20  # labelled rows, which give a share to within about 0.2
@@ -164,12 +164,12 @@ def appraised_report(model: VoteEstimator, L: Any) -> tuple[FitReport, Appraisal
         raise ValueError(f"This {type(model).__name__} keeps nothing of its rows. Call fit_report(model, L).")
     schema, counts, sample = fit.params.schema, survey.counts, (survey_of(model) or survey).sample
     misfit, worst_pairs = unexplained(fit, survey.sample)
-    fits_votes = fit.details.get("fits_votes", None if misfit is None else misfit == 0)
+    fits_votes = kept(fit).get("fits_votes", None if misfit is None else misfit == 0)
     appraisal = Appraisal.of(model, sample)
     flags, (low, high, worth) = flag_lfs(fit, appraisal.originals), appraisal.balance
     shares = np.column_stack([fit.params.class_balance, low, high])
     # Three independent sources identify it in theory; the worth says if these votes do.
-    in_theory = sample.gold is not None or (_n_sources(fit, flags) >= 3 and fit.details.get("trust", 1) > 0)
+    in_theory = sample.gold is not None or (_n_sources(fit, flags) >= 3 and kept(fit).get("trust", 1) > 0)
     in_practice = shares[:, 0] @ worth >= min(_FEWEST_ROWS_WORTH, counts.n_rows / 4)
     report = FitReport(
         estimator=type(model).__name__,
@@ -182,7 +182,7 @@ def appraised_report(model: VoteEstimator, L: Any) -> tuple[FitReport, Appraisal
         misfit=misfit,
         worst_pairs=() if fits_votes else worst_pairs,
         balance=dict(zip(schema.classes, map(tuple, shares.tolist()), strict=True)),
-        balance_given=fit.details.get("balance_given", model.class_balance is not None),
+        balance_given=kept(fit).get("balance_given", model.class_balance is not None),
         balance_identifiable=bool(in_theory and in_practice),
         n_overruled=round(counts.n_overruled),
         n_ties_broken=round(counts.n_ties_broken),

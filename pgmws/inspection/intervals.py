@@ -11,7 +11,7 @@ import numpy as np
 from pgmws.data.votes import Votes
 from pgmws.estimators import EM, VoteEstimator
 from pgmws.inspection.information import efficiencies
-from pgmws.inspection.survey import SAMPLE_ROWS, modelled_rows
+from pgmws.inspection.survey import SAMPLE_ROWS, kept, modelled_rows
 from pgmws.model.fit import Fit
 from pgmws.model.inference import sample
 from pgmws.model.params import Params
@@ -55,7 +55,7 @@ def intervals(model: VoteEstimator, rows: Votes | None, level: float) -> tuple[I
         params, shift = _refit_with_edges(model, rows)
     trials = np.append(fit.state_counts[:, 1:].sum(axis=1), np.full(rows.n_classes, rows.total_weight))
     worth = trials * efficiencies(params, rows, trials[:m], known_balance=model.class_balance is not None)
-    width = worth if fit.details.get("fits_votes", True) else worth / (1 + worth / _MOST_IF_REFUTED)
+    width = worth if kept(fit).get("fits_votes", True) else worth / (1 + worth / _MOST_IF_REFUTED)
     low, _ = wilson(shares + np.minimum(shift, 0), width, level)
     _, high = wilson(shares + np.maximum(shift, 0), width, level)
     return Intervals(low[:m], high[:m], worth[:m]), Intervals(low[m:], high[m:], worth[m:])

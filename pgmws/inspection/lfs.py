@@ -13,9 +13,9 @@ from pgmws.inspection.agreement import heeds_silence
 from pgmws.inspection.appraisal import Appraisal
 from pgmws.inspection.intervals import wilson
 from pgmws.inspection.survey import survey_of
-from pgmws.model.em import one_class_lfs
 from pgmws.model.fit import Fit
 from pgmws.model.params import TINY
+from pgmws.model.sidedness import one_class_lfs
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -72,7 +72,7 @@ def survey_of(model: VoteEstimator, L: Any = None) -> Survey | None:
         return _survey(source, fit, count_states(source), lambda chunk: model.predict_proba(chunk).T)
     try:
         _check_findings(fit)
-        return Survey(_kept_counts(fit), _kept_sample(fit)) if "row_counts" in fit.details else None
+        return Survey(_kept_counts(fit), _kept_sample(fit)) if "row_counts" in kept(fit) else None
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         raise ValueError(
             f"What the model kept of its fit is damaged ({error}). Fit the model again."
@@ -81,7 +81,7 @@ def survey_of(model: VoteEstimator, L: Any = None) -> Survey | None:
 
 def _check_findings(fit: Fit) -> None:
     for name in _FINDINGS:
-        if not isinstance(fit.details.get(name, 0), Real | np.bool_):
+        if not isinstance(kept(fit).get(name, 0), Real | np.bool_):
             raise ValueError(f"{name} is not a single number")
 
 
@@ -182,3 +182,7 @@ def _visit(
     # The chunk seeds its own draws, so that they differ between chunks and not between runs.
     rows = np.flatnonzero(np.random.default_rng(zlib.crc32(tally[0].tobytes())).random(len(chunk)) < chance)
     return counts, [replace(chunk[rows], weights=weights[rows] / np.minimum(chance[rows], 1), items=None)]
+
+
+def kept(fit: Fit) -> dict[str, Any]:
+    return fit.details if isinstance(fit.details, dict) else {}

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Generic, TypeVar
 
 import networkx as nx
 import numpy as np
@@ -16,6 +16,11 @@ from pgmws.graph import CliqueTree
 from pgmws.model.inference import Evidence
 from pgmws.model.params import Params
 from pgmws.model.statistics import Counts, expected_counts, pattern_counts, vote_counts
+
+D = TypeVar("D")
+
+_ROUNDING = 1e-4  # how far from 1 saved probabilities may sum, single precision included
+_MAX_LOG_ODDS = 1e12  # far past any fitted term, and no sum of them overflows
 
 
 class FitWarning(UserWarning):
@@ -71,7 +76,7 @@ class Problem:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class Fit(Generic[D]):
     """Everything that a fitted model knows, and all that is saved of it.
 
     Attributes
@@ -85,8 +90,8 @@ class Fit:
         How often each LF abstained and cast each vote.
     notes : tuple of str
         What was chosen and why.
-    details : dict
-        Arrays and JSON values particular to the estimator. Each becomes an attribute: ``n_iter_`` for "n_iter".
+    details : dataclass, optional
+        What is particular to the estimator, whose ``fit_type = Fit[ItsDetails]`` lets them be loaded.
     """
 
     params: Params
@@ -94,7 +99,41 @@ class Fit:
     graph: nx.Graph
     state_counts: np.ndarray
     notes: tuple[str, ...] = ()
-    details: dict[str, Any] = field(default_factory=dict)
+    details: D = None  # type: ignore[assignment]
+
+    def check(self) -> None:
+        """Refuse a fit from a file, unless its parts fit together."""
+        params, evidence, schema = self.params, self.evidence, self.params.schema
+        k = schema.n_classes
+        if not all(members <= set(range(k)) for members in schema.sets) or set(self.graph) - set(
+            schema.names
+        ):
+            raise ValueError("a set names an unknown class, or an edge an unknown LF")
+        params.tree.check(schema)
+        evidence.tree.check(schema)
+        check_array(params.class_balance, (k,), 0, 1 + _ROUNDING)
+        check_array(params.tables, (params.tree.n_patterns, k), 0, 1 + _ROUNDING)
+        check_array(evidence.prior, (k,))
+        check_array(evidence.terms, (evidence.tree.n_patterns, k))
+        check_array(
+            self.state_counts, (schema.n_lfs, schema.n_states), -1, 2**63
+        )  # a difference may round below 0
+        require_votes(self.state_counts)
+        totals = np.append(params.tree.totals(params.tables), params.class_balance.sum())
+        if not np.allclose(totals, 1, atol=_ROUNDING):
+            raise ValueError("the probabilities do not sum to 1")
+
+
+def check_array(
+    values: np.ndarray, shape: tuple[int, ...], low: float = -_MAX_LOG_ODDS, high: float = _MAX_LOG_ODDS
+) -> None:
+    """Refuse an array from a file, unless it has this shape and holds numbers in this range."""
+    if (
+        values.dtype.kind not in "iuf"
+        or values.shape != shape
+        or not ((low <= values) & (values <= high)).all()
+    ):
+        raise ValueError(f"an array is not of shape {shape} with numbers from {low:g} to {high:g}")
 
 
 def count_states(source: Source) -> np.ndarray:

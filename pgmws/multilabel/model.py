@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pgmws.data.convert import as_votes
 from pgmws.data.schema import ABSTAIN, Schema
-from pgmws.data.sources import InMemory, Source, as_source, conform_source, no_rows
+from pgmws.data.sources import Source, as_source, conform_source
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.decisions import TIE_TOLERANCE
@@ -169,7 +169,7 @@ class MultilabelModel(_Tagger):
                 for code, tag in enumerate(self.classes_.tolist())
                 if counts[:, code].any()
             }
-            sources = {tag: partial(view.of, source) for tag, view in self._views.items()}
+            sources = {tag: partial(source.changed, view) for tag, view in self._views.items()}
         shares = self._given_shares()
         # One tag's votes at a time, since each may take as much room as all of L.
         fitted = {tag: self._fit_tag(make(), shares.get(tag)) for tag, make in sources.items()}
@@ -243,7 +243,7 @@ class _TagView:
     against: bool
 
     def __call__(self, chunk: Votes) -> Votes:
-        chunk = chunk if len(self.lfs) == chunk.shape[1] else chunk.select(self.lfs)
+        chunk = chunk if len(self.lfs) == chunk.shape[1] else chunk.take_lfs(self.lfs)
         binary = np.full(chunk.schema.n_states, 0 if self.against else ABSTAIN, np.int8)  # by code
         binary[[ABSTAIN, self.code]] = ABSTAIN, 1
         if chunk.is_sparse:
@@ -254,27 +254,6 @@ class _TagView:
         else:
             matrix = binary[chunk.matrix]
         return Votes(matrix, Schema(chunk.names, (0, 1)), chunk.weights)
-
-    def of(self, source: Source) -> Source:
-        return InMemory(self(source.votes)) if isinstance(source, InMemory) else _Viewed(source, self)
-
-
-class _Viewed(Source):
-    """A stream or a Dask source, seen through a `_TagView`."""
-
-    def __init__(self, source: Source, view: _TagView) -> None:
-        self.source, self.view, self.schema = source, view, view(no_rows(source.schema)).schema
-
-    def sum(self, statistic: Callable[[Votes], T]) -> T:
-        view = self.view
-        return self.source.sum(lambda chunk: statistic(view(chunk)))
-
-    def map(self, function: Callable[[Votes], np.ndarray]) -> Any:
-        view = self.view
-        return self.source.map(lambda chunk: function(view(chunk)))
-
-    def labelled(self, gold: np.ndarray) -> Source:
-        raise ValueError("A tag's model is fitted without gold labels.")
 
 
 def _count_votes(chunk: Votes) -> np.ndarray:

@@ -11,11 +11,12 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtri
 
-from pgmws._kernels.gram import dense, gram
+from pgmws._kernels.gram import gram
+from pgmws._kernels.views import dense
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.graph import CliqueTree
-from pgmws.model.em import Family, climb
+from pgmws.model.dawid_skene import DawidSkene
 from pgmws.model.fit import Fit, Problem, count_states
 from pgmws.model.inference import Evidence
 from pgmws.model.params import TINY, Params
@@ -85,17 +86,17 @@ class OneSided(VoteEstimator):
         share = (n_covered + 0.5) / (n_rows + 1)
         balance = np.array([1 - share, share]) if problem.balance is None else problem.balance
         prior = self._prior(tree, state_counts[:, 2] / n_rows, np.maximum(balance, TINY))
-        family = Family(schema, tree, prior, np.zeros(schema.n_lfs, bool), balance=problem.balance)
+        family = DawidSkene(schema, tree, prior, np.zeros(schema.n_lfs, bool), balance=problem.balance)
         presumed = family.maximize(prior)
         objection = "Fewer than three LFs are independent of each other"
         if len(set(tree.component_of_lf[state_counts[:, 2] > 0])) >= 3:
             start = source.sum(partial(expected_counts, evidence=Evidence.of(presumed)))
-            fit = climb(source, family, start, tol=_TOLERANCE, max_passes=_MAX_PASSES)
+            fit = family.fit(source, start, tol=_TOLERANCE, max_passes=_MAX_PASSES)
             gain = fit.counts.log_likelihood - start.log_likelihood
-            objection = _objection(fit.params, gain, together, n_rows)
+            objection = _objection(fit.model, gain, together, n_rows)
             if not objection:
                 note = "The precisions and the balance were learned from how the LFs vote together."
-                return Fit(fit.params, Evidence.of(fit.params), graph, state_counts, (note,))
+                return Fit(fit.model, Evidence.of(fit.model), graph, state_counts, (note,))
         note = f"{objection}, so each vote is presumed right {self.prior_precision:.0%} of the time."
         return Fit(presumed, _shared_among_dependents(presumed), graph, state_counts, (note,))
 

@@ -12,10 +12,10 @@ from pgmws.data.sources import Source
 from pgmws.graph import CliqueTree
 from pgmws.model.inference import Evidence
 from pgmws.model.params import TINY, Params
-from pgmws.model.squarem import Path
 from pgmws.model.statistics import Counts, expected_counts
 from pgmws.selection.census import Census
 from pgmws.selection.shrinkage import ACCURACY_VOTES, Rules, Voters
+from pgmws.selection.squarem import Path
 
 BALANCE_ROWS = 5.0  # for each class, the weight of the prior that classes are equally common
 CLIQUE_ROWS = 8.0  # for each class, the weight of the prior that a clique's members are independent

@@ -16,7 +16,6 @@ from pgmws.model.params import Params
 from pgmws.selection.census import Census
 from pgmws.selection.columns import MIN_OVERLAP, Columns
 
-_MANY_COLUMNS = 512  # encoding the votes again costs little beside the work on their pairs
 _UNSEEN_DISSENT = 3  # rows; what the rule of three allows after seeing no disagreement
 
 
@@ -54,7 +53,6 @@ class Pairs:
     def observe(cls, source: Source, census: Census) -> Pairs:
         """Count the votes that occur together, in one pass."""
         columns = Columns.of(census)
-        make_room(source, columns)
         wanted = np.zeros_like(census.counts[:, 1:], bool)
         wanted[columns.lfs[columns.owner], columns.state - 1] = True
         if len(columns.lfs) > 1:
@@ -177,9 +175,3 @@ class Pairs:
         """The mean squared cosine between a vote of one LF and a vote of the other."""
         shares = self.census.counts[self.lfs, 1:] / self.n_votes[:, None]
         return np.maximum(self.product(shares @ self.columns.cosines[1:, 1:] ** 2, shares), 1e-12)
-
-
-def make_room(source: Source, columns: Columns) -> None:
-    """The work on many pairs needs as much memory as the encoded rows, so the two take turns."""
-    if len(columns.owner) > _MANY_COLUMNS:
-        source.release()

@@ -18,7 +18,7 @@ from pgmws.selection.dependence import confirm_dependence, exponents, find_copie
 from pgmws.selection.gate import GatedModel, gate_members
 from pgmws.selection.hints import Hints
 from pgmws.selection.latent import TRIAL_TOLERANCE, LatentModel, Solution
-from pgmws.selection.pairs import Pairs, make_room
+from pgmws.selection.pairs import Pairs
 from pgmws.selection.vote import weighted_vote
 
 # Rules fire together for many reasons besides the label, so the burden of proof on them is the heaviest.
@@ -184,7 +184,6 @@ class Study:
 
     def _misfit(self, model: LatentModel, params: Params, dependence: np.ndarray) -> checks.Misfit:
         pairs = self._observing(model.selective)
-        make_room(self.problem.source, pairs.columns)
         return checks.vote_misfit(pairs, params, self.declared | (dependence > 0), model.exponents)
 
     def _first_counts(self, model: LatentModel) -> Counts:

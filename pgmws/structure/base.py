@@ -8,10 +8,9 @@ from typing import Any, Literal, Self
 
 import networkx as nx
 import numpy as np
-from sklearn.base import BaseEstimator, clone
-from sklearn.exceptions import NotFittedError
 
 from pgmws.data.sources import InMemory, Source, as_source
+from pgmws.model.base import Estimator
 from pgmws.structure.survey import MIN_LFS, Survey, take_survey
 from pgmws.structure.thresholds import elbow, noise_level
 
@@ -19,7 +18,7 @@ Threshold = float | Literal["elbow"] | None
 _COPY_SCORE = 1.0  # a perfect correlation
 
 
-class StructureLearner(BaseEstimator):
+class StructureLearner(Estimator):
     """Find the LFs that depend on each other given the label. A subclass implements `pair_scores`.
 
     Exact copies are joined to each other and share their other edges. An LF that is constant or
@@ -101,17 +100,12 @@ class StructureLearner(BaseEstimator):
     def graph_at(self, threshold: float) -> nx.Graph:
         """Return the graph of the pairs that score above another threshold, without a new fit."""
         if not hasattr(self, "scores_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(L) first.")
+            raise self.not_fitted()
         graph, names = nx.empty_graph(self.lf_names_), self.lf_names_
         for a, b in np.argwhere(np.triu(self.scores_ > max(threshold, 0))).tolist():
             described = self._describe(self._place[a], self._place[b], (names[a], names[b]))
             graph.add_edge(names[a], names[b], weight=float(self.scores_[a, b]), **described)
         return graph
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.categorical = True
-        return tags
 
     def _describe(self, a: int, b: int, names: tuple[Hashable, Hashable]) -> dict[str, Any]:
         """Return further attributes of the edge between the LFs that `pair_scores` saw at `a` and `b`."""
@@ -159,6 +153,8 @@ class CalibratedLearner(StructureLearner):
 
 def fit_copy(learner: Any, source: Source) -> Any:
     """Return a fitted copy of any learner or learner class, which gets plain `Votes` where they are in memory."""
+    from sklearn.base import clone
+
     copy = learner() if isinstance(learner, type) else clone(learner, safe=False)
     copy.fit(source.votes if isinstance(source, InMemory) else source)
     return copy

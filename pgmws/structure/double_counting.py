@@ -8,7 +8,7 @@ from functools import partial
 import networkx as nx
 import numpy as np
 
-from pgmws.model.em import one_class_lfs
+from pgmws.model.sidedness import one_class_lfs
 from pgmws.structure.base import CalibratedLearner
 from pgmws.structure.residuals import Residuals, z_values
 from pgmws.structure.score_test import settled_residuals
@@ -62,7 +62,7 @@ def _repeat_votes(
     residuals: Residuals, survey: Survey, one_class: np.ndarray, least_z: np.ndarray
 ) -> np.ndarray:
     """Return which pairs, on the rows where both vote, agree more often than the label explains."""
-    params, same_vote = residuals.fit.params, survey.agreement - survey.silence
+    params, same_vote = residuals.fit.model, survey.agreement - survey.silence
     votes = params.marginals[:, 1:] * np.sqrt(params.class_balance)
     each_vote, any_vote = votes.reshape(len(votes), -1), votes.sum(axis=1)
     rate = np.minimum(each_vote @ each_vote.T / (any_vote @ any_vote.T), 1)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmws.model.em import Climb
+from pgmws.model.em import EMResult
 
 _LARGEST_STEP = 2.0  # what one row can add to the excess: two rare LFs cast the same vote
 
@@ -19,25 +19,25 @@ class Residuals:
 
     Attributes
     ----------
-    fit : Climb
+    fit : EMResult
     agreement : ndarray of shape (m, m)
     """
 
-    fit: Climb
+    fit: EMResult
     agreement: np.ndarray
 
     @cached_property
     def excess(self) -> np.ndarray:
         """sum_i sum_y P(y | row i) <r_a, r_b>, which needs no further pass once it is multiplied out."""
-        tables, counts, m = self.fit.params.marginals, self.fit.counts, len(self.agreement)
-        observed = self.fit.params.tree.marginalize(counts.patterns)
+        tables, counts, m = self.fit.model.marginals, self.fit.counts, len(self.agreement)
+        observed = self.fit.model.tree.marginalize(counts.patterns)
         explained = (observed - tables * counts.classes / 2).reshape(m, -1) @ tables.reshape(m, -1).T
         return self.agreement - explained - explained.T
 
     @cached_property
     def variance(self) -> np.ndarray:
         """The variance of `excess` for LFs that are independent given the label."""
-        tables = self.fit.params.marginals
+        tables = self.fit.model.marginals
         return interaction_variance(tables, np.eye(tables.shape[1]), self.fit.counts.classes)
 
     @cached_property

@@ -84,7 +84,7 @@ def _weight(graph: Any, a: Any, b: Any) -> float:
 def _resampled_edges(learner: Any, source: Source, seed: int) -> list[tuple[Any, Any]]:
     resample = partial(_resample, seed=seed, by_content=not isinstance(source, InMemory))
     try:
-        return list(fit_copy(learner, source.changed(resample, source.schema)).graph_.edges)
+        return list(fit_copy(learner, source.changed(resample)).graph_.edges)
     except CannotLearnError:  # votes that were barely enough, and this draw is not
         return []
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from operator import methodcaller
 
 import numpy as np
 
+from pgmws._kernels.chunks import density
 from pgmws._kernels.gram import gram
 from pgmws.data.schema import Schema
 from pgmws.data.sources import Source
@@ -68,8 +69,7 @@ class Survey:
         """Return the survey of the LFs at these positions, given in rising order."""
         if len(lfs) == self.schema.n_lfs:
             return self
-        schema = replace(self.schema, names=tuple(self.schema.names[j] for j in lfs))
-        source = self.source.changed(methodcaller("select", lfs), schema)
+        source = self.source.changed(methodcaller("take_lfs", lfs))
         pairs = np.ix_(lfs, lfs)
         return Survey(source, self.state_counts[lfs], self.agreement[pairs], self.silence[pairs])
 
@@ -118,7 +118,7 @@ def state_indicators(states: np.ndarray, n_states: int) -> np.ndarray:
 
 def _count(chunk: Votes) -> tuple[np.ndarray, ...]:
     m, n_codes = chunk.shape[1], chunk.schema.n_states - 1
-    states = (chunk.to_sparse() if chunk.density < _SPARSE_BELOW * n_codes else chunk).states()
+    states = (chunk.to_sparse() if density(chunk) < _SPARSE_BELOW * n_codes else chunk).states()
     counts, same_vote = np.empty((m, n_codes + 1)), np.zeros((m, m))
     for code in range(n_codes):
         together = gram(states == code + 1, chunk.weights)

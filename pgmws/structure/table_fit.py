@@ -8,7 +8,8 @@ import numpy as np
 
 from pgmws.data.sources import Source
 from pgmws.graph import CliqueTree
-from pgmws.model.em import Climb, Family, climb, prior_counts
+from pgmws.model.dawid_skene import DawidSkene, prior_counts
+from pgmws.model.em import EMResult
 from pgmws.model.statistics import vote_counts
 
 _PRIOR_ACCURACY = 0.7  # the customary guess
@@ -20,11 +21,11 @@ _MAX_PASSES = 40  # what EM has not settled by then is a direction that the vote
 
 def fit_tables(
     source: Source, tree: CliqueTree, state_counts: np.ndarray, missing: np.ndarray | None = None
-) -> Climb:
+) -> EMResult:
     """Run EM on `tree` from the vote shares. Abstentions are evidence, but for the LFs marked `missing`."""
     schema, counts = source.schema, source.sum(partial(vote_counts, tree=tree))
     balance = (counts.classes + 1) / (counts.classes + 1).sum()
     missing = np.zeros(schema.n_lfs, bool) if missing is None else missing
     prior = prior_counts(schema, tree, state_counts, balance, _PRIOR_ACCURACY, _PRIOR_VOTES, missing)
     tol = max(_SETTLED_NATS / counts.n_rows, _SETTLED_NATS_PER_ROW)
-    return climb(source, Family(schema, tree, prior, missing), counts, tol=tol, max_passes=_MAX_PASSES)
+    return DawidSkene(schema, tree, prior, missing).fit(source, counts, tol=tol, max_passes=_MAX_PASSES)

@@ -174,7 +174,7 @@ class PenalisedLoss:
 
     @cached_property
     def _tables(self) -> np.ndarray:
-        return self.residuals.fit.params.marginals
+        return self.residuals.fit.model.marginals
 
     @cached_property
     def _log_tables(self) -> np.ndarray:
@@ -182,7 +182,7 @@ class PenalisedLoss:
 
     @cached_property
     def _log_balance(self) -> np.ndarray:
-        return np.log(self.residuals.fit.params.class_balance)
+        return np.log(self.residuals.fit.model.class_balance)
 
     @cached_property
     def _lone_tree(self) -> CliqueTree:

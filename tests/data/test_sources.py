@@ -4,27 +4,21 @@ import multiprocessing
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+import dask.array as da
 import numpy as np
 import pytest
 from scipy import sparse
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from pgmws import as_votes, synthetic
+from pgmws import LabelModel, as_votes, synthetic
 from pgmws._kernels.chunks import total
 from pgmws._kernels.threads import map_in_threads
-from pgmws.data.sources import InMemory
+from pgmws.data.sources import InMemory, as_source
 from pgmws.estimators import EM
 
 
-def test_narrow_counts_do_not_overflow_and_no_part_is_overwritten():
-    narrow, wide = np.full(3, 200, np.uint8), np.ones(3)
-    counts, sums, listed = total([(narrow, wide, [1])] * 5)
-    assert (counts.tolist(), sums.tolist(), listed) == ([1000] * 3, [5] * 3, [1] * 5)
-    assert (narrow.tolist(), wide.tolist()) == ([200] * 3, [1] * 3)
-
-
 def test_sparse_and_dense_statistics_add_in_any_order():
-    narrow, thin = np.full((2, 2), 200, np.uint8), sparse.csr_array(100 * np.eye(2))
+    narrow, thin = np.full((2, 2), 200.0), sparse.csr_array(100 * np.eye(2))
     for parts in [narrow, thin, narrow, thin], [thin, thin, narrow, narrow]:
         assert total(parts).tolist() == [[600, 400], [400, 600]]
 
@@ -61,12 +55,38 @@ def test_a_forked_process_gets_threads_of_its_own():
     assert child.exitcode == 0
 
 
-@pytest.mark.parametrize("share", [0, 0.3, 1])
-@pytest.mark.parametrize("coverage", [0.7, 0.05])
-def test_a_fit_is_the_same_however_little_room_its_encodings_have(share, coverage, monkeypatch):
-    votes = synthetic.independent(6_000, 60, coverage=coverage, random_state=0).L
-    roomy = EM().fit_predict_proba(votes)
-    monkeypatch.setattr("pgmws._kernels.chunks.CHUNK_CELLS", 20_000)
-    monkeypatch.setattr("pgmws.data.sources._LEAST_ENCODING_BYTES", 0)
-    monkeypatch.setattr("pgmws.data.sources._ENCODING_SHARE", share)
-    np.testing.assert_allclose(EM().fit_predict_proba(votes), roomy, atol=1e-9)
+def test_fits_in_several_threads_leave_blas_as_they_found_it():
+    L = synthetic.independent(300, 5, random_state=0).L
+    with threadpool_limits(2), ThreadPoolExecutor(4) as users:
+        list(users.map(lambda _: LabelModel().fit(L), range(24)))
+        assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} == {2}
+
+
+@pytest.mark.parametrize("form", ["memory", "stream", "dask"])
+def test_what_a_row_carries_stays_with_it(form, monkeypatch):
+    monkeypatch.setattr("pgmws._kernels.chunks.CHUNK_CELLS", 2_000)
+    rng = np.random.default_rng(0)
+    L, X, weights = rng.integers(-1, 2, (1_000, 2)), rng.random((1_000, 3)), rng.random(1_000)
+    forms = {"memory": L, "stream": lambda: np.array_split(L, 3), "dask": da.from_array(L, (300, 2))}
+    source = as_source(forms[form]).carrying("features", X).carrying("weights", weights).compact()
+    found = source.sum(lambda chunk: np.asarray(chunk).T * chunk.weights @ chunk.features)
+    np.testing.assert_allclose(found, L.T * weights @ X)
+    with pytest.raises(ValueError, match="features have 999 rows"):
+        as_source(forms[form]).carrying("features", X[1:]).sum(len)
+
+
+def test_no_chunk_splits_a_sequence(monkeypatch):
+    monkeypatch.setattr("pgmws._kernels.chunks.CHUNK_CELLS", 1_000)
+    lengths = [5, 300, 1, 40, 90, 64, 7]
+    source = as_source(np.zeros((sum(lengths), 3), int)).carrying("sequence", np.repeat(range(7), lengths))
+    by_chunk = source.compact().sum(lambda chunk: [np.unique(chunk.sequence, return_counts=True)[1]])
+    assert len(by_chunk) > 2
+    assert np.concatenate(by_chunk).tolist() == lengths
+
+
+def test_a_weight_stands_for_repeated_rows():
+    L, times = synthetic.independent(300, 5, random_state=0).L, np.arange(300) % 3
+    np.testing.assert_allclose(
+        EM().fit(as_source(L).carrying("weights", times)).accuracies_,
+        EM().fit(L.repeat(times, axis=0)).accuracies_,
+    )

@@ -9,7 +9,10 @@ from pgmws.model.archive import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 ROWS = [["ham", "spam", None, "ham"], [None, None, "spam", None]]
-SPAM_BY_VERSION = {1: [0.00075328, 0.95953297]}  # what each file predicted when it was written
+SPAM_BY_VERSION = {
+    1: [0.00075328, 0.95953297],
+    2: [0.26414162, 0.71045476],
+}  # what each file predicted when it was written
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -46,8 +49,6 @@ def test_a_cut_a_foreign_and_a_newer_file_each_say_which(save, tmp_path):
         {"tables": lambda tables: tables / 2},
         {"terms": lambda terms: terms + 1e308},
         {"class_balance": lambda shares: shares.astype(object)},  # which NumPy would unpickle
-        {"details/sample_votes": lambda votes: votes * np.nan},
-        {"header": {"details": {"__dict_": {}}}},
         {"header": {"estimator": "MajorityVote", "settings": {}}},
     ],
 )

@@ -14,7 +14,7 @@ from pgmws.structure.survey import take_survey
 def test_excess_is_the_sum_of_residual_products():
     planted = synthetic.cliques(500, 6, n_classes=3, sizes=(2,), random_state=0)
     residuals = settled_residuals(take_survey(as_source(planted.L)), level=0.2)
-    params = residuals.fit.params
+    params = residuals.fit.model
     q = posterior(Evidence.of(params), planted.votes).by_class
     r = np.eye(4)[planted.L + 1][..., None] - params.marginals
     np.testing.assert_allclose(residuals.excess, np.einsum("yi,iasy,ibsy->ab", q, r, r), atol=1e-8)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import networkx as nx
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from pgmws.data.schema import Schema
 from pgmws.estimators.base import VoteEstimator
@@ -17,11 +15,23 @@ from pgmws.estimators.factor_graph.gibbs_fit import fit_by_sampling
 from pgmws.estimators.factor_graph.weights import Factors, fit_exactly
 from pgmws.estimators.settings import check_choice, check_numbers
 from pgmws.graph import CliqueTree, TooWideError
+from pgmws.model.base import from_fit
 from pgmws.model.edges import typed_edges
+from pgmws.model.em import warn_unsettled
 from pgmws.model.fit import Fit, Problem, states_of
 
 _EXACT_CELLS = 2**18  # in one table (10 LFs with two classes); past it a sweep of the chains costs less
 _WARM_ACCURACY = (0.05, 0.95)  # an earlier model's certainty would be an infinite weight
+
+
+@dataclass(frozen=True, eq=False)
+class FactorGraphDetails:
+    propensity_weights: np.ndarray
+    accuracy_weights: np.ndarray
+    lean_weights: np.ndarray
+    solver: str
+    n_iter: int
+    log_likelihood: float | None
 
 
 class FactorGraph(VoteEstimator):
@@ -85,6 +95,14 @@ class FactorGraph(VoteEstimator):
     """
 
     uses_gold = True
+
+    fit_type = Fit[FactorGraphDetails]
+    propensity_weights_ = from_fit("details.propensity_weights")
+    accuracy_weights_ = from_fit("details.accuracy_weights")
+    lean_weights_ = from_fit("details.lean_weights")
+    solver_ = from_fit("details.solver")
+    n_iter_ = from_fit("details.n_iter")
+    log_likelihood_ = from_fit("details.log_likelihood")
 
     def __init__(
         self,
@@ -151,21 +169,16 @@ class FactorGraph(VoteEstimator):
             )
             note = "The weights come from the exact likelihood."
         if not solution.converged:
-            message = f"FactorGraph did not settle in {self.max_iter} steps. Raise max_iter or tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warn_unsettled(f"FactorGraph did not settle in {self.max_iter} steps. Raise max_iter or tol.")
 
         propensity, accuracy, edge_weights, leans = factors.split(solution.weights)
         nx.set_edge_attributes(
             graph, dict(zip(graph.edges, edge_weights.tolist(), strict=True)), "factor_weight"
         )
-        details = {
-            "propensity_weights": propensity,
-            "accuracy_weights": accuracy,
-            "lean_weights": leans,
-            "solver": "gibbs" if tree is None else "exact",
-            "n_iter": solution.n_iter,
-            "log_likelihood": solution.log_likelihood,
-        }
+        solver = "gibbs" if tree is None else "exact"
+        details = FactorGraphDetails(
+            propensity, accuracy, leans, solver, solution.n_iter, solution.log_likelihood
+        )
         return Fit(solution.params, solution.evidence, graph, factors.state_counts, (note,), details)
 
     def _tree(self, graph: nx.Graph, schema: Schema) -> CliqueTree:

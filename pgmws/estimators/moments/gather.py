@@ -10,9 +10,10 @@ from scipy import sparse
 
 from pgmws._kernels.gram import one_hot, vote_gram
 from pgmws._kernels.indicators import linked_patterns
-from pgmws._kernels.threads import row_blocks, work_blocks
+from pgmws._kernels.threads import row_blocks
+from pgmws._kernels.views import csr_view
 from pgmws.data.schema import Schema
-from pgmws.data.votes import Votes, csr_view
+from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
 
 _CONTRAST_BYTES = 2**21  # made at a time
@@ -135,7 +136,7 @@ def _contrast_blocks(chunk: Votes, n_contrasts: int) -> Iterator[tuple[Any, np.n
         if sparse.issparse(Z):
             yield Z, weights
             continue
-        for rows in work_blocks(len(Z), Z.shape[1], chunk.matrix.size):
+        for rows in row_blocks(len(Z), Z.shape[1], 4 * _CONTRAST_BYTES // 16):
             yield Z[rows], None if weights is None else weights[rows]
 
 

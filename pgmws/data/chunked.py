@@ -1,0 +1,161 @@
+"""Rows in chunks: map a function over them, or add up its results.
+
+Every statistic in pgmws is a sum over rows, so one code path serves threads, files and clusters.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pgmws._kernels.chunks import compacted, split, total
+from pgmws._kernels.threads import map_in_threads
+from pgmws.data.schema import Schema
+from pgmws.data.votes import Votes
+
+T = TypeVar("T")
+
+
+class Source(ABC):
+    """Votes that can be visited chunk by chunk.
+
+    Attributes
+    ----------
+    empty : Votes
+        A chunk without rows, which shows the schema and what the rows carry.
+    has_gold : bool
+    is_one_shot : bool
+        Whether it can be visited only once.
+    """
+
+    empty: Votes
+    has_gold: bool = False
+    is_one_shot: bool = False
+
+    @property
+    def schema(self) -> Schema:
+        return self.empty.schema
+
+    @abstractmethod
+    def sum(self, statistic: Callable[[Votes], T]) -> T:
+        """Return the total of `statistic` over the chunks. Tuples add element by element.
+
+        A chunk is empty only when the whole source is.
+        """
+
+    @abstractmethod
+    def map(self, function: Callable[[Votes], np.ndarray]) -> Any:
+        """Return the rows that `function` gives for each chunk, stacked in order."""
+
+    @abstractmethod
+    def carrying(self, field: str, values: Any) -> Source:
+        """Return this source with one of the `values` attached to each row, as that field of `Votes`."""
+
+    def labelled(self, gold: np.ndarray) -> Source:
+        """Return this source with a class code, or -1, attached to each row."""
+        source = self.carrying("gold", gold)
+        source.has_gold = bool((gold >= 0).any())
+        return source
+
+    def changed(self, change: Callable[[Votes], Votes]) -> Source:
+        """Return this source with `change` applied to its rows."""
+        return _Changed(self, change)
+
+    def compact(self) -> Source:
+        """Return a source with the same sums that is quicker to visit many times."""
+        return self
+
+    def finer(self, cost: int) -> Source:
+        """Return this source in smaller chunks, for passes that do `cost` times the usual work on a row."""
+        return self
+
+
+class InMemory(Source):
+    """Votes that are all at hand. Their chunks keep what one pass has encoded for the next."""
+
+    def __init__(self, votes: Votes, cost: int = 1) -> None:
+        self.votes, self.has_gold, self._cost = votes, votes.gold is not None, cost
+        self.empty = votes[:0]
+
+    @cached_property
+    def chunks(self) -> list[Votes]:
+        return list(split(self.votes, self._cost))
+
+    def sum(self, statistic: Callable[[Votes], T]) -> T:
+        return total(map_in_threads(statistic, self.chunks))
+
+    def map(self, function: Callable[[Votes], np.ndarray]) -> np.ndarray:
+        chunks = list(split(self.votes, self._cost, summed=False))
+        parts = map_in_threads(lambda chunk: function(replace(chunk)), chunks)  # a copy keeps no encodings
+        stacked, start = next(parts), 0
+        if len(chunks) > 1:
+            first, start = stacked, len(stacked)
+            stacked = np.empty_like(first, shape=(len(self.votes), *first.shape[1:]))
+            stacked[:start] = first
+        for rows in parts:
+            stacked[start : start + len(rows)] = rows
+            start += len(rows)
+        return stacked
+
+    def carrying(self, field: str, values: Any) -> Source:
+        check_length(field, values.shape[0], len(self.votes))
+        return InMemory(attached(self.votes, field, values))
+
+    def changed(self, change: Callable[[Votes], Votes]) -> Source:
+        return InMemory(change(self.votes))
+
+    def compact(self) -> Source:
+        votes = compacted(self.votes)
+        return self if votes is self.votes else InMemory(votes)
+
+    def finer(self, cost: int) -> Source:
+        return InMemory(self.votes, cost)
+
+
+class _Changed(Source):
+    """Another source, with a change applied to each chunk on each pass."""
+
+    def __init__(self, source: Source, change: Callable[[Votes], Votes]) -> None:
+        self.source, self.change, self.empty = source, change, change(source.empty)
+        self.has_gold, self.is_one_shot = source.has_gold, source.is_one_shot
+
+    def sum(self, statistic: Callable[[Votes], T]) -> T:
+        return self.source.sum(partial(_after, self.change, statistic))
+
+    def map(self, function: Callable[[Votes], np.ndarray]) -> Any:
+        return self.source.map(partial(_after, self.change, function))
+
+    def carrying(self, field: str, values: Any) -> Source:
+        return _Changed(self.source.carrying(field, values), self.change)
+
+
+def _after(change: Callable[[Votes], Votes], function: Callable[[Votes], T], chunk: Votes) -> T:
+    return function(change(chunk))
+
+
+def no_rows(schema: Schema) -> Votes:
+    return Votes(np.empty((0, schema.n_lfs), schema.dtype), schema)
+
+
+def attached(votes: Votes, field: str, values: Any) -> Votes:
+    """Return `votes` with a value for each row. Gold that is all unknown is no gold."""
+    if values is None or (field == "gold" and not (values >= 0).any()):
+        return votes
+    return replace(votes, **{field: values})
+
+
+def check_length(field: str, length: int, n_rows: int) -> None:
+    if length != n_rows and field == "gold":
+        raise ValueError(
+            f"y has {length} labels for {n_rows} rows. Give one for each row, with -1 where it is "
+            "unknown. To take the class balance from a dev set of other rows, use fit(L, y_dev=...)."
+        )
+    if length != n_rows:
+        raise ValueError(
+            f"The {field} have {length} rows, but the votes have {n_rows}. Give one for each row."
+        )

@@ -1,0 +1,101 @@
+"""scikit-learn's estimator protocol, without importing it: that takes longer than most fits."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from operator import attrgetter
+from typing import Any, ClassVar, Self
+
+
+class Estimator:
+    """An object whose constructor only stores its settings, so that it works with `clone` and `GridSearchCV`."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the settings; with `deep`, also those of any estimator among them, as ``name__setting``."""
+        settings = {name: getattr(self, name) for name in self._defaults()}
+        for name, value in list(settings.items()):
+            if deep and hasattr(value, "get_params") and not isinstance(value, type):
+                settings |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
+        return settings
+
+    def set_params(self, **settings: Any) -> Self:
+        """Change settings, and return the estimator."""
+        for key in sorted(settings, key=lambda key: "__" in key):
+            name, _, inner = key.partition("__")
+            if name not in self._defaults():
+                raise ValueError(
+                    f"{type(self).__name__} has no setting {name!r}. It has {list(self._defaults())}."
+                )
+            if inner:
+                getattr(self, name).set_params(**{inner: settings[key]})
+            else:
+                setattr(self, name, settings[key])
+        return self
+
+    def not_fitted(self) -> Exception:
+        """Return the error for an estimator that is used before `fit`."""
+        from sklearn.exceptions import NotFittedError
+
+        return NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(L) first.")
+
+    def __repr__(self) -> str:
+        settings = (
+            (name, repr(getattr(self, name)), repr(usual)) for name, usual in self._defaults().items()
+        )
+        return f"{type(self).__name__}({', '.join(f'{name}={now}' for name, now, usual in settings if now != usual)})"
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        from sklearn.utils import estimator_html_repr
+
+        return {"text/plain": repr(self), "text/html": estimator_html_repr(self)}
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        accepted = InputTags(sparse=True, allow_nan=True, categorical=True, string=True)
+        return Tags(estimator_type=None, target_tags=TargetTags(required=False), input_tags=accepted)
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        parameters = sorted(inspect.signature(cls).parameters.items())
+        return {name: p.default for name, p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+class SavedModel(Estimator):
+    """An estimator that keeps all it has learned in one typed value, `fit_`, which is also all that it saves."""
+
+    fit_type: ClassVar[Any]
+    fit_: Any
+
+    def fitted(self) -> Any:
+        """Return the fit, or raise `NotFittedError`."""
+        if "fit_" not in vars(self):
+            raise self.not_fitted()
+        return self.fit_
+
+    def adopt(self, fit: Any) -> Self:
+        """Become the model that `fit` describes."""
+        for stale in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, stale)
+        self.fit_ = fit
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a data-only file that `pgmws.load` reads."""
+        from pgmws.model.archive import save
+
+        self.fitted()
+        save(self, path)
+
+    def saved_settings(self) -> dict[str, Any]:
+        return self.get_params(deep=False)
+
+    def check(self) -> None:
+        """Raise an error if a model that came from a file cannot predict."""
+
+
+def from_fit(path: str) -> Any:
+    """Return a fitted attribute that reads the fit, as in ``n_iter_ = from_fit("details.n_iter")``."""
+    read = attrgetter(path)
+    return property(lambda model: read(model.fitted()))

@@ -1,0 +1,149 @@
+"""The model of Dawid and Skene (1979) on a clique tree: its prior and its M-step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pgmws.data.chunked import Source
+from pgmws.data.schema import Schema
+from pgmws.graph import CliqueTree, group_sums
+from pgmws.model.em import EMResult, run_em
+from pgmws.model.inference import Evidence
+from pgmws.model.params import TINY, Params
+from pgmws.model.statistics import Counts, expected_counts
+
+_UNSEEN_SHARE = 1e-12  # a vote that never occurred keeps its prior accuracy and no mass to speak of
+
+
+@dataclass(frozen=True, eq=False)
+class DawidSkene:
+    """The set of models that EM searches, with its prior. `maximize` is the M-step.
+
+    Attributes
+    ----------
+    schema, tree
+    prior : Counts
+        Imaginary rows that are added to the real ones; see `prior_counts`.
+    missing : ndarray of bool, shape (m,)
+        The LFs whose abstentions say nothing of the class. A clique counts when all its members do.
+    one_coin : bool
+        Whether each table treats all classes alike, so that a lone LF has one accuracy.
+    balance : ndarray of shape (k,), optional
+        A known class balance, which stays fixed.
+    """
+
+    schema: Schema
+    tree: CliqueTree
+    prior: Counts
+    missing: np.ndarray
+    one_coin: bool = False
+    balance: np.ndarray | None = None
+
+    def maximize(self, counts: Counts) -> Params:
+        """Return the most probable parameters given these counts."""
+        cells = counts.patterns + self.prior.patterns
+        np.maximum(cells, TINY, out=cells)
+        if self.one_coin:
+            cells = (np.bincount(self._orbits, cells.ravel()) / self._orbit_sizes)[self._orbits].reshape(
+                cells.shape
+            )
+        # P(pattern | y) = P(who votes) P(pattern | who votes, y), the first factor being the same for all y.
+        summer, group, clique_of_group = self._voter_groups
+        by_group = summer @ cells
+        share = by_group.sum(axis=1)
+        share /= np.bincount(clique_of_group, share)[clique_of_group]
+        cells *= (share[:, None] / by_group).take(group, axis=0)
+        classes = counts.classes + self.prior.classes if self.balance is None else self.balance
+        return Params(self.schema, self.tree, classes / classes.sum(), cells)
+
+    def fit(self, source: Source, start: Counts, *, tol: float, max_passes: int) -> EMResult[Params, Counts]:
+        """Run EM from these counts, until the log posterior gains less than `tol` for each row."""
+
+        def maximize(counts: Counts) -> tuple[Params, Evidence]:
+            params = self.maximize(counts)
+            return params, Evidence.of(params)
+
+        result: Any = run_em(
+            start,
+            maximize,
+            lambda model: source.sum(partial(expected_counts, evidence=model[1])),
+            log_prior=lambda model: self.log_prior(model[1]),
+            tol=tol,
+            max_passes=max_passes,
+        )
+        return result._replace(model=result.model[0])
+
+    def log_prior(self, evidence: Evidence) -> float:
+        return float(np.vdot(self.prior.patterns, evidence.terms) + self.prior.classes @ evidence.prior)
+
+    @cached_property
+    def _voter_groups(self) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
+        """Group each clique's patterns by who votes; a clique whose silence is evidence is one group."""
+        tree, (pattern, lf, state) = self.tree, self.tree.members
+        informative = np.bincount(pattern, ~self.missing[lf]) > 0
+        first = tree.offsets[tree.clique_of_pattern]
+        # The pattern in which the same members vote, all for class 0, stands for its group.
+        leader = first + np.where(
+            informative, 0, np.bincount(pattern, (state > 0) * tree.place_values)
+        ).astype(int)
+        leaders, group = np.unique(leader, return_inverse=True)
+        return group_sums(group), group, tree.clique_of_pattern[leaders]
+
+    @cached_property
+    def _orbits(self) -> np.ndarray:
+        """Number the (pattern, class) cells alike when a relabelling of the classes maps one to the other."""
+        tree, k = self.tree, self.schema.n_classes
+        numbers, used = np.empty((tree.n_patterns, k), int), 0
+        for size in np.unique(tree.sizes):
+            states = np.indices((tree.n_states,) * size).reshape(size, -1)
+            first_alike = (states[:, None] == states).argmax(axis=1)
+            kinds = np.where((states == 0) | (states > k), size + states, first_alike)
+            _, shape = np.unique(kinds, axis=1, return_inverse=True)
+            right = np.tensordot(2 ** np.arange(size), self.schema.support[states], axes=1)
+            distinct, orbit = np.unique(shape.reshape(-1, 1) * 2**size + right, return_inverse=True)
+            which = np.flatnonzero(tree.sizes == size)
+            starts = used + len(distinct) * np.arange(len(which))
+            rows = tree.offsets[which, None] + np.arange(states.shape[1])
+            numbers[rows] = starts[:, None, None] + orbit.reshape(-1, k)
+            used += len(distinct) * len(which)
+        return numbers.ravel()
+
+    @cached_property
+    def _orbit_sizes(self) -> np.ndarray:
+        return np.bincount(self._orbits)
+
+
+def prior_counts(
+    schema: Schema,
+    tree: CliqueTree,
+    state_counts: np.ndarray,
+    balance: np.ndarray,
+    accuracy: float | np.ndarray,
+    n_votes: float,
+    missing: np.ndarray,
+) -> Counts:
+    """Return imaginary rows on which independent LFs, of the given accuracy, cast `n_votes` votes each.
+
+    The LFs keep their observed habits (`state_counts`, shape (m, n_states)), so one that names a single
+    class is not expected to name others, unless its abstentions are `missing`. The tables of
+    neighbouring cliques come from one joint distribution, and so agree on their separator.
+    """
+    k, support = schema.n_classes, schema.support[1:]
+    habits = np.maximum(state_counts / state_counts[0].sum(), _UNSEEN_SHARE)
+    coverage = habits[:, 1:].sum(axis=1)
+    habits[missing, 1 : k + 1] = habits[missing, 1 : k + 1].mean(axis=1, keepdims=True)
+    named = support.sum(axis=1, keepdims=True)
+    right = np.broadcast_to(accuracy, schema.n_lfs)[:, None, None]
+    marginals = np.repeat(habits[:, :, None], k, axis=2)
+    marginals[:, 1:] *= k * np.where(support, right / named, (1 - right) / (k - named))
+    marginals /= marginals.sum(axis=1, keepdims=True)
+    voting = np.clip(np.bincount(tree.component_of_lf, coverage), 1 / state_counts[0].sum(), 1)
+    pattern, lf, _ = tree.members
+    n_rows = np.empty(tree.n_patterns)
+    n_rows[pattern] = n_votes / voting[tree.component_of_lf[lf]]
+    return Counts(n_votes * balance, tree.product(marginals) * n_rows[:, None] * balance)
