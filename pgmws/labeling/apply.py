@@ -4,28 +4,23 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from pgmws._kernels.chunks import SPARSE_BELOW
+from pgmws._kernels.records import blocks, is_better_sparse
 from pgmws.data.coding import Expected, encode
 from pgmws.data.grid import plain
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, Schema
 from pgmws.data.votes import Votes
 from pgmws.labeling.functions import LabelingFunction, as_lfs
-from pgmws.labeling.records import Table, as_table
-from pgmws.labeling.tally import LFError, Tally, members, tally
-
-BLOCK_ROWS = 2**16  # rows that a declarative LF sees at once: enough to pay for compiling its pattern
-_TASKS_PER_JOB = 4  # each task ships the LFs with their resources; a few even out the load
-_SMALL_CELLS = 2**24  # a matrix this small stays dense, however silent
+from pgmws.labeling.records import as_records
+from pgmws.labeling.tally import Fault, LFError, Tally, members, tally
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,33 +92,44 @@ def apply_lfs(
         Schema((0,), expected.classes)
     if lazy:
         return _lazy_votes(lfs, data, expected, tolerant)
-    tallies = _run(lfs, data, expected, tolerant=tolerant, n_jobs=n_jobs, progress=progress)
-    return _assemble(tallies, tuple(lf.name for lf in lfs), expected)
+    work, names = partial(tally, lfs=lfs, expected=expected, tolerant=tolerant), [lf.name for lf in lfs]
+    run = _on_dask if hasattr(data, "__dask_graph__") else partial(_in_memory, n_jobs=n_jobs)
+    return _assemble(run(work, data, progress), tuple(names), expected)
 
 
-def _run(
-    lfs: list[LabelingFunction],
-    data: Any,
-    expected: Expected,
-    *,
-    tolerant: bool,
-    n_jobs: int,
-    progress: bool | None,
-) -> list[Tally]:
-    """Return the tallies of consecutive blocks of `data`; unless `tolerant`, raise the first fault."""
-    work = partial(_tally_blocks, lfs=lfs, expected=expected, tolerant=tolerant)
-    if hasattr(data, "__dask_graph__"):
-        parts = _on_dask(work, data, _is_watched(progress))
-        return _in_order(parts, tolerant, int)
-    table = as_table(data)
-    with progress_bar("Applying LFs", len(table), progress) as advance:
-        if n_jobs == 1 or not len(table):
-            return _in_order([work(table, advance=advance)], tolerant, int)
+Placed = list[tuple[int, Tally]]  # each block's first row, and its votes
+
+
+def _in_memory(work: Callable[..., Tally | Fault], data: Any, progress: bool | None, n_jobs: int) -> Placed:
+    data = as_records(data)
+    with progress_bar("Applying LFs", len(data), progress) as advance:
+        if n_jobs == 1:
+            return _placed(work(data[rows], advance=advance) for rows in blocks(len(data)))
         from joblib import Parallel, delayed, effective_n_jobs
 
-        size = -(-len(table) // (_TASKS_PER_JOB * effective_n_jobs(n_jobs)))
-        tasks = (delayed(work)(table[start : start + size]) for start in range(0, len(table), size))
-        return _in_order(Parallel(n_jobs, return_as="generator")(tasks), tolerant, advance)
+        tasks = (delayed(work)(data[rows]) for rows in blocks(len(data), effective_n_jobs(n_jobs)))
+        return _placed(Parallel(n_jobs, return_as="generator")(tasks), advance)
+
+
+def _on_dask(work: Callable[..., Tally | Fault], data: Any, progress: bool | None) -> Placed:
+    import dask
+    from dask.diagnostics import ProgressBar
+
+    # The bar follows a local scheduler; a cluster shows progress on its dashboard.
+    with ProgressBar(out=sys.stderr) if _is_watched(progress) else nullcontext():
+        return _placed(dask.compute(*map(dask.delayed(work, traverse=False), _partitions(data))))
+
+
+def _placed(results: Iterable[Tally | Fault], advance: Callable[[int], Any] = int, place: str = "") -> Placed:
+    """Number the rows of consecutive blocks, or raise the first fault among them."""
+    placed, first_row = [], 0
+    for block in results:
+        if isinstance(block, Fault):
+            raise LFError(block.message(first_row, place)) from block.__cause__ or block
+        placed.append((first_row, block))
+        first_row += block.n_rows
+        advance(block.n_rows)
+    return placed
 
 
 @contextmanager
@@ -143,49 +149,10 @@ def _is_watched(progress: bool | None) -> bool:
     return (sys.stderr.isatty() or "ipykernel" in sys.modules) if progress is None else progress
 
 
-def _tally_blocks(
-    data: Any,
-    lfs: list[LabelingFunction],
-    expected: Expected,
-    tolerant: bool,
-    advance: Callable[[int], Any] = int,
-) -> list[Tally]:
-    table, tallies = data if isinstance(data, Table) else as_table(data), []
-    for start in range(0, max(len(table), 1), BLOCK_ROWS):
-        tallies.append(tally(table[start : start + BLOCK_ROWS], lfs, expected, tolerant, advance))
-        if tallies[-1].first_faults and not tolerant:
-            break
-    return tallies
-
-
-def _in_order(parts: Any, tolerant: bool, advance: Callable[[int], Any], place: str = "") -> list[Tally]:
-    tallies, first_row = [], 0
-    for block in chain.from_iterable(parts):
-        if block.first_faults and not tolerant:
-            raise next(iter(block.first_faults.values())).as_error(first_row, place)
-        tallies.append(block)
-        first_row += block.n_rows
-        advance(block.n_rows)
-    return tallies
-
-
 def _partitions(data: Any) -> list[Any]:
     if hasattr(data, "rechunk"):  # each block of an array must hold whole rows
         return list(data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).to_delayed().ravel())
     return data.to_delayed()
-
-
-def _on_dask(work: Callable[[Any], list[Tally]], data: Any, watched: bool) -> Any:
-    import dask
-    from dask.callbacks import Callback
-
-    task = dask.delayed(work, traverse=False)
-    with progress_bar("Applying LFs", data.npartitions, watched) as advance:
-        tasks = [task(part) for part in _partitions(data)]
-        keys = {task.key for task in tasks}
-        # Local schedulers call this after each task; a cluster shows progress on its dashboard.
-        with Callback(posttask=lambda key, *_: advance(key in keys)) if watched else nullcontext():
-            return dask.compute(*tasks)
 
 
 def _lazy_votes(lfs: list[LabelingFunction], data: Any, expected: Expected, tolerant: bool) -> Any:
@@ -201,73 +168,62 @@ def _lazy_votes(lfs: list[LabelingFunction], data: Any, expected: Expected, tole
     if expected.classes is None:  # or else each partition would number the names that it sees in its own way
         expected = Expected(None, tuple(range(expected.n_classes or 0)))
     work = partial(_partition_votes, lfs=lfs, expected=expected)
-    task = dask.delayed(work, traverse=False)
-    parts = [task(part, index) for index, part in enumerate(_partitions(data))]
+    parts = [dask.delayed(work, traverse=False)(part, i) for i, part in enumerate(_partitions(data))]
     return dd.from_delayed(parts, meta=work([], 0), verify_meta=False)
 
 
 def _partition_votes(part: Any, index: int, lfs: list[LabelingFunction], expected: Expected) -> Any:
     import pandas as pd
 
-    tallies = _in_order([_tally_blocks(part, lfs, expected, False)], False, int, f" of partition {index}")
-    votes = _assemble(tallies, tuple(lf.name for lf in lfs), expected)
+    placed = _placed([tally(part, lfs, expected, tolerant=False)], place=f" of partition {index}")
+    votes = _assemble(placed, tuple(lf.name for lf in lfs), expected)
     if votes.schema.sets:
         raise ValueError("A frame of class numbers cannot hold a vote for a set of classes. Leave out lazy.")
     labels = part.index if isinstance(part, pd.DataFrame) else None
     return pd.DataFrame(np.asarray(votes), index=labels, columns=list(votes.names))
 
 
-def _assemble(tallies: list[Tally], names: tuple[Hashable, ...], expected: Expected) -> AppliedVotes:
+def _assemble(placed: Placed, names: tuple[Hashable, ...], expected: Expected) -> AppliedVotes:
     """Settle the classes on all the distinct votes at once, and put each vote in its cell."""
-    starts = np.cumsum([0, *(block.n_rows for block in tallies)])
-    code_of, schema = _settle_classes(tallies, starts, names, expected)
-    shape = int(starts[-1]), len(names)
-
-    def pieces() -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
-        for block, start in zip(tallies, starts, strict=False):
-            codes = np.array([code_of[value] for value in block.values], schema.dtype)
-            for j, (rows, picks) in enumerate(zip(block.rows, block.picks, strict=True)):
-                yield rows + start, j, codes[picks]
-
-    n_cells, n_votes = shape[0] * shape[1], sum(len(rows) for block in tallies for rows in block.rows)
-    if n_cells > _SMALL_CELLS and n_votes < SPARSE_BELOW * n_cells:
-        cells = [(rows, np.full(len(rows), j, np.int32), codes + 1) for rows, j, codes in pieces()]
+    code_of, schema = _settle_classes(placed, names, expected)
+    pieces, faults, messages = [], Counter[Hashable](), dict[Hashable, str]()
+    for start, block in placed:
+        codes = np.array([code_of[vote] for vote in block.ballot], schema.dtype)
+        pieces += [(j, rows + start, codes[numbers]) for j, rows, numbers in block.pieces]
+        faults += block.faults
+        messages = {lf: fault.message(start) for lf, fault in block.first_faults.items()} | messages
+    shape = sum(block.n_rows for _, block in placed), len(names)
+    if pieces and is_better_sparse(sum(len(rows) for _, rows, _ in pieces), shape[0] * shape[1]):
+        cells = [(rows, np.full_like(rows, j), codes + 1) for j, rows, codes in pieces]
         rows, lfs, states = map(np.concatenate, zip(*cells, strict=True))
         matrix = sparse.csr_array((states, (rows, lfs)), shape)
         matrix.eliminate_zeros()
     else:
         matrix = np.full(shape, ABSTAIN, schema.dtype)
-        for rows, j, codes in pieces():
+        for j, rows, codes in pieces:
             matrix[rows, j] = codes
-    faults: Counter[Hashable] = Counter()
-    messages: dict[Hashable, str] = {}
-    for block, start in zip(tallies, starts, strict=False):
-        faults.update(block.faults)
-        messages = {lf: fault.message(start) for lf, fault in block.first_faults.items()} | messages
     return AppliedVotes(matrix, schema, faults=dict(faults), first_faults=messages)
 
 
 def _settle_classes(
-    tallies: list[Tally], starts: np.ndarray, names: tuple[Hashable, ...], expected: Expected
+    placed: Placed, names: tuple[Hashable, ...], expected: Expected
 ) -> tuple[dict[Any, int], Schema]:
     # Sorted, so that the codes of sets do not depend on how the rows were divided.
-    distinct = dict.fromkeys(value for block in tallies for value in block.values)
-    values = sorted(distinct, key=lambda vote: (sorted(map(str, members(vote))), type(vote).__name__))
+    distinct = dict.fromkeys(vote for _, block in placed for vote in block.ballot)
+    votes = sorted(distinct, key=lambda vote: (sorted(map(str, members(vote))), type(vote).__name__))
 
     def describe(index: int) -> str:
-        value = values[index]
-        for block, start in zip(tallies, starts, strict=False):
-            position = block.values.index(value) if value in block.values else -1
-            for name, rows, picks in zip(names, block.rows, block.picks, strict=True):
-                if len(found := rows[picks == position]):
-                    return f"LF {name!r} votes {plain(value)!r} in row {start + found[0]}"
-        return f"A declarative LF has the label {plain(value)!r}"
+        for start, block in placed:
+            for j, rows, numbers in block.pieces:
+                if len(found := rows[numbers == block.ballot.get(votes[index], -1)]):
+                    return f"LF {names[j]!r} votes {plain(votes[index])!r} in row {start + found[0]}"
+        return f"A declarative LF has the label {plain(votes[index])!r}"
 
-    if expected.classes is None and len({v.casefold() for v in values if isinstance(v, str)}) > MAX_CLASSES:
-        variety = sum(np.array([len(np.unique(picks)) for picks in block.picks]) for block in tallies)
+    if expected.classes is None and len({v.casefold() for v in votes if isinstance(v, str)}) > MAX_CLASSES:
+        _, j = max((len(np.unique(numbers)), j) for _, block in placed for j, _, numbers in block.pieces)
         raise LFError(
-            f"LF {names[np.argmax(variety)]!r} returns so many different strings that there would be over "
+            f"LF {names[j]!r} returns so many different strings that there would be over "
             f"{MAX_CLASSES:,} classes. Return a class name, and list the classes with classes=[...]."
         )
-    codes, schema = encode(np.fromiter(values, object), names, expected, describe)
-    return dict(zip(values, codes.tolist(), strict=True)), schema
+    codes, schema = encode(np.fromiter(votes, object), names, expected, describe)
+    return dict(zip(votes, codes.tolist(), strict=True)), schema

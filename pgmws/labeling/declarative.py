@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import operator
 import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from operator import ge, gt, le, lt, methodcaller
 from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from pgmws._kernels.text_search import Texts
 from pgmws.data.grid import plain
 from pgmws.estimators.settings import check_choice
 from pgmws.labeling.functions import ColumnLF
-from pgmws.labeling.records import Table, arrow_array
-from pgmws.labeling.search import Texts
+from pgmws.labeling.records import Records
 
 Pre = Sequence[Any] | None
 
@@ -57,7 +56,7 @@ def keyword_lf(
     words = sorted(words, key=str) if isinstance(keywords, set | frozenset) else words
     if not words or not all(isinstance(word, str) and word for word in words):
         raise ValueError(f"keywords must be one or more strings, none of them empty, not {words[:8]!r}.")
-    rule = partial(_has_keyword, field, words, whole_words, ignore_case)
+    rule = partial(_in_texts, field, methodcaller("contain", words, whole_words, ignore_case))
     return ColumnLF(name or f"keyword_{words[0]}", rule, [label], [field], pre)
 
 
@@ -80,7 +79,7 @@ def regex_lf(
     1
     """
     compiled = _compile(pattern, ignore_case)
-    rule = partial(_has_match, field, compiled)
+    rule = partial(_in_texts, field, methodcaller("match", compiled))
     return ColumnLF(name or f"regex_{compiled.pattern}", rule, [label], [field], pre)
 
 
@@ -153,7 +152,9 @@ def lookup_lf(
         pick = labels.setdefault(frozenset(vote) if type(vote) in (set, list) else plain(vote), len(labels))
         if picks.setdefault(key, pick) != pick:
             raise ValueError(f"LF {name!r} has two different votes for {key!r}. Keep one of them.")
-    return ColumnLF(name, _Lookup(fields, picks, ignore_case), list(labels), fields, pre)
+    return ColumnLF(
+        name, partial(_look_up, fields, ignore_case, picks, _kinds(picks)), list(labels), fields, pre
+    )
 
 
 def between_lf(
@@ -193,84 +194,58 @@ def _compile(pattern: str | re.Pattern[str], ignore_case: bool) -> re.Pattern[st
         ) from None
 
 
-def _has_keyword(
-    field: Hashable, words: list[str], whole_words: bool, ignore_case: bool, table: Table
-) -> np.ndarray:
-    return table.derived(Texts.of, field).contain(words, whole_words, ignore_case)
+def _in_texts(field: Hashable, search: Callable[[Texts], np.ndarray], data: Records) -> np.ndarray:
+    return search(data.derived(_texts, field))
 
 
-def _has_match(field: Hashable, pattern: re.Pattern[str], table: Table) -> np.ndarray:
-    return table.derived(Texts.of, field).match(pattern)
+def _texts(data: Records, field: Hashable) -> Texts:
+    return Texts.of(data.arrow(field), field)
 
 
-def _has_match_between(pattern: re.Pattern[str], order: str, table: Table) -> np.ndarray:
-    found = _has_match("between", pattern, table)
-    return found if order == "any" else found & (table.derived(_numbers, "in_order") == (order == "forward"))
+def _has_match_between(pattern: re.Pattern[str], order: str, data: Records) -> np.ndarray:
+    found = data.derived(_texts, "between").match(pattern)
+    return found if order == "any" else found & (data.derived(_numbers, "in_order") == (order == "forward"))
 
 
-_COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+def _is_within(field: Hashable, bounds: Mapping[str, float], data: Records) -> np.ndarray:
+    numbers, compare = data.derived(_numbers, field), {">": gt, ">=": ge, "<": lt, "<=": le}
+    return np.logical_and.reduce([compare[sign](numbers, bound) for sign, bound in bounds.items()])
 
 
-def _is_within(field: Hashable, bounds: Mapping[str, float], table: Table) -> np.ndarray:
-    numbers = table.derived(_numbers, field)
-    return np.logical_and.reduce([_COMPARE[sign](numbers, bound) for sign, bound in bounds.items()])
-
-
-def _numbers(table: Table, field: Hashable) -> np.ndarray:
-    column = table.column(field)
-    is_numeric = isinstance(column, nw.Series) and column.dtype.is_numeric()
-    numbers = np.asarray(column.to_numpy() if is_numeric else table.values(field))
+def _numbers(data: Records, field: Hashable) -> np.ndarray:
+    numbers = np.asarray(data.arrow(field) if data.dtype(field).is_numeric() else data.values(field))
     # Single precision is widened, so that a bound compares as it does in a plain LF.
     return numbers if numbers.dtype.kind in "iu" else numbers.astype(float)
 
 
-@dataclass(frozen=True, eq=False)
-class _Lookup:
-    fields: tuple[Hashable, ...]
-    picks: dict[Any, int]
-    ignore_case: bool
-
-    def __call__(self, table: Table) -> np.ndarray:
-        keys = table.derived(_Keys.of, (self.fields, self.ignore_case))
-        if self.picks and keys.kinds and not keys.kinds & self._kinds:
-            raise TypeError(
-                f"the field holds values like {next(iter(keys.positions))!r}, which can never equal the "
-                f"table's, like {next(iter(self.picks))!r}. Convert one to the other"
-            )
-        by_key = np.full(len(keys.positions) + 1, -1, np.int32)  # the last is for a missing value
-        for key in keys.positions.keys() & self.picks.keys():  # this walks the smaller of the two
-            by_key[keys.positions[key]] = self.picks[key]
-        return by_key[keys.of_row]
-
-    @cached_property
-    def _kinds(self) -> set[str]:
-        return _kinds(self.picks)
+def _look_up(fields: tuple, ignore_case: bool, picks: dict, kinds: set[str], data: Records) -> np.ndarray:
+    positions, of_row, kinds_held = data.derived(_distinct_keys, (fields, ignore_case))
+    if picks and kinds_held and not kinds_held & kinds:
+        raise TypeError(
+            f"the field holds values like {next(iter(positions))!r}, which can never equal the "
+            f"table's, like {next(iter(picks))!r}. Convert one to the other"
+        )
+    by_key = np.full(len(positions) + 1, -1, np.int32)  # the last is for a missing value
+    for key in positions.keys() & picks.keys():  # this walks the smaller of the two
+        by_key[positions[key]] = picks[key]
+    return by_key[of_row]
 
 
-@dataclass(frozen=True, eq=False)
-class _Keys:
-    """The distinct values of some fields, and which of them each row has."""
+def _distinct_keys(data: Records, request: tuple[tuple, bool]) -> tuple[dict, np.ndarray, set[str]]:
+    """Return a position for each distinct value of some fields, each row's position, and the values' kinds."""
+    import pandas as pd
 
-    positions: dict[Any, int]
-    of_row: np.ndarray
-    kinds: set[str]
-
-    @classmethod
-    def of(cls, table: Table, request: tuple[tuple[Hashable, ...], bool]) -> _Keys:
-        import pandas as pd
-
-        fields, ignore_case = request
-        column = table.column(fields[0]) if len(fields) == 1 else None
-        if isinstance(column, nw.Series) and (column.dtype == nw.String or column.dtype.is_numeric()):
-            encoded = arrow_array(column).dictionary_encode()
-            of_row, distinct = encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
-        else:
-            values = zip(*map(table.values, fields), strict=True) if fields[1:] else table.values(fields[0])
-            of_row, distinct = pd.factorize(np.fromiter(map(_hashable, values), object, len(table)))
-        positions: dict[Any, int] = {}
-        keys = map(_folded, distinct) if ignore_case else distinct
-        merged = np.array([*(positions.setdefault(key, len(positions)) for key in keys), -1])
-        return cls(positions, merged[of_row], _kinds(positions))
+    (field, *others), ignore_case = request
+    if not others and (data.dtype(field) == nw.String or data.dtype(field).is_numeric()):
+        encoded = data.arrow(field).dictionary_encode()
+        of_row, distinct = encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
+    else:
+        values = zip(*map(data.values, (field, *others)), strict=True) if others else data.values(field)
+        of_row, distinct = pd.factorize(np.fromiter(map(_hashable, values), object, len(data)))
+    positions: dict[Any, int] = {}
+    keys = map(_folded, distinct) if ignore_case else distinct
+    merged = np.array([*(positions.setdefault(key, len(positions)) for key in keys), -1])
+    return positions, merged[of_row], _kinds(positions)
 
 
 def _kinds(keys: Iterable[Any]) -> set[str]:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from pgmws.data.schema import ABSTAIN, Schema
-from pgmws.labeling.preprocess import decorate, in_running_order, name_of, preprocessed
-from pgmws.labeling.records import RecordTable, Table
+from pgmws.labeling.preprocess import RecordFunction, decorate, name_of, preprocessed
+from pgmws.labeling.records import Records
 
 
-class LabelingFunction:
+class LabelingFunction(RecordFunction):
     """A rule that votes on one record.
 
     Parameters
@@ -43,9 +43,8 @@ class LabelingFunction:
         resources: Mapping[str, Any] | None = None,
         pre: Sequence[Any] | None = None,
     ) -> None:
-        if not callable(f):
-            raise ValueError(f"LF {name!r} needs a function, not {f!r}. The name comes first, then f.")
-        self.name, self.f, self.resources, self.pre = name, f, dict(resources or {}), in_running_order(pre)
+        super().__init__(name, f, pre)
+        self.resources = dict(resources or {})
 
     @property
     def bound(self) -> Callable[[Any], Any]:
@@ -54,9 +53,6 @@ class LabelingFunction:
 
     def __call__(self, record: Any) -> Any:
         return self.bound(preprocessed(record, self.pre))
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.name!r})"
 
 
 def labeling_function(
@@ -88,7 +84,7 @@ class ColumnLF(LabelingFunction):
     ----------
     name : str
     rule : callable
-        From a `Table` to each row's position in `labels` (-1 abstains), or to a mask of the rows
+        From a `Records` to each row's position in `labels` (-1 abstains), or to a mask of the rows
         that get the first label.
     labels : sequence
         The votes that it can cast.
@@ -100,7 +96,7 @@ class ColumnLF(LabelingFunction):
     def __init__(
         self,
         name: Hashable,
-        rule: Callable[[Table], np.ndarray],
+        rule: Callable[[Records], np.ndarray],
         labels: Sequence[Any],
         fields: Sequence[Hashable],
         pre: Sequence[Any] | None = None,
@@ -108,14 +104,14 @@ class ColumnLF(LabelingFunction):
         self.rule, self.labels, self.fields = rule, tuple(labels), tuple(fields)
         super().__init__(name, self._vote, pre=pre)
 
-    def cast(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    def cast(self, data: Records) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows on which it votes, and each vote's position in `labels`."""
-        picks = self.rule(table)
+        picks = self.rule(data)
         rows = np.flatnonzero(picks if picks.dtype == bool else picks >= 0)
         return rows, np.zeros(len(rows), int) if picks.dtype == bool else picks[rows]
 
     def _vote(self, record: Any) -> Any:
-        _, picks = self.cast(RecordTable([record]))
+        _, picks = self.cast(Records([record]))
         return self.labels[picks[0]] if len(picks) else ABSTAIN
 
 

@@ -9,12 +9,11 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from pgmws.data.coding import Expected
-from pgmws.data.crowd import Repeats, answer_columns, encode_answers
+from pgmws.data.crowd import Repeats, answer_columns, from_answers
 from pgmws.data.grid import plain
 from pgmws.labeling.declarative import Pre, keyword_lf, lookup_lf
 from pgmws.labeling.functions import ColumnLF
-from pgmws.labeling.records import Table, as_table
+from pgmws.labeling.records import Records, as_records
 
 
 def knowledge_base_lfs(
@@ -136,8 +135,7 @@ def crowd_lfs(answers: Any, *, field: Hashable = None, repeats: Repeats = "error
         raise ValueError(
             f"A crowd table needs the columns item (or task), worker and label, not {list(columns)}."
         )
-    items, workers, labels = (columns[role] for role in roles)
-    votes = encode_answers(items, workers, labels, Expected(), repeats)
+    votes = from_answers(*(columns[role] for role in roles), repeats=repeats)
     assert votes.items is not None
     ids, meanings = votes.items.tolist(), [*votes.classes]
     meanings += [frozenset(votes.classes[code] for code in codes) for codes in votes.schema.sets]
@@ -191,7 +189,7 @@ def classifier_lf(
     )
 
 
-def _confident_class(classifier: Any, field: Any, confidence: float, table: Table) -> np.ndarray:
+def _confident_class(classifier: Any, field: Any, confidence: float, table: Records) -> np.ndarray:
     picks = np.full(len(table), -1)
     if isinstance(field, list):
         import pandas as pd
@@ -211,7 +209,7 @@ def _confident_class(classifier: Any, field: Any, confidence: float, table: Tabl
 def _columns(table: Any, what: str, *required: str) -> dict[Any, list[Any]]:
     if not nw.dependencies.is_into_dataframe(table):
         raise ValueError(f"The {what} must be a pandas, polars or Arrow table, not a {type(table).__name__}.")
-    rows = as_table(table)
+    rows = as_records(table)
     columns = {name: rows.values(name) for name in rows.rows.columns}
     if absent := [name for name in required if name not in columns]:
         raise ValueError(f"The {what} has no column {absent[0]!r}, only {list(columns)}. Rename one.")

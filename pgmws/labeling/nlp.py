@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import threading
-from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
+from pgmws._kernels.records import Parser
 from pgmws.labeling.context import Document, texts_by_id
 from pgmws.labeling.functions import LabelingFunction
 from pgmws.labeling.preprocess import Preprocessor, decorate
-from pgmws.labeling.records import BATCH_ROWS
 
 DEFAULT_MODEL = "en_core_web_sm"
-_KEPT_PARSES = 2 * BATCH_ROWS  # for each model: two fields of a batch, which bounds the memory
-_SPACY_BATCH = 128  # texts in one pass of the network; more only costs memory
 
 
 class SpacyPreprocessor(Preprocessor):
@@ -104,7 +100,7 @@ def parse_documents(
     (Span('One.'), Span('Two.'))
     """
     named = texts_by_id(texts)
-    docs = _parser(language, ()).nlp.pipe((text for _, text in named), batch_size=_SPACY_BATCH)
+    docs = _parser(language, ()).pipe(text for _, text in named)
     return [
         Document(
             text,
@@ -129,36 +125,14 @@ class _AddParse:
         text = getattr(record, self.text_field)
         text = "" if text is None or text != text else text
         (doc,) = _parser(self.language, self.disable).parse([text])
-        object.__setattr__(
-            record, self.doc_field, doc
-        )  # the record is a copy, so even a frozen one may change
+        object.__setattr__(record, self.doc_field, doc)  # it is a copy, so even a frozen one may change
         return record
 
 
-@dataclass
-class _Parser:
-    """A pipeline with its most recent parses."""
-
-    nlp: Any
-    recent: OrderedDict[str, Any] = field(default_factory=OrderedDict)
-    lock: threading.Lock = field(default_factory=threading.Lock)  # Dask's threads share one parser
-
-    def parse(self, texts: list[str]) -> list[Any]:
-        with self.lock:
-            if new := [text for text in dict.fromkeys(texts) if text not in self.recent]:
-                self.recent.update(zip(new, self.nlp.pipe(new, batch_size=_SPACY_BATCH), strict=True))
-            for text in texts:
-                self.recent.move_to_end(text)
-            docs = [self.recent[text] for text in texts]
-            while len(self.recent) > _KEPT_PARSES:
-                self.recent.popitem(last=False)
-            return docs
-
-
 @lru_cache(maxsize=4)
-def _parser(language: Any, disable: tuple[str, ...]) -> _Parser:
+def _parser(language: Any, disable: tuple[str, ...]) -> Parser:
     if hasattr(language, "pipe"):
-        return _Parser(language)
+        return Parser(language)
     try:
         import spacy
     except ImportError:
@@ -166,7 +140,7 @@ def _parser(language: Any, disable: tuple[str, ...]) -> _Parser:
             'spaCy is not installed. From a clone of pgmws, run: pip install ".[spacy]"'
         ) from None
     try:
-        return _Parser(spacy.load(language, disable=disable))
+        return Parser(spacy.load(language, disable=disable))
     except OSError as error:
         raise OSError(
             f"spaCy has no model {str(language)!r}. Install it with: python -m spacy download {language}"

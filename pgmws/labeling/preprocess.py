@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from pgmws.labeling.records import as_record, working_copy
 
 
-class Preprocessor:
-    """A function that receives a copy of a record, adds to it, and returns it.
+class RecordFunction:
+    """A named function `f` of one record, with the preprocessors `pre` that run before it."""
 
-    Parameters
-    ----------
-    name : str
-    f : callable
-    pre : sequence of Preprocessor, optional
-        Those that must run first.
-    """
+    def __init__(self, name: Hashable, f: Callable[..., Any], pre: Sequence[Any] | None = None) -> None:
+        if not callable(f):
+            raise ValueError(f"{name!r} needs a function, not {f!r}. The name comes first, then f.")
+        self.name, self.f, self.pre = name, f, _in_running_order(pre)
 
-    def __init__(self, name: str, f: Callable[[Any], Any], pre: Sequence[Any] | None = None) -> None:
-        self.name, self.f, self.pre = name, f, in_running_order(pre)
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"
+
+
+class Preprocessor(RecordFunction):
+    """``Preprocessor(name, f, pre=None)``, where `f` receives a copy of a record, adds to it, and returns it."""
 
     def anticipate(self, records: Iterable[Any]) -> None:
         """Look at a batch before its records come one by one; for work that is cheaper in bulk."""
@@ -35,9 +36,6 @@ class Preprocessor:
 
     def __call__(self, record: Any) -> Any:
         return self.step(preprocessed(record, self.pre))
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.name!r})"
 
 
 Chain = tuple[Preprocessor, ...]
@@ -87,7 +85,7 @@ def name_of(f: Any) -> str:
     return getattr(f, "name", getattr(f, "__name__", "<lambda>"))
 
 
-def in_running_order(pre: Any) -> Chain:
+def _in_running_order(pre: Any) -> Chain:
     """Return preprocessors (or plain functions) with their own before them, each once."""
     given = [pre] if callable(pre) else pre or ()
     if isinstance(given, str | Mapping) or not all(map(callable, given)):
@@ -106,7 +104,7 @@ def preprocessed(record: Any, chain: Chain) -> Any:
 
 class Prepared(NamedTuple):
     numbered: list[tuple[int, Any]]  # each row that came through, with its record
-    failed: list[tuple[int, str, Exception]]  # each other row, with the step that raised
+    failed: list[tuple[int, Hashable, Exception]]  # each other row, with the step that raised
 
 
 class Batch:

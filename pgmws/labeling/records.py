@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import copy
 import sys
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from itertools import islice, repeat
+from itertools import repeat
 from typing import Any, TypeVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-T = TypeVar("T")
+from pgmws._kernels.records import blocks
 
-BATCH_ROWS = 1_024  # records alive at once, with all that their preprocessors made
-_CONVERTED_ROWS = 2**14  # rows of a frame turned into Python values at once, which has a fixed cost
+T = TypeVar("T")
 
 
 class Record:
@@ -76,33 +74,32 @@ def _unshared(value: Any) -> Any:
     return value.copy() if isinstance(value, list | dict | set | np.ndarray) else value
 
 
-class Table(ABC):
-    """Consecutive rows of the data. What is derived from a column is kept for the next LF."""
+class Records:
+    """Consecutive rows: a list of mappings or of objects. Iterating gives each with attribute access."""
 
     def __init__(self, rows: Any) -> None:
         self.rows = rows
         self._derived: dict[Hashable, Any] = {}
 
-    @abstractmethod
-    def records(self) -> Iterator[Any]:
-        """Yield one object with attribute access for each row."""
+    def __iter__(self) -> Iterator[Any]:
+        return map(as_record, self.rows)
 
-    def batches(self) -> Iterator[tuple[int, list[Any]]]:
-        """Yield the first row and the records of each batch."""
-        records = self.records()
-        for start in range(0, len(self), BATCH_ROWS):
-            yield start, list(islice(records, BATCH_ROWS))
-
-    @abstractmethod
-    def values(self, field: Hashable) -> list[Any]:
+    def values(self, field: Any) -> list[Any]:
         """Return a column as Python values."""
+        return [row[field] if isinstance(row, Mapping | Record) else getattr(row, field) for row in self.rows]
 
-    def column(self, field: Hashable) -> Any:
-        """Return a column in the form that costs least to get: a series or a list."""
-        return self.values(field)
+    def arrow(self, field: Any) -> Any:
+        """Return a column as one contiguous Arrow array."""
+        import pyarrow as pa
 
-    def derived(self, make: Callable[[Table, Any], T], field: Hashable) -> T:
-        """Return ``make(self, field)``, computed once."""
+        return pa.array(self.values(field), from_pandas=True)
+
+    def dtype(self, field: Any) -> Any:
+        """Return a column's type, where that is known without reading it."""
+        return nw.Object()
+
+    def derived(self, make: Callable[[Records, Any], T], field: Hashable) -> T:
+        """Return ``make(self, field)``, computed once for all the LFs."""
         if (make, field) not in self._derived:
             self._derived[make, field] = make(self, field)
         return self._derived[make, field]
@@ -110,28 +107,18 @@ class Table(ABC):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rows: slice) -> Table:
+    def __getitem__(self, rows: slice) -> Records:
         return type(self)(self.rows[rows])
 
 
-class RecordTable(Table):
-    """A list of mappings or of objects."""
-
-    def records(self) -> Iterator[Any]:
-        return map(as_record, self.rows)
-
-    def values(self, field: Any) -> list[Any]:
-        return [row[field] if isinstance(row, Mapping | Record) else getattr(row, field) for row in self.rows]
-
-
-class FrameTable(Table):
+class FrameRecords(Records):
     """A pandas, polars or Arrow table. In all of them a missing number is NaN, and anything else None."""
 
-    def records(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Any]:
         # Python finds an attribute fastest when its name is interned.
         fields = [sys.intern(name) if type(name) is str else name for name in self.rows.columns]
-        for start in range(0, len(self), _CONVERTED_ROWS):
-            rows = zip(*map(self[start : start + _CONVERTED_ROWS].values, fields), strict=True)
+        for block in blocks(len(self)):
+            rows = zip(*map(self[block].values, fields), strict=True)
             yield from map(Record, map(zip, repeat(fields), rows))
 
     def values(self, field: Any) -> list[Any]:
@@ -145,15 +132,21 @@ class FrameTable(Table):
             values[row] = missing
         return values
 
-    def column(self, field: Any) -> Any:
-        return self.rows.get_column(field)
+    def arrow(self, field: Any) -> Any:
+        array = self.rows.get_column(field).to_arrow()
+        return array.combine_chunks() if hasattr(array, "chunks") else array
+
+    def dtype(self, field: Any) -> Any:
+        return self.rows.get_column(field).dtype
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return as_table, (self.rows.to_native(),)
+        return as_records, (self.rows.to_native(),)
 
 
-def as_table(data: Any) -> Table:
-    """Return a data frame, or any iterable of records, as a `Table`."""
+def as_records(data: Any) -> Records:
+    """Return a data frame, or any iterable of records, as `Records`."""
+    if isinstance(data, Records):
+        return data
     if hasattr(data, "__dask_graph__"):
         raise ValueError("This takes data in memory. Call .compute(), or use it inside map_partitions.")
     if nw.dependencies.is_polars_lazyframe(data):
@@ -162,19 +155,13 @@ def as_table(data: Any) -> Table:
         frame = nw.from_native(data, eager_only=True)
         if len(frame) and not frame.columns:
             raise ValueError("The table has no columns, so there is nothing for an LF to read.")
-        return FrameTable(frame)
+        return FrameRecords(frame)
     if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
         raise ValueError(
             f"The data must be a table or a list of records, not a {type(data).__name__}. "
             "Put a single record in a list, and a dict of columns in a DataFrame."
         )
-    return RecordTable(list(data))
-
-
-def arrow_array(series: nw.Series[Any]) -> Any:
-    """Return a column as one contiguous Arrow array."""
-    array = series.to_arrow()
-    return array.combine_chunks() if hasattr(array, "chunks") else array
+    return Records(list(data))
 
 
 def take_rows(data: Any, rows: np.ndarray) -> Any:

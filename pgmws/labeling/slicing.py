@@ -15,7 +15,7 @@ from pgmws.estimators.decisions import Score
 from pgmws.labeling.apply import apply_lfs
 from pgmws.labeling.functions import ColumnLF, LabelingFunction, as_lfs
 from pgmws.labeling.preprocess import decorate
-from pgmws.labeling.records import Table, take_rows
+from pgmws.labeling.records import take_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -143,16 +143,10 @@ def _gold_and_proba(y: np.ndarray, predicted: np.ndarray, classes: Any) -> tuple
 
 def _voting_on_members(sf: LabelingFunction) -> LabelingFunction:
     if isinstance(sf, ColumnLF):
-        return ColumnLF(sf.name, partial(_votes_on, sf), [1], sf.fields, sf.pre)
+        labels = [1 if _is_vote(label) else ABSTAIN for label in sf.labels]
+        return ColumnLF(sf.name, sf.rule, labels, sf.fields, sf.pre)
     is_member = bool if isinstance(sf, SlicingFunction) else _is_vote
     return LabelingFunction(sf.name, partial(_membership, sf.bound, is_member), pre=sf.pre)
-
-
-def _votes_on(lf: ColumnLF, table: Table) -> np.ndarray:
-    rows, picks = lf.cast(table)
-    members = np.zeros(len(table), bool)
-    members[rows] = np.array([_is_vote(label) for label in lf.labels], bool)[picks]
-    return members
 
 
 def _is_vote(vote: Any) -> bool:

@@ -4,89 +4,50 @@ from __future__ import annotations
 
 import reprlib
 import traceback
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from pgmws._kernels.records import batches
 from pgmws.data.coding import Expected, encode
 from pgmws.data.grid import plain
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, NoneOf
 from pgmws.labeling.functions import ColumnLF, LabelingFunction
 from pgmws.labeling.preprocess import Batch
-from pgmws.labeling.records import FrameTable, RecordTable, Table
+from pgmws.labeling.records import FrameRecords, Records, as_records
 
 
 class LFError(ValueError):
     """An LF raised, or returned something that is no class. The message names the LF and the row."""
 
 
-@dataclass
-class Fault:
-    """What went wrong with one LF on one row."""
+class Fault(Exception):
+    """An LF's name, a row of a block, and what went wrong there. Only the caller knows where the block starts."""
 
-    lf: Hashable
-    row: int
-    what: str
-    error: Exception | None = None
-    trace: str = ""
-
-    def message(self, first_row: int = 0, place: str = "") -> str:
-        return f"LF {self.lf!r}, row {first_row + self.row}{place}: {self.what}"
-
-    def as_error(self, first_row: int = 0, place: str = "") -> LFError:
-        error = LFError(self.message(first_row, place))
-        error.__cause__ = self.error
-        if self.trace:
-            error.add_note(self.trace)
-        return error
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Not every exception survives pickling, but its traceback as text does.
-        trace = "".join(traceback.format_exception(self.error)) if self.error else self.trace
-        return Fault, (self.lf, self.row, self.what, None, trace)
-
-
-@dataclass
-class Tally:
-    """The votes on a block, before the classes are settled.
-
-    LF j cast ``values[picks[j][i]]`` on row ``rows[j][i]``. `faults` counts by LF, and `first_faults`
-    holds an example for each.
-    """
-
-    n_rows: int
-    values: list[Any] = field(default_factory=list)
-    rows: list[np.ndarray] = field(default_factory=list)
-    picks: list[np.ndarray] = field(default_factory=list)
-    faults: dict[Hashable, int] = field(default_factory=dict)
-    first_faults: dict[Hashable, Fault] = field(default_factory=dict)
+    def message(self, first_row: int, place: str = "") -> str:
+        lf, row, what = self.args
+        return f"LF {lf!r}, row {first_row + row}{place}: {what}"
 
 
 def tally(
-    table: Table,
+    data: Any,
     lfs: Sequence[LabelingFunction],
     expected: Expected,
     tolerant: bool,
     advance: Callable[[int], Any] = int,
-) -> Tally:
-    """Return the votes on `table`; unless `tolerant`, only the first fault if there is one."""
-    run = _Run(Tally(len(table)), _Ballot(expected), tolerant)
+) -> Tally | Fault:
+    """Return the votes on `data`; unless `tolerant`, the first fault if there is one."""
     try:
-        run.over(table, lfs, advance)
-    except _Stop:
-        return Tally(len(table), first_faults=run.tally.first_faults)
-    return run.tally
+        return Tally(as_records(data), lfs, Ballot(expected), tolerant, advance)
+    except Fault as fault:
+        return fault
 
 
-class _Stop(Exception):
-    pass
-
-
-class _Ballot(dict[Any, int]):
-    """The position of each distinct vote in `values`. A value is judged the first time it is cast."""
+class Ballot(dict[Any, int]):
+    """A number for each distinct vote. A value is judged the first time that it is cast."""
 
     def __init__(self, expected: Expected) -> None:
         super().__init__({None: 0})
@@ -97,18 +58,32 @@ class _Ballot(dict[Any, int]):
 
         if pd.isna(vote) is True:
             return 0
-        if self.expected.classes is None:
-            _check_form(vote, self.expected.n_classes or MAX_CLASSES)
-        else:
+        if self.expected.classes is not None:
             encode(np.fromiter([vote], object), (0,), self.expected, lambda _: _returned(vote))
+        elif not all(map(self._is_class, members(vote))):
+            raise self._refusal(vote)
         return self.setdefault(vote, len(self))
 
-    def position(self, vote: Any) -> int:
+    def number(self, vote: Any) -> int:
         """Look up a vote that may be a list, a set, or something else without a hash."""
         try:
             return self[frozenset(vote) if isinstance(vote, list | set) else vote]
         except TypeError:
-            raise ValueError(_no_class(vote, self.expected.n_classes or MAX_CLASSES)) from None
+            raise self._refusal(vote) from None
+
+    def _is_class(self, value: Any) -> bool:
+        is_whole = isinstance(value := plain(value), Real) and float(value).is_integer()
+        return (
+            ABSTAIN <= value < (self.expected.n_classes or MAX_CLASSES)
+            if is_whole
+            else isinstance(value, str)
+        )
+
+    def _refusal(self, vote: Any) -> ValueError:
+        return ValueError(
+            f"{_returned(vote)}, which is no class. Return a class name or a whole number from 0 to "
+            f"{(self.expected.n_classes or MAX_CLASSES) - 1}, or -1 or None to abstain."
+        )
 
 
 def members(vote: Any) -> Any:
@@ -117,117 +92,97 @@ def members(vote: Any) -> Any:
     return vote if isinstance(vote, frozenset | tuple) else (vote,)
 
 
-def _check_form(vote: Any, n_classes: int) -> None:
-    for member in map(plain, members(vote)):
-        is_number = isinstance(member, Real) and float(member).is_integer()
-        if not (isinstance(member, str) or (is_number and ABSTAIN <= member < n_classes)):
-            raise ValueError(_no_class(vote, n_classes))
-
-
 def _returned(vote: Any) -> str:
     return f"it returned {reprlib.repr(plain(vote))}"
 
 
-def _no_class(vote: Any, n_classes: int) -> str:
-    return (
-        f"{_returned(vote)}, which is no class. Return a class name or a whole number from 0 to "
-        f"{n_classes - 1}, or -1 or None to abstain."
-    )
+class Tally:
+    """The votes on a block, before the classes are settled.
 
+    Each of the `pieces` is an LF's position, some rows, and the number on the `ballot` of its vote on each.
+    `faults` counts by LF, and `first_faults` holds an example for each.
+    """
 
-@dataclass
-class _Run:
-    tally: Tally
-    ballot: _Ballot
-    tolerant: bool
-
-    def over(self, table: Table, lfs: Sequence[LabelingFunction], advance: Callable[[int], Any]) -> None:
-        cast: list[list[tuple[Any, Any]]] = [[] for _ in lfs]
+    def __init__(
+        self,
+        data: Records,
+        lfs: Sequence[LabelingFunction],
+        ballot: Ballot,
+        tolerant: bool,
+        advance: Callable[[int], Any],
+    ) -> None:
+        self.n_rows, self.ballot, self.tolerant = len(data), ballot, tolerant
+        self.pieces: list[tuple[int, np.ndarray, np.ndarray]] = []
+        self.faults: Counter[Hashable] = Counter()
+        self.first_faults: dict[Hashable, Fault] = {}
         by_record = []
-        for lf, pieces in zip(lfs, cast, strict=True):
+        for j, lf in enumerate(lfs):
             if isinstance(lf, ColumnLF) and not lf.pre:
-                _require_fields(lf, table)
-                pieces += self._on_columns(lf, table, np.arange(len(table)))
+                self._on_columns(j, lf, data, np.arange(len(data)))
             else:
-                by_record.append((lf, pieces))
-        for start, records in table.batches() if by_record else ():
+                by_record.append((j, lf))
+        for start, records in batches(iter(data)) if by_record else ():
             batch = Batch(records, start)
-            for lf, pieces in by_record:
-                pieces += self._on_batch(lf, batch)
+            for j, lf in by_record:
+                self._on_batch(j, lf, batch)
             advance(len(records))
-        advance(0 if by_record else len(table))
-        self.tally.values = list(self.ballot)
-        smallest = np.min_scalar_type(len(self.ballot))
-        for pieces in cast:
-            rows, picks = zip(([], []), *pieces, strict=True)
-            self.tally.rows.append(np.concatenate(rows, dtype=np.int32, casting="unsafe"))
-            self.tally.picks.append(np.concatenate(picks, dtype=smallest, casting="unsafe"))
+        advance(0 if by_record else len(data))
 
-    def _on_batch(self, lf: LabelingFunction, batch: Batch) -> list[tuple[Any, Any]]:
+    def _on_batch(self, j: int, lf: LabelingFunction, batch: Batch) -> None:
         numbered, failed = batch.after(lf.pre)
         for row, step, error in failed:
             self._fault(lf, row, f"its preprocessor {step!r} raised {error!r}", error)
         if isinstance(lf, ColumnLF):
-            table = RecordTable([record for _, record in numbered])
-            return self._on_columns(lf, table, np.array([row for row, _ in numbered], int))
-        f, ballot, abstain = lf.bound, self.ballot, ABSTAIN
-        rows, picks = [], []
+            data = Records([record for _, record in numbered])
+            return self._on_columns(j, lf, data, np.array([row for row, _ in numbered], int))
+        f, number, abstain = lf.bound, self.ballot.number, ABSTAIN
+        ballot, rows, numbers = self.ballot, [], []
         for row, record in numbered:  # the hot loop: an abstention costs the call and two comparisons
             try:
                 vote = f(record)
             except Exception as error:
-                self._fault(lf, row, f"it raised {error!r} on {_brief(record)}", error)
+                self._fault(lf, row, f"it raised {error!r} on {record!r:.200}", error)
                 continue
             if vote is abstain or vote is None:
                 continue
             try:
-                try:
-                    picks.append(ballot[vote])
-                except TypeError:
-                    picks.append(ballot.position(vote))
+                numbers.append(ballot[vote] if vote.__hash__ else number(vote))
                 rows.append(row)
             except ValueError as error:
                 self._fault(lf, row, str(error))
-        return [(np.array(rows, np.int32), np.array(picks, np.int32))]
+        self.pieces.append((j, np.array(rows, np.int32), np.array(numbers, np.int32)))
 
-    def _on_columns(self, lf: ColumnLF, table: Table, rows: np.ndarray) -> list[tuple[Any, Any]]:
+    def _on_columns(self, j: int, lf: ColumnLF, data: Records, rows: np.ndarray) -> None:
         """Vote on all rows at once; if that raises, halve them until the rows at fault stand alone."""
+        if isinstance(data, FrameRecords) and (
+            absent := [f for f in lf.fields if f not in data.rows.columns]
+        ):
+            raise LFError(
+                f"LF {lf.name!r} reads the column {absent[0]!r}, but the data has {data.rows.columns}. "
+                "Name the right one with field=."
+            )
         try:
-            positions = np.array([self.ballot.position(label) for label in lf.labels], int)
+            numbers = np.array([self.ballot.number(label) for label in lf.labels], np.int32)
         except ValueError as error:
             raise LFError(f"LF {lf.name!r} has a label that cannot be used: {error}") from None
-        if not len(table):
-            return []
+        if not len(data):
+            return None
         try:
-            voting, picks = lf.cast(table)
-            return [(rows[voting], positions[picks])]
+            voting, picks = lf.cast(data)
+            return self.pieces.append((j, rows[voting].astype(np.int32), numbers[picks]))
         except Exception as error:
-            if len(table) == 1:
-                self._fault(
-                    lf, int(rows[0]), f"it raised {error!r} on {_brief(next(table.records()))}", error
+            if len(data) == 1:
+                return self._fault(
+                    lf, int(rows[0]), f"it raised {error!r} on {next(iter(data))!r:.200}", error
                 )
-                return []
-        halves = slice(len(table) // 2), slice(len(table) // 2, None)
-        return [piece for half in halves for piece in self._on_columns(lf, table[half], rows[half])]
+        for half in slice(len(data) // 2), slice(len(data) // 2, None):
+            self._on_columns(j, lf, data[half], rows[half])
 
     def _fault(self, lf: LabelingFunction, row: int, what: str, error: Exception | None = None) -> None:
-        self.tally.faults[lf.name] = self.tally.faults.get(lf.name, 0) + 1
-        # A traceback keeps its whole batch alive, so it is kept only when the run ends here.
-        self.tally.first_faults.setdefault(
-            lf.name, Fault(lf.name, row, what, None if self.tolerant else error)
-        )
+        fault = Fault(lf.name, row, what)
         if not self.tolerant:
-            raise _Stop
-
-
-def _require_fields(lf: ColumnLF, table: Table) -> None:
-    if isinstance(table, FrameTable) and (absent := [f for f in lf.fields if f not in table.rows.columns]):
-        raise LFError(
-            f"LF {lf.name!r} reads the column {absent[0]!r}, but the data has {table.rows.columns}. "
-            "Name the right one with field=."
-        )
-
-
-def _brief(record: Any, most: int = 200) -> str:
-    text = repr(record)
-    return text if len(text) <= most else text[:most] + "..."
+            # An exception's cause does not reach another process, but a note does.
+            fault.add_note("".join(traceback.format_exception(error)) if error else "")
+            raise fault from error
+        self.faults[lf.name] += 1
+        self.first_faults.setdefault(lf.name, fault)

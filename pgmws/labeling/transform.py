@@ -10,31 +10,19 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from pgmws._kernels.records import batches
 from pgmws.labeling.apply import progress_bar
-from pgmws.labeling.preprocess import decorate, in_running_order, name_of, preprocessed
-from pgmws.labeling.records import FrameTable, Record, as_record, as_table, working_copy
+from pgmws.labeling.preprocess import RecordFunction, decorate, name_of, preprocessed
+from pgmws.labeling.records import FrameRecords, Record, as_record, as_records, working_copy
 
 Policy = Callable[[int, np.random.Generator], Iterable[Sequence[int]]]
 
 
-class TransformationFunction:
-    """A function that changes a copy of a record and returns it, or returns None when it does not apply.
-
-    Parameters
-    ----------
-    name : str
-    f : callable
-    pre : sequence of Preprocessor, optional
-    """
-
-    def __init__(self, name: str, f: Callable[[Any], Any], pre: Sequence[Any] | None = None) -> None:
-        self.name, self.f, self.pre = name, f, in_running_order(pre)
+class TransformationFunction(RecordFunction):
+    """``TransformationFunction(name, f, pre=None)``: `f` changes a copy of a record, or returns None to pass."""
 
     def __call__(self, record: Any) -> Any:
         return as_record(self.f(working_copy(preprocessed(record, self.pre))))
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.name!r})"
 
 
 def transformation_function(
@@ -160,10 +148,10 @@ def apply_tfs(
     ]
     if not steps:
         raise ValueError("There are no TFs. Give at least one.")
-    table, policy, rng = as_table(data), policy or ApplyEachPolicy(), np.random.default_rng(random_state)
+    table, policy, rng = as_records(data), policy or ApplyEachPolicy(), np.random.default_rng(random_state)
     made, origins = [], []
     with progress_bar("Applying TFs", len(table), progress) as advance:
-        for start, records in table.batches():
+        for start, records in batches(iter(table)):
             for first_step in {tf.pre[0].f: tf.pre[0] for tf in steps if tf.pre}.values():
                 first_step.anticipate(records)
             for row, record in enumerate(records, start):
@@ -172,7 +160,7 @@ def apply_tfs(
                         made.append(new)
                         origins.append(row)
             advance(len(records))
-    if isinstance(table, FrameTable):
+    if isinstance(table, FrameRecords):
         result = _as_frame(made, origins, table.rows)
     else:
         result = [
@@ -209,7 +197,7 @@ def _transformed(record: Any, sequence: list[TransformationFunction], row: int) 
 def _as_frame(records: list[Record], origins: list[int], frame: nw.DataFrame[Any]) -> Any:
     """Start from the original rows, so that an untouched column keeps its type, and pandas its index."""
     result = frame[origins] if origins else frame[:0]
-    before = FrameTable(result)
+    before = FrameRecords(result)
     for field in dict.fromkeys(field for record in records for field in vars(record)):
         values = [vars(record).get(field) for record in records]
         if field not in frame.columns or not _same(values, before.values(field)):

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pytest
 
 from pgmws import AnyOf, LabelModel, NoneOf
+from pgmws._kernels import records
 from pgmws.labeling import (
     LabelingFunction,
     LFError,
-    apply,
     apply_lfs,
     keyword_lf,
     labeling_function,
@@ -20,7 +20,6 @@ from pgmws.labeling import (
     preprocessor,
     threshold_lf,
 )
-from pgmws.labeling.records import BATCH_ROWS
 
 ROWS = [{"text": "buy now", "n": 3.0}, {"text": None, "n": 0.0}, {"text": "nice song", "n": None}]
 
@@ -107,7 +106,7 @@ def test_a_declared_label_is_a_class_even_if_it_gets_no_vote():
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_order_is_kept_across_blocks_and_processes(n_jobs, monkeypatch):
-    monkeypatch.setattr(apply, "BLOCK_ROWS", 18_000)
+    monkeypatch.setattr(records, "_BLOCK_ROWS", 18_000)
     n = np.arange(20_000)
     votes = apply_lfs(
         [modulo(3), modulo(7), threshold_lf("n", 1, above=3_000)], numbers(20_000), n_jobs=n_jobs
@@ -202,8 +201,8 @@ def test_preprocessed_records_are_dropped_batch_by_batch():
         most.append(len(alive))
         return x
 
-    apply_lfs([LabelingFunction("a", lambda x: 0, pre=[parse])], numbers(4 * BATCH_ROWS))
-    assert max(most) <= BATCH_ROWS
+    apply_lfs([LabelingFunction("a", lambda x: 0, pre=[parse])], numbers(4 * 1_024))
+    assert max(most) <= 1_024
 
 
 def test_a_failing_preprocessor_is_named():
@@ -217,7 +216,7 @@ def test_a_failing_preprocessor_is_named():
 
 
 def test_many_silent_lfs_give_sparse_votes(monkeypatch):
-    monkeypatch.setattr(apply, "_SMALL_CELLS", 10)
+    monkeypatch.setattr(records, "_SMALL_CELLS", 10)
     votes = apply_lfs([lookup_lf("n", {j: j % 2, 50: -1}, name=j) for j in range(40)], numbers(100))
     assert votes.is_sparse
     assert np.array_equal(votes, np.where(np.eye(100, 40), np.arange(40) % 2, -1))

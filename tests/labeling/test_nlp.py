@@ -63,8 +63,8 @@ def test_each_text_is_parsed_once_in_one_batch(monkeypatch):
 
 def test_the_kept_parses_are_bounded():
     lf = nlp_labeling_function(lambda x: 0, language="blank:en")
-    apply_lfs([lf], [{"text": str(i)} for i in range(nlp._KEPT_PARSES + 100)])
-    assert len(nlp._parser("blank:en", ()).recent) == nlp._KEPT_PARSES
+    apply_lfs([lf], [{"text": str(i)} for i in range(2_048 + 100)])
+    assert len(nlp._parser("blank:en", ()).recent) == 2_048
 
 
 def test_what_is_missing_names_its_install_command(monkeypatch):

@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from pgmws.labeling.records import Table, arrow_array
-
 _FEW_KEYWORDS = 8  # up to here one scan of the bytes for each keyword beats one automaton for all
 _KEYWORDS_PER_AUTOMATON = 500  # keeps RE2 well inside its memory budget
 _NOT_WORD = r"[^\pL\pN\pM_]"
@@ -30,11 +28,9 @@ class Texts:
     array: Any
 
     @classmethod
-    def of(cls, table: Table, field: Hashable) -> Texts:
+    def of(cls, array: Any, field: Hashable) -> Texts:
         import pyarrow as pa
 
-        column = table.column(field)
-        array = pa.array(column, from_pandas=True) if isinstance(column, list) else arrow_array(column)
         array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
         if array.null_count == len(array):
             array = pa.nulls(len(array))
