@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from operator import attrgetter, methodcaller
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
-from pgmws._kernels.gram import dense
 from pgmws.data.convert import as_votes
 from pgmws.data.grid import to_array
+from pgmws.data.schema import Schema
 from pgmws.data.sources import Source, as_source
 from pgmws.data.votes import Votes
 from pgmws.labeling.records import take_rows
+from pgmws.model.fit import count_states
+from pgmws.model.pairs import PairCounts, count_pairs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,7 +81,7 @@ def overlap_matrix(L: Any) -> pd.DataFrame:
     >>> overlap_matrix([[1, 1], [1, 0], [0, -1], [-1, -1]]).to_numpy().tolist()
     [[0.75, 0.5], [0.5, 0.5]]
     """
-    return _pair_shares(L, _overlap_counts)
+    return _pair_shares(as_source(L), attrgetter("overlap"))
 
 
 def conflict_matrix(L: Any) -> pd.DataFrame:
@@ -89,7 +92,8 @@ def conflict_matrix(L: Any) -> pd.DataFrame:
     >>> conflict_matrix([[1, 1], [1, 0], [0, -1], [-1, -1]]).to_numpy().tolist()
     [[0.0, 0.25], [0.25, 0.0]]
     """
-    return _pair_shares(L, _conflict_counts)
+    source = as_source(L)
+    return _pair_shares(source, methodcaller("total", ~_compatible(source.schema)[1:, 1:]))
 
 
 def filter_unlabeled(*arrays: Any, L: Any) -> Any:
@@ -100,17 +104,13 @@ def filter_unlabeled(*arrays: Any, L: Any) -> Any:
     >>> filter_unlabeled(["a", "b"], [0.9, 0.5], L=[[1, -1], [-1, -1]])
     (['a'], [0.9])
     """
-    covered = np.asarray(as_source(L).map(_covered))
+    covered = np.asarray(as_source(L).map(attrgetter("covered")))
     for position, array in enumerate(arrays):
         if (n := array.shape[0] if hasattr(array, "shape") else len(array)) != len(covered):
             raise ValueError(f"Argument {position} has {n} rows and L has {len(covered)}; they must pair up.")
     rows = np.flatnonzero(covered)
     kept = tuple(take_rows(array.tocsr() if sparse.issparse(array) else array, rows) for array in arrays)
     return kept[0] if len(kept) == 1 else kept
-
-
-def _covered(chunk: Votes) -> np.ndarray:
-    return chunk.covered
 
 
 def _source(L: Any, y: Any, classes: Sequence[Hashable] | None) -> Source:
@@ -145,49 +145,23 @@ def _lf_counts(chunk: Votes) -> tuple[Any, ...]:
     )
     voters = cast.sum(axis=1)[rows]
     # Without sets, the only votes that agree with a vote are its equals.
-    agreeing = (cast @ _compatible(chunk) if schema.sets else cast)[rows, states]
+    agreeing = (cast @ _compatible(schema) if schema.sets else cast)[rows, states]
     gold = np.full(len(rows), -1) if chunk.gold is None else chunk.gold[rows]
     marks = voters > 1, voters > agreeing, (gold >= 0) & schema.support[states, gold], gold >= 0
     by_state = np.bincount(lfs * schema.n_states + states, weights, m * schema.n_states).reshape(m, -1)
     return chunk.total_weight, by_state, *(np.bincount(lfs, weights * mark, m) for mark in marks)
 
 
-def _compatible(chunk: Votes) -> np.ndarray:
+def _compatible(schema: Schema) -> np.ndarray:
     """Whether two states share a class."""
-    return chunk.schema.support @ chunk.schema.support.T
+    return schema.support @ schema.support.T
 
 
-def _pair_shares(L: Any, counts: Any) -> pd.DataFrame:
+def _pair_shares(source: Source, count: Callable[[PairCounts], np.ndarray]) -> pd.DataFrame:
     import pandas as pd
 
-    source = as_source(L)
-    n_rows, pairs = source.sum(counts)
-    names = pd.Index(source.schema.names, tupleize_cols=False)
-    return pd.DataFrame(pairs / _some(n_rows), index=names, columns=names)
-
-
-def _overlap_counts(chunk: Votes) -> tuple[float, np.ndarray]:
-    voting = _marked(chunk, np.arange(chunk.schema.n_states) > 0)
-    return chunk.total_weight, _both(chunk, voting, voting)
-
-
-def _conflict_counts(chunk: Votes) -> tuple[float, np.ndarray]:
-    states, against = np.arange(chunk.schema.n_states), ~_compatible(chunk)
-    pairs = sum(
-        _both(chunk, _marked(chunk, states == state), _marked(chunk, against[state] & (states > 0)))
-        for state in states[1:]
+    pairs, names = (
+        count_pairs(source, count_states(source)[:, 1:] > 0),
+        pd.Index(source.schema.names, tupleize_cols=False),
     )
-    return chunk.total_weight, np.asarray(pairs)
-
-
-def _marked(chunk: Votes, marks: np.ndarray) -> Any:
-    """Return 1 for each vote whose state is marked, dense or sparse as the votes are."""
-    states, ones = chunk.states(), marks.astype(float)
-    if chunk.is_sparse:
-        return sparse.csr_array((ones[states.data], states.indices, states.indptr), states.shape)
-    return ones[states]
-
-
-def _both(chunk: Votes, a: Any, b: Any) -> np.ndarray:
-    pairs = a.T @ (b if chunk.weights is None else b * chunk.weights[:, None])
-    return dense(pairs)
+    return pd.DataFrame(count(pairs) / _some(pairs.n_rows), index=names, columns=names)

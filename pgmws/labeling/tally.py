@@ -135,8 +135,8 @@ class Tally:
         if isinstance(lf, ColumnLF):
             data = Records([record for _, record in numbered])
             return self._on_columns(j, lf, data, np.array([row for row, _ in numbered], int))
-        f, number, abstain = lf.bound, self.ballot.number, ABSTAIN
-        ballot, rows, numbers = self.ballot, [], []
+        f, ballot, abstain = lf.bound, self.ballot, ABSTAIN
+        rows, numbers = [], []
         for row, record in numbered:  # the hot loop: an abstention costs the call and two comparisons
             try:
                 vote = f(record)
@@ -146,7 +146,10 @@ class Tally:
             if vote is abstain or vote is None:
                 continue
             try:
-                numbers.append(ballot[vote] if vote.__hash__ else number(vote))
+                try:
+                    numbers.append(ballot[vote])
+                except TypeError:
+                    numbers.append(ballot.number(vote))
                 rows.append(row)
             except ValueError as error:
                 self._fault(lf, row, str(error))
