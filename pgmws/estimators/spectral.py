@@ -23,10 +23,7 @@ from pgmws.model.statistics import Counts, count_shares, vote_terms
 _MAX_CONDITION = 1e6  # past this, inverting a moment returns its noise
 _MAX_CLASSES = 256  # the third moment has k^3 cells: 128 MB
 _POWER_STARTS, _POWER_STEPS = 10, 30  # the power method converges quadratically from almost any start
-_CLIPPED_ACCURACY, _CLIPPED_VOTES = (
-    0.7,
-    2.0,
-)  # imaginary votes, so that a cell clipped to zero vetoes no class
+_PRIOR_ACCURACY, _PRIOR_VOTES = 0.7, 2.0  # imaginary votes, so that a cell clipped to zero vetoes no class
 
 
 class NoSpectralStart(Exception):
@@ -60,7 +57,7 @@ def spectral_start(problem: Problem) -> Params:
         balance += shares / shares.sum() / 3
 
     n_rows, missing = state_counts[0].sum(), ~one_class_lfs(state_counts)
-    prior = prior_counts(schema, tree, state_counts, balance, _CLIPPED_ACCURACY, _CLIPPED_VOTES, missing)
+    prior = prior_counts(schema, tree, state_counts, balance, _PRIOR_ACCURACY, _PRIOR_VOTES, missing)
     family = DawidSkene(schema, tree, prior, missing, balance=problem.balance)
     return family.maximize(Counts(n_rows * balance, n_rows * np.maximum(joint, 0)))
 
@@ -174,12 +171,9 @@ class Spectral(EM):
                 problem = replace(problem, start=spectral_start(problem))
                 start, note = "spectral", "EM started from the spectral estimate."
             except NoSpectralStart as reason:
-                start, note = (
-                    "vote",
-                    f"EM started from the vote. There is no spectral start, because {reason}.",
-                )
+                start = "vote"
+                note = f"EM started from the vote. There is no spectral start, because {reason}."
                 warnings.warn(note, FitWarning, stacklevel=3)
         fit = super().estimate(problem)
-        return replace(
-            fit, notes=(note, *fit.notes), details=SpectralDetails(**vars(fit.details), start=start)
-        )
+        details = SpectralDetails(**vars(fit.details), start=start)
+        return replace(fit, notes=(note, *fit.notes), details=details)

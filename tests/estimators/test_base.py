@@ -182,7 +182,7 @@ def test_a_bad_setting_is_named(model, message):
 
 def test_limits_are_met_before_the_costly_step(monkeypatch):
     votes = np.random.default_rng(0).integers(-1, 2, (20, 3000))
-    monkeypatch.delattr("pgmws.estimators.moments.base.moment_sums")
+    monkeypatch.delattr("pgmws.estimators.moments.sums.vote_gram")
     monkeypatch.delattr(nx.approximation, "treewidth_min_fill_in")
     with pytest.raises(ValueError, match="up to 5,000"):
         Triplets().fit(votes)

@@ -3,41 +3,49 @@
 from __future__ import annotations
 
 import warnings
-from contextlib import nullcontext
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from pgmws._kernels.chunks import add
+from pgmws._kernels.products import weighted_cube
 from pgmws._kernels.threads import serial_blas
-from pgmws.data.sources import InMemory, as_source, conform_source, no_rows
-from pgmws.data.votes import Votes
+from pgmws.data.chunked import InMemory, no_rows
+from pgmws.data.sources import as_source, conform_source
 from pgmws.estimators.base import VoteEstimator
-from pgmws.estimators.moments.central import MAX_COLUMNS, CentralMoments, check_columns
-from pgmws.estimators.moments.gather import MomentSums, moment_sums
-from pgmws.graph import CliqueTree
-from pgmws.model.fit import Fit, FitWarning, Problem, TooFewVotesError
+from pgmws.estimators.moments.central import CentralMoments
+from pgmws.estimators.moments.sums import MomentSums, check_columns, moment_sums
+from pgmws.model.fit import Fit, FitWarning, Problem, TooFewVotesError, require_votes
 from pgmws.model.inference import Evidence
+from pgmws.model.pairs import PairCounts
 from pgmws.model.params import Params
 
 # Of the correlation between groups. A true model leaves only noise; labels were usually worse than majority
 # vote's on real data where it left more than this.
 _MAX_UNEXPLAINED = 0.25
-_THREADED_COLUMNS = 3_000  # smaller matrices are solved no faster on several threads
+
+
+@dataclass(frozen=True)
+class MomentDetails:
+    """What `partial_fit` goes on from."""
+
+    sums: MomentSums
+    balance_is_given: bool
 
 
 class MomentEstimator(VoteEstimator):
     """An estimator that is a function of `CentralMoments`."""
 
+    fit_type = Fit[MomentDetails]
     _waiting: tuple[Problem, tuple[str, ...], MomentSums]  # early batches of `partial_fit`, with their notes
 
     def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> Params:
         raise NotImplementedError
 
     def estimate(self, problem: Problem) -> Fit:
-        return self._estimate(problem, _sums(problem))
+        return self._estimate(problem, moment_sums(problem))
 
     def partial_fit(self, L: Any, y: Any = None, classes: Any = None) -> Self:
         """Add a batch of rows. The result is that of one fit on all batches so far.
@@ -47,20 +55,19 @@ class MomentEstimator(VoteEstimator):
         While the rows are too few to identify the model, they are kept, with a warning, and it stays unfitted.
         """
         if hasattr(self, "fit_"):
-            balance = self.class_balance_ if self.fit_.details["balance_is_given"] else None
+            balance = self.class_balance_ if self.fit_.details.balance_is_given else None
             problem = Problem(
                 self._source(L), self.graph_, self.params_.tree, balance, np.random.default_rng(0)
             )
-            earlier = MomentSums.from_arrays(self.fit_.details, problem.schema)
-            fit = self._estimate(problem, add(earlier, _sums(problem)))
+            fit = self._estimate(problem, add(self.fit_.details.sums, moment_sums(problem)))
             return self.adopt(replace(fit, notes=self.notes_))
         if hasattr(self, "_waiting"):
             problem, notes, earlier = self._waiting
-            sums = add(earlier, _sums(replace(problem, source=conform_source(L, problem.schema))))
+            sums = add(earlier, moment_sums(replace(problem, source=conform_source(L, problem.schema))))
         else:
             L = L if classes is None else as_source(L, self.n_classes, classes=classes)
             problem, notes = self._pose(L, y, None, None)
-            sums = _sums(problem)
+            sums = moment_sums(problem)
         try:
             return self._finish(self._estimate(problem, sums), notes)
         except TooFewVotesError as error:
@@ -72,27 +79,26 @@ class MomentEstimator(VoteEstimator):
         self.__dict__.pop("_waiting", None)
         return super().adopt(fit)
 
+    def details_from_format_1(self, fit: Fit) -> MomentDetails:
+        old, d = fit.details, fit.state_counts[:, 1:].size
+        for name, height in ("sum_gram", d), ("sum_pattern_gram", len(old["sum_pattern_counts"])):
+            if (listed := old.get(f"{name}_listed")) is not None:  # as rows, columns and values
+                old[name] = sparse.csr_array((listed[2], tuple(listed[:2].astype(int))), (height, d))
+        n_rows, *arrays = (old[f"sum_{name}"].astype(float) for name in MomentSums._fields)
+        return MomentDetails(MomentSums(float(n_rows), *arrays), old["balance_is_given"])
+
     def _estimate(self, problem: Problem, sums: MomentSums) -> Fit:
-        moments = CentralMoments(problem.schema, problem.tree, sums)
-        with serial_blas() if len(moments.columns) < _THREADED_COLUMNS else nullcontext():
+        schema = problem.schema
+        pairs = PairCounts.of(sums.n_rows, np.ones((schema.n_lfs, schema.n_states - 1), bool), sums.gram)
+        require_votes(pairs.state_counts)
+        check_columns(len(pairs.lf))
+        moments = CentralMoments(schema, problem.tree, sums, pairs)
+        with serial_blas():
             check_identifiable(moments)
             params = self.solve(moments, problem.balance)
             check_explained(moments, params)
-        details = sums.to_arrays() | {"balance_is_given": problem.balance is not None}
-        return Fit(params, Evidence.of(params), problem.graph, moments.state_counts, details=details)
-
-
-def _sums(problem: Problem) -> MomentSums:
-    sums = problem.source.sum(partial(_sums_within_limit, tree=problem.tree))
-    return sums._replace(gram=sums.gram.matrix())
-
-
-def _sums_within_limit(chunk: Votes, tree: CliqueTree) -> MomentSums:
-    """A chunk that is past the limit by itself is refused before its Gram matrix is made."""
-    if tree.n_lfs * (tree.n_states - 1) > MAX_COLUMNS:
-        _, lfs, codes = chunk.entries()
-        check_columns(int(np.count_nonzero(np.bincount(lfs * tree.n_states + codes))))
-    return moment_sums(chunk, tree)
+        details = MomentDetails(sums, problem.balance is not None)
+        return Fit(params, Evidence.of(params), problem.graph, pairs.state_counts, details=details)
 
 
 def check_identifiable(moments: CentralMoments) -> None:
@@ -120,16 +126,13 @@ def check_identifiable(moments: CentralMoments) -> None:
 
 def check_explained(moments: CentralMoments, params: Params) -> None:
     """Warn when the fitted label does not account for how the groups' votes move together."""
-    means = params.marginals[:, 1:].reshape(-1, params.schema.n_classes)[moments.columns]
-    effects = (means - (means @ params.class_balance)[:, None]) * np.sqrt(params.class_balance)
-    precision = 1 / np.maximum(moments.variance, 1 / moments.n_rows)
-    total = left = 0.0
-    for rows, seen in moments.covariance_rows():
-        weights = (moments.group[rows, None] != moments.group) * precision
-        total += precision[rows] @ np.einsum("ij,ij,ij->i", seen, seen, weights)
-        gap = seen - effects[rows] @ effects.T
-        left += precision[rows] @ np.einsum("ij,ij,ij->i", gap, gap, weights)
-    noise = (len(precision) ** 2 - len(moments.within[0])) / moments.n_rows
+    means, lf = params.marginals[:, 1:][moments.pairs.cast], moments.pairs.lf
+    scale = 1 / np.sqrt(np.maximum(moments.variance, 1 / moments.n_rows))[:, None]
+    Z = scale * (means - (means @ params.class_balance)[:, None]) * np.sqrt(params.class_balance)
+    R = moments.between * scale * scale.T
+    total = np.vdot(R, R)
+    left = total + np.vdot(Z, weighted_cube(Z, moments.apart, lf) - 2 * R @ Z)  # |R - Z Z'|^2 across groups
+    noise = moments.apart[:, lf][lf].sum() / moments.n_rows
     if left - noise > _MAX_UNEXPLAINED * total or left > (1 - _MAX_UNEXPLAINED) * total:
         warnings.warn(
             f"The fitted model explains only {max(1 - left / total, 0):.0%} of the correlation between LFs, so its "

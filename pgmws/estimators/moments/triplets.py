@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 
-from pgmws._kernels.threads import row_blocks
-from pgmws.estimators.moments.balance import balance_from_skew
+from pgmws._kernels.products import leading_eigenpairs
 from pgmws.estimators.moments.base import MomentEstimator
-from pgmws.estimators.moments.central import CentralMoments, leading_eigenpairs
-from pgmws.estimators.moments.gather import contrasts
-from pgmws.estimators.moments.tables import tables_from_shifts, to_params
+from pgmws.estimators.moments.central import CentralMoments
+from pgmws.estimators.moments.clique_tables import tables_from_shifts, to_params
+from pgmws.estimators.moments.orientation import balance_from_skew
 from pgmws.estimators.settings import check_choice
 from pgmws.model.params import Params
 
@@ -20,7 +20,6 @@ Aggregate = Literal["median", "mean"]
 _MIN_PAIRS = 500  # partner pairs for each LF; a median of more is no steadier, since they share their noise
 _STANDARD_ERRORS = 2.0  # a denominator closer to zero than this is noise
 _GUESSED_CORRELATION = 0.5  # with its class, for an LF that is in no triplet
-_BLOCK_CELLS = 2**16  # triplets at a time, which then stay in the cache
 
 
 class Triplets(MomentEstimator):
@@ -72,11 +71,10 @@ class Triplets(MomentEstimator):
     def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> Params:
         check_choice("form", self.form, ("centred", "published"))
         check_choice("aggregate", self.aggregate, ("median", "mean"))
-        k, basis = moments.schema.n_classes, contrasts(moments.schema)
+        k, basis = moments.schema.n_classes, moments.contrasts
         loadings = lf_loadings(moments, self.aggregate)
         if balance is None:
-            by_group = moments.lfs_by_group(loadings)
-            balance = balance_from_skew(moments, by_group[: moments.group.max() + 1])
+            balance = balance_from_skew(moments, moments.by_group(loadings))
         if self.form == "published":
             return _published(moments, balance, self.aggregate)
         share = balance[-basis.shape[1] :, None]
@@ -90,50 +88,35 @@ class Triplets(MomentEstimator):
 
 def lf_loadings(moments: CentralMoments, aggregate: Aggregate, *, centred: bool = True) -> np.ndarray:
     """Return each LF's loading on each contrast, shape (m, n_contrasts)."""
-    loadings = np.zeros((moments.schema.n_lfs, moments.contrast.shape[1]))
-    for c in np.flatnonzero(moments.contrast.any(axis=0)).tolist():
-        lfs, C = moments.contrast_products(c, centred=centred)
-        group = moments.tree.component_of_lf[lfs]
-        loadings[lfs, c] = triplet_loadings(C, group, moments.n_rows, aggregate, overwrite=True)
+    pairs, loadings = moments.pairs, np.zeros((moments.schema.n_lfs, moments.contrasts.shape[1]))
+    second = moments.covariance if centred else moments.covariance + np.outer(moments.mean, moments.mean)
+    for c, values in enumerate(moments.contrasts[pairs.vote].T):
+        if len(used := np.flatnonzero(values)):
+            lfs, position = np.unique(pairs.lf[used], return_inverse=True)
+            to_lfs = sparse.csr_array((values[used], (position, used)), (len(lfs), len(values)))
+            C, group = to_lfs @ (to_lfs @ second).T, moments.tree.component_of_lf[lfs]
+            loadings[lfs, c] = triplet_loadings(C, group, moments.n_rows, aggregate)
     return loadings
 
 
-def triplet_loadings(
-    C: np.ndarray, group: np.ndarray, n_rows: float, aggregate: Aggregate, *, overwrite: bool = False
-) -> np.ndarray:
-    """Return u such that ``C[i, j]`` is about ``u[i] u[j]`` across groups, with a positive total."""
-    spread = np.sqrt(np.maximum(C.diagonal(), 0))
-    scale, R = np.where(spread > 1e-6, spread, np.inf), C if overwrite else C.copy()
-    for lfs in row_blocks(len(R), len(R), _BLOCK_CELLS):
-        R[lfs] *= (group[lfs, None] != group) / np.outer(scale[lfs], scale)
-    j, l = _strongest_pairs(R, max(_MIN_PAIRS, 2 * len(R)))  # noqa: E741
-    strength = np.abs(R[j, l])
-    is_clear = strength > _STANDARD_ERRORS / np.sqrt(n_rows)
+def triplet_loadings(C: np.ndarray, group: np.ndarray, n_rows: float, aggregate: Aggregate) -> np.ndarray:
+    """Return u such that ``C[i, j]`` is about ``u[i] u[j]`` across groups, with a positive total.
 
-    def correlation_with_class(lfs: slice) -> np.ndarray:
-        usable = (group[lfs, None] != group[j]) & (group[lfs, None] != group[l])
-        clear = usable & is_clear
-        usable = np.where(clear.any(axis=1, keepdims=True), clear, usable)
-        estimates = np.sqrt(np.abs(R[lfs].take(j, axis=1) * R[lfs].take(l, axis=1)) / strength)
-        return np.minimum(_aggregated(estimates, usable, aggregate), 1)
-
-    size = np.concatenate(list(map(correlation_with_class, row_blocks(len(C), len(j), _BLOCK_CELLS))))
+    ``|u[i]|`` is the median or mean of ``sqrt|C_ij C_il / C_jl|`` over the most correlated pairs (j, l).
+    """
+    spread, noise = np.sqrt(np.maximum(C.diagonal(), 0)), _STANDARD_ERRORS / np.sqrt(n_rows)
+    scale = np.where(spread > 1e-6, spread, np.inf)
+    R = C * (group[:, None] != group) / np.outer(scale, scale)
+    strength = np.triu(np.abs(R))
+    least = np.sort(strength, axis=None)[-max(_MIN_PAIRS, 2 * len(R)) :][0]
+    j, l = np.nonzero(strength >= max(least - 1e-14, 1e-12))  # noqa: E741
+    usable = (group[:, None] != group[j]) & (group[:, None] != group[l])
+    clear = usable & (strength[j, l] > noise)
+    usable = np.where(clear.any(axis=1, keepdims=True), clear, usable)
+    size = np.minimum(_aggregated(np.sqrt(np.abs(R[:, j] * R[:, l] / R[j, l])), usable, aggregate), 1)
     leading = leading_eigenpairs(R, 1)[1][:, 0]
     leading *= 1 if leading @ spread >= 0 else -1
-    contrary = R @ leading < -_STANDARD_ERRORS / np.sqrt(n_rows)  # an LF beats chance until shown otherwise
-    return np.where(contrary, -size, size) * spread
-
-
-def _strongest_pairs(R: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the `count` pairs that are most correlated, and any that tie with the last."""
-    cells, least = np.empty(0, int), 1e-12
-    for lfs in row_blocks(len(R), len(R), _BLOCK_CELLS):
-        found = np.flatnonzero(np.triu(np.abs(R[lfs]) >= least, lfs.start))
-        if len(cells := np.append(cells, lfs.start * len(R) + found)) > count:
-            strength = np.abs(R.take(cells))
-            least = np.partition(strength, -count)[-count]
-            cells = cells[strength >= least]
-    return np.divmod(cells, len(R))
+    return np.where(R @ leading < -noise, -size, size) * spread  # an LF beats chance until shown otherwise
 
 
 def _aggregated(estimates: np.ndarray, usable: np.ndarray, aggregate: Aggregate) -> np.ndarray:
@@ -153,10 +136,8 @@ def _published(moments: CentralMoments, balance: np.ndarray, aggregate: Aggregat
         raise ValueError(f"The published form is for two classes, not {len(balance)}. Use form='centred'.")
     tree, y = moments.tree, np.array([-1.0, 1.0])
     a = np.abs(lf_loadings(moments, aggregate, centred=False))
-    tables = tables_from_shifts(
-        moments, contrasts(moments.schema), a[:, :, None] * (y - y @ balance), balance
-    )
-    coverage = 1 - moments.state_counts[:, :1, None] / moments.n_rows
+    tables = tables_from_shifts(moments, moments.contrasts, a[:, :, None] * (y - y @ balance), balance)
+    coverage = 1 - moments.pairs.state_counts[:, :1, None] / moments.n_rows
     votes = (coverage + a[:, :, None] * np.outer(y, y)) / 2
     lone = tree.product(
         np.concatenate([np.broadcast_to(1 - coverage, (len(a), 1, 2)), votes.clip(0)], axis=1)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
 
-from pgmws._kernels.threads import map_in_threads, row_blocks
 from pgmws.estimators.moments.central import CentralMoments
+from pgmws.graph import CliqueTree
 from pgmws.model.factors import calibrate
 from pgmws.model.params import TINY, Params
 
 _RANK_TOLERANCE = 1e-9  # relative; smaller eigenvalues are rounding error
-_BLOCK_CELLS = 2**16  # of the tables at a time, so that a large model's temporaries stay small
 
 
 def tables_from_shifts(
@@ -35,20 +35,18 @@ def tables_from_shifts(
     """
     tree, k = moments.tree, len(balance)
     effects = shifts * np.sqrt(balance)
-    shares = moments.state_counts[:, 1:] / moments.n_rows
+    shares = moments.by_lf(moments.mean)
     variances = shares @ basis**2 - (shares @ basis) ** 2
     weighted = effects / np.maximum(variances, 1 / moments.n_rows)[:, :, None]
-    information = moments.lfs_by_group(weighted.mT @ effects)
-    total = information.sum(axis=0)
-    tables = moments.pattern_covariance((basis @ weighted).reshape(-1, k)[moments.columns])
-
-    def regress(which: np.ndarray) -> None:
-        """Turn the covariances of these cliques, which have one size, into their tables."""
+    information = moments.by_group(weighted.mT @ effects)
+    total, pattern_shares = information.sum(axis=0), _pattern_shares(moments)
+    tables = _pattern_covariance(moments, (basis @ weighted)[moments.pairs.cast])
+    for size in np.unique(tree.sizes):
+        which = np.flatnonzero(tree.sizes == size)
         lfs = np.array([tree.cliques[c] for c in which])
-        size = lfs.shape[1]
         rows = tree.offsets[which, None] + np.arange(tree.n_states**size)
         outside = total - information[tree.component_of_lf[lfs[:, 0]]]
-        share = moments.pattern_shares[rows, None]
+        share = pattern_shares[rows, None]
         effect = tables[rows] @ _inverse(outside, _RANK_TOLERANCE * np.trace(total))
         states = np.indices((tree.n_states,) * size).reshape(size, -1).T
         features = np.vstack([np.zeros(basis.shape[1]), basis])[states].reshape(len(states), -1)
@@ -56,11 +54,6 @@ def tables_from_shifts(
         gap = effects[lfs].reshape(len(which), -1, k) - features.T @ effect
         effect += share * centred @ (_inverse(centred.mT @ (share * centred), _RANK_TOLERANCE) @ gap)
         tables[rows] = share + effect / np.sqrt(np.maximum(balance, TINY))
-
-    for size in np.unique(tree.sizes):
-        which = np.flatnonzero(tree.sizes == size)
-        blocks = row_blocks(len(which), tree.n_states**size * k, _BLOCK_CELLS)
-        list(map_in_threads(regress, [which[block] for block in blocks]))
     return tables
 
 
@@ -70,7 +63,7 @@ def to_params(moments: CentralMoments, tables: np.ndarray, balance: np.ndarray) 
     No cell goes under half its standard error, since the sample cannot show that it is smaller; a floor
     near zero would let one vote overrule all others.
     """
-    schema, tree, share = moments.schema, moments.tree, moments.pattern_shares[:, None]
+    schema, tree, share = moments.schema, moments.tree, _pattern_shares(moments)[:, None]
     error = np.sqrt(share * (1 - np.minimum(share, 1)) / np.maximum(moments.n_rows * balance, 1))
     params = Params.from_weights(schema, tree, balance, np.maximum(tables, np.minimum(error, share) / 2))
     if tree.n_lone == len(tree.cliques):
@@ -80,6 +73,42 @@ def to_params(moments: CentralMoments, tables: np.ndarray, balance: np.ndarray) 
         schema, tree, balance, params.tables + tree.product(params.marginals) / moments.n_rows
     )
     return Params(schema, tree, params.class_balance, calibrate(tree, np.log(backed.conditionals()))[0])
+
+
+def _pattern_shares(moments: CentralMoments) -> np.ndarray:
+    """Return P(pattern), for every pattern of the tree."""
+    lone = moments.pairs.state_counts[_lone_lfs(moments.tree)]
+    shares = np.append(lone, moments.sums.pattern_counts) / moments.n_rows
+    return np.maximum(_with_silence(moments.tree, shares, total=1), 0)
+
+
+def _pattern_covariance(moments: CentralMoments, weights: np.ndarray) -> np.ndarray:
+    """Return Cov(pattern, sum_a weights[a] x_a), over the columns x outside the pattern's group."""
+    tree, k = moments.tree, weights.shape[1]
+    result = np.zeros((tree.n_patterns, k))
+    lone, linked = tree.by_kind(result)
+    lone[:, 1:] = moments.by_lf(moments.between @ weights)[_lone_lfs(tree)]
+    if len(linked):
+        group = tree.component_of_lf[[clique[0] for clique in tree.cliques]][tree.clique_of_pattern]
+        group = group[-len(linked) :]
+        products = sparse.coo_array(moments.sums.pattern_gram[:, np.flatnonzero(moments.pairs.cast)])
+        products.data = products.data * (group[products.row] != moments.group[products.col])
+        means = moments.by_group(moments.by_lf(moments.mean[:, None] * weights).sum(axis=1))
+        centring = moments.sums.pattern_counts[:, None] * (means.sum(axis=0) - means)[group]
+        linked[:] = (products @ weights - centring) / moments.n_rows
+    return _with_silence(tree, result, total=0)
+
+
+def _with_silence(tree: CliqueTree, by_pattern: np.ndarray, total: float) -> np.ndarray:
+    """Give each clique's silence what its other patterns leave of the total."""
+    silent = tree.offsets[:-1]
+    by_pattern[silent] = 0
+    by_pattern[silent] = total - np.add.reduceat(by_pattern, silent)
+    return by_pattern
+
+
+def _lone_lfs(tree: CliqueTree) -> np.ndarray:
+    return np.flatnonzero(tree.home_of_lf < tree.n_lone)
 
 
 def _inverse(matrices: np.ndarray, cutoff: float) -> np.ndarray:
