@@ -1,0 +1,155 @@
+"""How far two LFs depend on each other beyond what the label explains, from the pair counts alone.
+
+LFs that are independent given the label have the correlations ``r_ab = affinity_ab l_a l_b``, the loading
+l being an LF's correlation with the label. What a robust fit of the loadings leaves over is dependence.
+Both ``graph="auto"`` and the weights of `pgmws.LabelModel` come from it.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, rel_entr
+
+from pgmws.model.pairs import PairCounts
+from pgmws.model.sidedness import one_sidedness
+from pgmws.structure.correlations import PairCorrelations, correlate
+
+MOST_LFS, MOST_COLUMNS = 300, 2_000  # the work is cubic in the LFs, and quadratic in their distinct votes
+_MIN_OBSERVED_ROWS = 10  # on fewer, not even a copy can be told from luck
+_PRIOR_LOADING, _PRIOR_ROWS = 0.5, 10.0  # an accuracy of 0.75, with the weight of this many rows
+_BEST_VOTER, _BEST_RULE = 0.98, 0.8  # the largest loadings; a rule would need precision and recall of 0.9
+_LARGEST_STEP = 0.3  # of a loading, as the fit is far from linear beyond it
+_STAGE = 0.1  # the width of the band of correlations that enters the fit in one step
+_STEEPNESS = 8  # a pair with the dependence d keeps (1 - d) ** this of its weight: 6% at 0.3
+
+
+class Dependence(NamedTuple):
+    """What the label does not explain, among the w LFs that were compared.
+
+    Attributes
+    ----------
+    lfs : ndarray of shape (w,)
+        Their positions, in rising order.
+    loadings : ndarray of shape (w,)
+        Each one's correlation with the label.
+    residual : ndarray of shape (w, w)
+        Each pair's correlation given the label, sampling noise included.
+    certainty : ndarray of shape (w, w)
+        The probability that it is not luck.
+    scores : ndarray of shape (w, w)
+        Its size times that probability. A negative correlation counts only between rules, which may be
+        written to exclude each other.
+    repetition : ndarray of shape (w, w)
+        The scores of the pairs that cast the same vote too often, and zero for the others.
+    """
+
+    lfs: np.ndarray
+    loadings: np.ndarray
+    residual: np.ndarray
+    certainty: np.ndarray
+    scores: np.ndarray
+    repetition: np.ndarray
+
+
+def comparable_votes(state_counts: np.ndarray) -> np.ndarray:
+    """Return the votes that `find_dependence` reads, as the `wanted` mask of `count_pairs`.
+
+    They are those of the most active LFs, which bounds the work on large crowds and many classes.
+    """
+    cast, n_votes = state_counts[:, 1:] > 0, state_counts[:, 1:].sum(axis=1)
+    n_observed = n_votes + one_sidedness(state_counts) * state_counts[:, 0]
+    cast &= (n_observed >= _MIN_OBSERVED_ROWS)[:, None]
+    ranked = np.argsort(-n_votes * cast.any(axis=1), kind="stable")
+    cast[ranked[(np.arange(len(cast)) >= MOST_LFS) | (cast[ranked].sum(axis=1).cumsum() > MOST_COLUMNS)]] = (
+        False
+    )
+    return cast
+
+
+def find_dependence(pairs: PairCounts, state_counts: np.ndarray | None = None) -> Dependence:
+    """Score every pair of LFs. The scores vary smoothly with the counts.
+
+    Parameters
+    ----------
+    pairs : PairCounts
+    state_counts : ndarray of shape (m, n_states), optional
+        Those of all LFs, if `pairs` counted only the `comparable_votes`.
+
+    Notes
+    -----
+    Copies of a poor LF beside good LFs fit one factor equally well if the copies are taken for the label
+    and the good LFs for a dependent group. So the pairs enter the fit from the least alike up, and a pair
+    that the fit so far refutes gets little weight.
+
+    Examples
+    --------
+    >>> from pgmws.data.sources import as_source
+    >>> from pgmws.model.pairs import count_pairs
+    >>> rng = np.random.default_rng(0)
+    >>> L = rng.integers(0, 2, (2_000, 1)) ^ (rng.random((2_000, 5)) < 0.25)
+    >>> L[:1_000, 1] = L[:1_000, 0]
+    >>> find_dependence(count_pairs(as_source(L))).repetition[0].round(1).tolist()
+    [0.0, 0.5, 0.0, 0.0, 0.0]
+    """
+    state_counts = pairs.state_counts if state_counts is None else state_counts
+    lfs = np.flatnonzero(comparable_votes(state_counts).any(axis=1))
+    sidedness = one_sidedness(state_counts)[lfs]
+    observed = correlate(pairs.select(lfs), sidedness)
+    a, b, r = observed[:3]
+    limit = _BEST_VOTER + (_BEST_RULE - _BEST_VOTER) * sidedness
+    # An LF is expected to have about one dependent partner among those that it meets.
+    n_partners = np.bincount(np.r_[a, b], minlength=len(lfs))
+    log_odds = -1 - np.log(np.maximum(n_partners[a], n_partners[b]))
+
+    loadings, scores = _first_loadings(observed, len(lfs)), np.zeros(len(r))
+    for level in np.arange(3, 13) * _STAGE:
+        weights = observed.precision * np.clip((level - r) / _STAGE, 0, 1) * (1 - scores) ** _STEEPNESS
+        loadings, covariance = _refit(observed, weights, loadings, limit)
+        excess = r - observed.affinity * loadings[a] * loadings[b]
+        noise = np.sqrt(1 - loadings**2)
+        residual = np.clip(excess / (noise[a] * noise[b]), -1, 1)
+        certainty = expit(_evidence(observed, excess, loadings, covariance) + log_odds)
+        scores = certainty * np.maximum(residual, -residual * sidedness[a] * sidedness[b])
+
+    by_pair = residual, certainty, scores, scores * ((residual > 0) & (observed.slope > 0))
+    return Dependence(lfs, loadings, *(_symmetric(observed, values, len(lfs)) for values in by_pair))
+
+
+def _first_loadings(observed: PairCorrelations, n_lfs: int) -> np.ndarray:
+    """Where two groups have nothing in common, this start gives the label to the one that is less alike."""
+    unlikeness = 1 + 1e-6 - _symmetric(observed, observed.r, n_lfs).max(axis=1, initial=0)
+    return _PRIOR_LOADING * unlikeness / unlikeness.max(initial=0)
+
+
+def _refit(
+    observed: PairCorrelations, weights: np.ndarray, loadings: np.ndarray, limit: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Take one Gauss-Newton step of weighted least squares. Return the loadings and their covariance."""
+    curvature = _symmetric(observed, weights * observed.affinity**2, len(loadings))
+    target = _symmetric(observed, weights * observed.affinity * observed.r, len(loadings))
+    own = curvature @ loadings**2 + _PRIOR_ROWS
+    covariance = np.linalg.inv(curvature * np.outer(loadings, loadings) + np.diag(own))
+    step = covariance @ (target @ loadings + _PRIOR_ROWS * _PRIOR_LOADING - own * loadings)
+    loadings = np.clip(loadings + np.clip(step, -_LARGEST_STEP, _LARGEST_STEP), -limit, limit)
+    is_free = 1 - (loadings / limit) ** _STEEPNESS  # a loading at its limit cannot explain more
+    return loadings, covariance * np.outer(is_free, is_free)
+
+
+def _evidence(
+    observed: PairCorrelations, excess: np.ndarray, loadings: np.ndarray, covariance: np.ndarray
+) -> np.ndarray:
+    """Return the log likelihood ratio for each `excess`: binomial, and lower where the loadings are in doubt."""
+    a, b, n, matches = observed.a, observed.b, observed.n_rows, observed.n_matches
+    expected = np.clip(matches - excess * observed.slope, 1e-3 * matches + 1e-9, n - 1e-9)
+    ratio = np.maximum(rel_entr(matches, expected) + rel_entr(np.maximum(n - matches, 0), n - expected), 0)
+    l_a, l_b, own = loadings[a], loadings[b], covariance.diagonal()
+    doubt = observed.affinity**2 * (l_b**2 * own[a] + l_a**2 * own[b] + 2 * l_a * l_b * covariance[a, b])
+    return ratio / (1 + 2 * ratio * doubt / (excess**2 + 1e-12))  # a ratio is z² / 2, and variances add
+
+
+def _symmetric(observed: PairCorrelations, values: np.ndarray, n_lfs: int) -> np.ndarray:
+    matrix = np.zeros((n_lfs, n_lfs))
+    matrix[observed.a, observed.b] = matrix[observed.b, observed.a] = values
+    return matrix
