@@ -18,6 +18,7 @@ _HOMES = {
     "as_votes": "data.convert",
     "from_answers": "data.crowd",
     "Stream": "data.sources",
+    "Soft": "data.soft",
     "AnyOf": "data.schema",
     "NoneOf": "data.schema",
     "Params": "model.params",

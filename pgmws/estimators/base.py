@@ -24,8 +24,10 @@ from pgmws.estimators.settings import (
 )
 from pgmws.graph import CliqueTree, as_graph
 from pgmws.model.base import Estimator, SavedModel
+from pgmws.model.em import warn_unsettled
 from pgmws.model.fit import Fit, FitWarning, Problem
-from pgmws.model.inference import posterior
+from pgmws.model.inference import Evidence, class_probabilities, log_probability
+from pgmws.model.params import Params
 from pgmws.pruning import prune
 
 
@@ -55,6 +57,8 @@ class VoteEstimator(SavedModel):
         The dependencies that were modelled.
     params_ : Params
         All estimates.
+    n_parameters_ : int
+        The free parameters of the model of the votes, for `aic` and `bic`.
     notes_ : tuple of str
         What was chosen and why, such as the learned edges that had to go.
     """
@@ -86,7 +90,7 @@ class VoteEstimator(SavedModel):
         y: Any = None,
         *,
         y_dev: Any = None,
-        start: VoteEstimator | None = None,
+        start: VoteEstimator | Params | None = None,
         features: Any = None,
     ) -> Self:
         """Fit the model to votes.
@@ -100,8 +104,8 @@ class VoteEstimator(SavedModel):
             ignores them, as unsupervised scikit-learn estimators do, and says so in `notes_`.
         y_dev : array-like, optional
             The labels of a dev set, of any length, from which the class balance is counted.
-        start : fitted estimator, optional
-            An earlier model to start from. LFs are matched by name, so some may be new or gone.
+        start : fitted estimator or Params, optional
+            An earlier model, or parameters, to start from. LFs are matched by name, so some may be new or gone.
         features : array-like or sparse matrix of shape (n, d), optional
             What else is known of the rows, for `pgmws.LabelModel`.
         """
@@ -138,8 +142,13 @@ class VoteEstimator(SavedModel):
         """Return whether each row has at least one vote."""
         return self._source(L).map(attrgetter("covered"))
 
-    def score(self, L: Any, y: Any, *, features: Any = None) -> Score:
-        """Return the accuracy on all rows with a gold label, as a number that also holds the coverage."""
+    def score(self, L: Any, y: Any = None, *, features: Any = None) -> Any:
+        """Return the accuracy on the rows with a gold label, as a `Score` that also holds other figures.
+
+        Without `y` it is the mean log likelihood of the votes, by which `GridSearchCV` can choose a graph.
+        """
+        if y is None:
+            return float(np.divide(*self._log_likelihood(L)))
         source = self._source(L, features)
         proba, gold = np.asarray(self.predict_proba(source)), gold_of(y, source)
         if len(gold) != len(proba):
@@ -147,6 +156,24 @@ class VoteEstimator(SavedModel):
                 f"y has {len(gold)} labels for {len(proba)} rows. Give one for each, or -1 where unknown."
             )
         return Score.of(proba, gold, np.asarray(self.covered(source)))
+
+    def score_samples(self, L: Any) -> np.ndarray:
+        """Return the log likelihood of each row's votes and abstentions, shape (n,)."""
+        return self._source(L).map(partial(log_probability, self._generative()))
+
+    def aic(self, L: Any) -> float:
+        """Return Akaike's information criterion, ``2 n_parameters_ - 2 log likelihood``. Lower is better."""
+        return float(-2 * self._log_likelihood(L)[0] + 2 * self.n_parameters_)
+
+    def bic(self, L: Any) -> float:
+        """Return the Bayesian information criterion, ``log(n) n_parameters_ - 2 log likelihood``."""
+        log_likelihood, n_rows = self._log_likelihood(L)
+        return float(-2 * log_likelihood + np.log(n_rows) * self.n_parameters_)
+
+    @property
+    def n_parameters_(self) -> int:
+        self.fitted()
+        return self._count_parameters()
 
     def fitted(self) -> Fit:
         return super().fitted()
@@ -187,6 +214,7 @@ class VoteEstimator(SavedModel):
             self.feature_names_in_ = np.array(schema.names, object)
         self.class_balance_ = params.class_balance
         self.accuracies_ = np.where(fit.state_counts[:, 1:].any(axis=1), params.accuracies, np.nan)
+        self._predictor = self._make_predictor()
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -201,7 +229,7 @@ class VoteEstimator(SavedModel):
         L: Any,
         y: Any = None,
         y_dev: Any = None,
-        start: VoteEstimator | None = None,
+        start: VoteEstimator | Params | None = None,
         features: Any = None,
     ) -> tuple[Problem, tuple[str, ...]]:
         check_reusable(self)
@@ -215,7 +243,8 @@ class VoteEstimator(SavedModel):
         if y is not None and not self.uses_gold:
             notes += (f"{type(self).__name__} does not use y. LabelModel and EM do; y_dev sets the balance.",)
         tree = self._tree(graph, source.schema)
-        earlier = None if start is None else start.fitted().params.carried_over(source.schema, tree)
+        earlier = start.fitted().params if isinstance(start, VoteEstimator) else start
+        earlier = earlier and earlier.carried_over(source.schema, tree)
         return Problem(source, graph, tree, balance, generator(self.random_state), earlier), notes
 
     def _tree(self, graph: nx.Graph, schema: Schema) -> CliqueTree:
@@ -251,15 +280,43 @@ class VoteEstimator(SavedModel):
         return self.adopt(replace(fit, notes=notes + fit.notes))
 
     def _source(self, L: Any, features: Any = None) -> Source:
-        return self._with_features(conform_source(L, self.fitted().params.schema), features)
+        source = self._with_features(conform_source(L, self.fitted().params.schema), features)
+        states_per_class = len(self._predictor.prior) // len(self.classes_)
+        return source.finer(states_per_class) if states_per_class > 1 else source
 
     def _with_features(self, source: Source, features: Any) -> Source:
         if features is not None:
             raise ValueError(f"{type(self).__name__} reads votes alone. Use LabelModel for features.")
         return source
 
+    def _make_predictor(self) -> Evidence:
+        return self.fit_.evidence
+
     def _proba(self, chunk: Votes) -> np.ndarray:
-        return posterior(self.fit_.evidence, chunk).by_class.T
+        return class_probabilities(self._predictor, chunk)
+
+    def _generative(self) -> Params:
+        """Return the model of the votes, by every hidden state."""
+        return self.params_
+
+    def _log_likelihood(self, L: Any) -> tuple[float, float]:
+        total, n_rows = self._source(L).sum(partial(_log_likelihood, self._generative()))
+        if not n_rows:
+            raise ValueError("L has no rows, so there is nothing to score.")
+        return total, n_rows
+
+    def _count_parameters(self) -> int:
+        params = self._generative()
+        n_subtypes = len(params.class_balance) - len(self.classes_)
+        return self._n_class_shares() + n_subtypes + params.count_free(self.fit_.state_counts)
+
+    def _n_class_shares(self) -> int:
+        return (len(self.classes_) - 1) * (self.class_balance is None)
+
+    def _warn_unless(self, converged: bool) -> None:
+        if not converged:
+            steps = getattr(self, "max_iter", None)
+            warn_unsettled(f"{type(self).__name__} did not settle in {steps} steps. Raise max_iter or tol.")
 
     def _labels(self, chunk: Votes, tie_policy: TiePolicy, seed: int) -> np.ndarray:
         schema = self.params_.schema
@@ -269,3 +326,21 @@ class VoteEstimator(SavedModel):
             voted_for = self.fit_.state_counts.sum(axis=0) @ schema.support > 0
             codes[~chunk.covered & voted_for[codes]] = ABSTAIN
         return class_names(codes, schema)
+
+
+class IndependentEstimator(VoteEstimator):
+    """A crowd model that has no place for a graph."""
+
+    uses_gold = True
+
+    def _settle_graph(self, source: Source) -> tuple[nx.Graph, tuple[str, ...]]:
+        note = f"{type(self).__name__} takes the LFs as independent, so the graph has no effect."
+        return as_graph(None, source.schema.names), () if self.graph is None else (note,)
+
+    def _n_coverages(self) -> int:
+        counts = self.fit_.state_counts
+        return int(((counts[:, 0] > 1e-9) & counts[:, 1:].any(axis=1)).sum())
+
+
+def _log_likelihood(params: Params, chunk: Votes) -> tuple[float, float]:
+    return chunk.row_weights @ log_probability(params, chunk), chunk.total_weight

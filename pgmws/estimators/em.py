@@ -1,23 +1,30 @@
-"""The EM estimator: maximum a posteriori tables, by `pgmws.model.em`."""
+"""The EM estimator: maximum a posteriori tables, in the model of Dawid and Skene."""
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from pgmws.data.chunked import Source
+from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
-from pgmws.estimators.settings import check_choice, check_numbers, per_lf_accuracy
+from pgmws.estimators.settings import check_numbers, missing_lfs, per_lf_accuracy
 from pgmws.model.base import from_fit
-from pgmws.model.dawid_skene import DawidSkene, prior_counts
-from pgmws.model.em import EMResult, warn_unsettled
-from pgmws.model.fit import Fit, Problem, states_of
-from pgmws.model.inference import Evidence
+from pgmws.model.dawid_skene import DawidSkene, count_one_coin, prior_counts
+from pgmws.model.em import EMResult
+from pgmws.model.fit import Fit, FitWarning, Problem, states_of
+from pgmws.model.inference import Evidence, class_probabilities
+from pgmws.model.params import Params
 from pgmws.model.sidedness import one_class_lfs
-from pgmws.model.statistics import Counts
+from pgmws.model.statistics import Counts, vote_counts
 
 _PRIOR_ACCURACY = 0.7  # the customary guess for an LF that someone thought worth writing
+_START_SPREAD = 3.0  # of the log weights in a random start, at which one or two LFs decide most rows
+_SAME_ANSWER = 0.01  # mean total variation between two fits' probabilities
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,8 @@ class EM(VoteEstimator):
     n_classes, class_balance, graph, random_state
         See `VoteEstimator`.
     one_coin : bool
-        Treat all classes alike, so that an LF has one accuracy in place of a confusion matrix.
+        Treat all classes alike, so that an LF has one accuracy in place of a confusion matrix. An LF that
+        names a single class keeps one rate of firing on it, and one on all others.
     abstention : {"auto", "evidence", "missing"}
         Whether silence depends on the class (rules) or not (crowd workers). "auto" takes it as evidence
         from LFs that vote for one class, and from the rest when the Bayesian information criterion says so.
@@ -45,7 +53,10 @@ class EM(VoteEstimator):
     tol : float
         Stop when a step gains less than this in log posterior for each row.
     max_iter : int
-        The most passes over the rows.
+        The most passes over the rows, for each start.
+    n_init : int
+        The number of starts. The first is the vote, or ``fit(L, start=...)``, and the others are random.
+        The most probable end is kept, and a `FitWarning` says if they differ.
 
     Attributes
     ----------
@@ -89,6 +100,7 @@ class EM(VoteEstimator):
         prior_strength: float = 2.0,
         tol: float = 1e-7,
         max_iter: int = 500,
+        n_init: int = 1,
     ) -> None:
         super().__init__(n_classes, class_balance, graph, random_state)
         self.one_coin = one_coin
@@ -97,41 +109,82 @@ class EM(VoteEstimator):
         self.prior_strength = prior_strength
         self.tol = tol
         self.max_iter = max_iter
+        self.n_init = n_init
 
     def estimate(self, problem: Problem) -> Fit:
-        check_choice("abstention", self.abstention, ("auto", "evidence", "missing"))
         check_numbers(self, "prior_strength", "tol", "max_iter", zero=True)
+        check_numbers(self, "n_init")
         problem = replace(problem, source=problem.source.compact())
-        counts = problem.first_counts()
-        state_counts = states_of(counts.patterns, problem.tree)
-        missing = np.full(problem.schema.n_lfs, self.abstention == "missing")
-        if self.abstention == "auto":
-            missing = ~one_class_lfs(state_counts)
-        result = self._run(problem, counts, state_counts, missing)
+        source, first = problem.source, problem.first_counts()
+        state_counts = states_of(first.patterns, problem.tree)
+        missing = missing_lfs(self.abstention, state_counts)
+        run = partial(DawidSkene.fit, source=source, tol=self.tol, max_passes=self.max_iter)
+        result = run(model := self._model(problem, state_counts, missing), start=first)
         n_iter = result.n_passes
         if self.abstention == "auto" and not self.one_coin and _silence_is_informative(result, missing):
             missing = np.zeros_like(missing)
-            result = self._run(problem, result.counts, state_counts, missing)
+            result = run(model := self._model(problem, state_counts, missing), start=result.counts)
             n_iter += result.n_passes
-        if not result.converged:
-            warn_unsettled(f"EM did not settle in {self.max_iter} steps. Raise max_iter or tol.")
-        anchored = problem.balance is not None or problem.source.has_gold
-        params = result.model if anchored else result.model.aligned()
-        notes = (f"Abstentions are evidence for {(~missing).sum()} of {len(missing)} LFs.",)
-        details = EMDetails(n_iter, result.counts.log_likelihood / result.counts.n_rows)
+        results = [result, *(run(model, start=_random_start(problem)) for _ in range(self.n_init - 1))]
+        n_iter += sum(other.n_passes for other in results[1:])
+        best, *others = sorted(results, key=lambda result: -result.objective)
+        self._warn_unless(best.converged)
+
+        anchored = problem.balance is not None or source.has_gold
+        params, *rivals = (result.model if anchored else result.model.aligned() for result in (best, *others))
+        note = f"Abstentions are evidence for {(~missing).sum()} of {len(missing)} LFs."
+        notes = (note, *_disagreement(source, params, rivals))
+        details = EMDetails(n_iter, best.counts.log_likelihood / best.counts.n_rows)
         return Fit(params, Evidence.of(params), problem.graph, state_counts, notes, details)
 
-    def _run(
-        self, problem: Problem, start: Counts, state_counts: np.ndarray, missing: np.ndarray
-    ) -> EMResult:
+    def _model(self, problem: Problem, state_counts: np.ndarray, missing: np.ndarray) -> DawidSkene:
         schema, tree = problem.schema, problem.tree
-        balance = (
-            np.full(schema.n_classes, 1 / schema.n_classes) if problem.balance is None else problem.balance
-        )
         accuracy = per_lf_accuracy(self.prior_accuracy, schema, _PRIOR_ACCURACY)
-        prior = prior_counts(schema, tree, state_counts, balance, accuracy, self.prior_strength, missing)
-        model = DawidSkene(schema, tree, prior, missing, self.one_coin, problem.balance)
-        return model.fit(problem.source, start, tol=self.tol, max_passes=self.max_iter)
+        prior = prior_counts(
+            schema, tree, state_counts, problem.balance_or_even, accuracy, self.prior_strength, missing
+        )
+        only_votes = _only_votes(state_counts, missing)
+        return DawidSkene(schema, tree, prior, missing, self.one_coin, problem.balance, only_votes)
+
+    def _count_parameters(self) -> int:
+        if not self.one_coin:
+            return super()._count_parameters()
+        params, counts = self.params_, self.fit_.state_counts
+        only_votes = _only_votes(counts, missing_lfs(self.abstention, counts))
+        return self._n_class_shares() + count_one_coin(params.schema, params.tree, counts, only_votes)
+
+
+def _only_votes(state_counts: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    return (1 + state_counts[:, 1:].argmax(axis=1)) * (one_class_lfs(state_counts) & ~missing)
+
+
+def _random_start(problem: Problem) -> Counts:
+    """Return the counts of a vote in which a few LFs, drawn at random, have most of the say."""
+    voices = problem.rng.lognormal(sigma=_START_SPREAD, size=problem.schema.n_lfs)
+    return problem.source.sum(partial(vote_counts, tree=problem.tree, voices=voices))
+
+
+def _disagreement(source: Source, best: Params, rivals: list[Params]) -> tuple[str, ...]:
+    """Warn, and return the note, if other starts ended in other probabilities."""
+    if not rivals:
+        return ()
+    rules = [Evidence.of(params) for params in (best, *rivals)]
+
+    def distances(chunk: Votes) -> tuple[np.ndarray, float]:
+        first, *others = (class_probabilities(rule, chunk) for rule in rules)
+        return np.array(
+            [chunk.row_weights @ abs(first - other).sum(axis=1) / 2 for other in others]
+        ), chunk.total_weight
+
+    moved = np.divide(*source.sum(distances))
+    if not (n_apart := int((moved > _SAME_ANSWER).sum())):
+        return (f"All {len(rules)} starts ended in the same answer.",)
+    note = (
+        f"{n_apart} of {len(rules)} starts ended in different answers, with up to {moved.max():.0%} of the "
+        "probability on other classes. The most probable was kept, but the votes do not settle the model."
+    )
+    warnings.warn(note, FitWarning, stacklevel=4)
+    return (note,)
 
 
 def _silence_is_informative(result: EMResult, missing: np.ndarray) -> bool:

@@ -12,6 +12,7 @@ from pgmws.data.coding import encode_gold, in_order
 from pgmws.data.grid import plain
 from pgmws.data.schema import Schema
 from pgmws.model.base import Estimator
+from pgmws.model.sidedness import one_class_lfs
 
 _ROUNDING = 0.005  # for each class: shares typed with two decimals pass
 
@@ -84,14 +85,24 @@ def per_lf_accuracy(accuracy: Any, schema: Schema, default: float) -> np.ndarray
     return np.where(np.isnan(values), default, values)
 
 
+def missing_lfs(abstention: str, state_counts: np.ndarray) -> np.ndarray:
+    """Return whose silence is missing data. With "auto" that is everyone's but the one-class LFs'."""
+    check_choice("abstention", abstention, ("auto", "evidence", "missing"))
+    return (
+        ~one_class_lfs(state_counts)
+        if abstention == "auto"
+        else np.full(len(state_counts), abstention == "missing")
+    )
+
+
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
-def check_numbers(estimator: Any, *names: str, zero: bool = False) -> None:
-    """Refuse settings that are not finite and positive; with `zero`, they may be 0 too."""
-    for name in names:
+def check_numbers(estimator: Any, *names: str, zero: bool = False, optional: tuple[str, ...] = ()) -> None:
+    """Refuse settings that are not finite and positive; with `zero`, they may be 0, and if `optional`, None."""
+    for name in (*names, *(name for name in optional if getattr(estimator, name) is not None)):
         value = getattr(estimator, name)
         if not (isinstance(value, Real) and (0 < float(value) < np.inf or (zero and value == 0))):
             raise ValueError(f"{name} must be a positive number{' or 0' * zero}, not {value!r}.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,14 @@ from pgmws.graph import CliqueTree, group_sums
 from pgmws.model.em import EMResult, run_em
 from pgmws.model.inference import Evidence
 from pgmws.model.params import TINY, Params
-from pgmws.model.statistics import Counts, expected_counts
+from pgmws.model.statistics import Counts, count_expected
 
 _UNSEEN_SHARE = 1e-12  # a vote that never occurred keeps its prior accuracy and no mass to speak of
 
 
 @dataclass(frozen=True, eq=False)
 class DawidSkene:
-    """The set of models that EM searches, with its prior. `maximize` is the M-step.
+    """A table of P(clique votes | Y) for each clique, with a prior. `maximize` is the M-step.
 
     Attributes
     ----------
@@ -35,6 +35,9 @@ class DawidSkene:
         Whether each table treats all classes alike, so that a lone LF has one accuracy.
     balance : ndarray of shape (k,), optional
         A known class balance, which stays fixed.
+    only_votes : ndarray of shape (m,), optional
+        The state of each LF that casts one kind of vote, and 0 for the others. With one coin, such an LF
+        treats alike the classes that it does not name.
     """
 
     schema: Schema
@@ -43,15 +46,15 @@ class DawidSkene:
     missing: np.ndarray
     one_coin: bool = False
     balance: np.ndarray | None = None
+    only_votes: np.ndarray | None = None
 
     def maximize(self, counts: Counts) -> Params:
         """Return the most probable parameters given these counts."""
         cells = counts.patterns + self.prior.patterns
         np.maximum(cells, TINY, out=cells)
         if self.one_coin:
-            cells = (np.bincount(self._orbits, cells.ravel()) / self._orbit_sizes)[self._orbits].reshape(
-                cells.shape
-            )
+            means = np.bincount(self._orbits, cells.ravel()) / np.bincount(self._orbits)
+            cells = means[self._orbits].reshape(cells.shape)
         # P(pattern | y) = P(who votes) P(pattern | who votes, y), the first factor being the same for all y.
         summer, group, clique_of_group = self._voter_groups
         by_group = summer @ cells
@@ -71,7 +74,7 @@ class DawidSkene:
         result: Any = run_em(
             start,
             maximize,
-            lambda model: source.sum(partial(expected_counts, evidence=model[1])),
+            lambda model: count_expected(source, model[1]),
             log_prior=lambda model: self.log_prior(model[1]),
             tol=tol,
             max_passes=max_passes,
@@ -97,25 +100,40 @@ class DawidSkene:
     @cached_property
     def _orbits(self) -> np.ndarray:
         """Number the (pattern, class) cells alike when a relabelling of the classes maps one to the other."""
-        tree, k = self.tree, self.schema.n_classes
-        numbers, used = np.empty((tree.n_patterns, k), int), 0
-        for size in np.unique(tree.sizes):
-            states = np.indices((tree.n_states,) * size).reshape(size, -1)
-            first_alike = (states[:, None] == states).argmax(axis=1)
-            kinds = np.where((states == 0) | (states > k), size + states, first_alike)
-            _, shape = np.unique(kinds, axis=1, return_inverse=True)
-            right = np.tensordot(2 ** np.arange(size), self.schema.support[states], axes=1)
-            distinct, orbit = np.unique(shape.reshape(-1, 1) * 2**size + right, return_inverse=True)
-            which = np.flatnonzero(tree.sizes == size)
-            starts = used + len(distinct) * np.arange(len(which))
-            rows = tree.offsets[which, None] + np.arange(states.shape[1])
-            numbers[rows] = starts[:, None, None] + orbit.reshape(-1, k)
-            used += len(distinct) * len(which)
-        return numbers.ravel()
+        by_clique = [_clique_orbits(self.schema, clique, self.only_votes) for clique in self.tree.cliques]
+        starts = np.cumulative_sum([orbit.max() + 1 for orbit in by_clique], include_initial=True)
+        return np.concatenate([start + orbit for start, orbit in zip(starts, by_clique, strict=False)])
 
-    @cached_property
-    def _orbit_sizes(self) -> np.ndarray:
-        return np.bincount(self._orbits)
+
+def count_one_coin(schema: Schema, tree: CliqueTree, state_counts: np.ndarray, only_votes: np.ndarray) -> int:
+    """Return the number of free parameters in one-coin tables, for LFs that show these states."""
+
+    def count(lfs: tuple[int, ...]) -> int:
+        """The distinct cells that can occur, less one for each distinct table in which they sum to 1."""
+        possible = reduce(np.kron, state_counts[list(lfs)] > 1e-9)
+        orbits = _clique_orbits(schema, lfs, only_votes).reshape(len(possible), -1)[possible]
+        return len(np.unique(orbits)) - np.unique(np.sort(orbits, axis=0), axis=1).shape[1]
+
+    cliques = zip(tree.cliques, tree.n_shared, strict=True)
+    return sum(count(clique) - (shared and count(clique[:shared])) for clique, shared in cliques)
+
+
+def _clique_orbits(schema: Schema, clique: tuple[int, ...], only_votes: np.ndarray | None) -> np.ndarray:
+    held = () if only_votes is None else tuple(only_votes[j] for j in clique if only_votes[j])
+    return _orbits(schema.n_classes, schema.sets, len(clique), held)
+
+
+@lru_cache(maxsize=64)
+def _orbits(k: int, sets: tuple[frozenset[int], ...], size: int, held: tuple[int, ...]) -> np.ndarray:
+    """Number the cells of one clique by which votes are equal and which are right. No relabelling moves `held`."""
+    schema = Schema((0,), tuple(range(k)), sets)
+    states = np.indices((schema.n_states,) * size).reshape(size, -1)
+    states = np.vstack([np.repeat(np.array(held, int)[:, None], states.shape[1], axis=1), states])
+    first_alike = (states[:, None] == states).argmax(axis=1)
+    kinds = np.where((states == 0) | (states > k), len(states) + states, first_alike)
+    _, shape = np.unique(kinds, axis=1, return_inverse=True)
+    right = np.tensordot(2 ** np.arange(len(states)), schema.support[states], axes=1)
+    return np.unique(shape.reshape(-1, 1) * 2 ** len(states) + right, return_inverse=True)[1].ravel()
 
 
 def prior_counts(

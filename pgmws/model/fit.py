@@ -10,12 +10,12 @@ from typing import Generic, TypeVar
 import networkx as nx
 import numpy as np
 
+from pgmws.data.chunked import Source
 from pgmws.data.schema import Schema
-from pgmws.data.sources import Source
 from pgmws.graph import CliqueTree
 from pgmws.model.inference import Evidence
 from pgmws.model.params import Params
-from pgmws.model.statistics import Counts, expected_counts, pattern_counts, vote_counts
+from pgmws.model.statistics import Counts, count_expected, pattern_counts, vote_counts
 
 D = TypeVar("D")
 
@@ -60,6 +60,11 @@ class Problem:
     def schema(self) -> Schema:
         return self.source.schema
 
+    @property
+    def balance_or_even(self) -> np.ndarray:
+        k = self.schema.n_classes
+        return np.full(k, 1 / k) if self.balance is None else self.balance
+
     def on_edges(self, edges: Iterable[tuple[Hashable, Hashable]]) -> Problem:
         """Return the problem with tables for these edges alone. Its `graph` stays as it is."""
         edges = list(edges)
@@ -72,7 +77,7 @@ class Problem:
         """Return counts to start an iteration from: the earlier fit's, or else those of the vote shares."""
         if self.start is None:
             return self.source.sum(partial(vote_counts, tree=self.tree))
-        return self.source.sum(partial(expected_counts, evidence=Evidence.of(self.start)))
+        return count_expected(self.source, Evidence.of(self.start))
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,10 +38,12 @@ class Evidence:
     classes: np.ndarray | None = None
 
     @classmethod
-    def of(cls, params: Params) -> Evidence:
+    def of(cls, params: Params, classes: np.ndarray | None = None) -> Evidence:
         """Return the form whose scores are exactly log P(Y = y, votes)."""
         terms = params.conditionals()
-        return cls(params.tree, np.log(np.maximum(params.class_balance, TINY)), np.log(terms, out=terms))
+        return cls(
+            params.tree, np.log(np.maximum(params.class_balance, TINY)), np.log(terms, out=terms), classes
+        )
 
     def scores(self, chunk: Votes) -> np.ndarray:
         """Return the scores, shape (k, n_rows)."""
@@ -97,6 +99,12 @@ def posterior(evidence: Evidence, chunk: Votes, *, use_gold: bool = False) -> Po
     total = np.einsum("yi->i", odds)
     odds /= total
     return Posterior(odds, total, shift)
+
+
+def class_probabilities(evidence: Evidence, chunk: Votes) -> np.ndarray:
+    """Return P(Y | votes), shape (n_rows, k), with any other hidden state summed out."""
+    shares = posterior(evidence, chunk).by_class.T
+    return shares if evidence.classes is None else shares @ np.eye(chunk.n_classes)[evidence.classes]
 
 
 def log_probability(params: Params, chunk: Votes) -> np.ndarray:

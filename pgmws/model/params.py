@@ -70,6 +70,23 @@ class Params:
         right = np.einsum("jsy,sy->j", self.marginals, self.schema.support * self.class_balance)
         return right / np.maximum(self.coverages, TINY)
 
+    def count_free(self, state_counts: np.ndarray) -> int:
+        """Return the number of free parameters in the tables, for LFs that show these states.
+
+        A clique has its table's less its separator's. Who votes counts once, and not once for each class,
+        where the tables take it for chance.
+        """
+        seen, k = state_counts > 1e-9, len(self.class_balance)
+        n_states, n_ways = seen.sum(axis=1), seen[:, 0] + seen[:, 1:].any(axis=1).astype(int)
+        by_chance = np.ptp(self.marginals[:, 0], axis=1) < 1e-9
+
+        def count(lfs: list[int], is_chance: bool) -> int:
+            n_shared = int(n_ways[lfs].prod()) if is_chance else 1
+            return n_shared - 1 + k * (int(n_states[lfs].prod()) - n_shared)
+
+        cliques = zip(map(list, self.tree.cliques), self.tree.n_shared, strict=True)
+        return sum(count(c, by_chance[c].all()) - count(c[:s], by_chance[c].all()) for c, s in cliques)
+
     def carried_over(self, schema: Schema, tree: CliqueTree) -> Params:
         """Return these parameters for other LFs or another tree; an LF or a set that is new says nothing yet."""
         if schema.classes != self.schema.classes:

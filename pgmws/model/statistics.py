@@ -1,12 +1,14 @@
-"""Sums over rows. Each function here reads one chunk; `Source.sum` adds their results."""
+"""Sums over rows. A function of a chunk reads that one, and `Source.sum` adds the results."""
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pgmws._kernels.indicators import indicators
+from pgmws.data.chunked import Source
 from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
@@ -52,6 +54,17 @@ def expected_counts(chunk: Votes, evidence: Evidence, *, likelihood: bool = True
     against_it = np.log(total) + shift
     against_it = against_it.sum() if chunk.weights is None else against_it @ chunk.weights
     return counts._replace(log_likelihood=float(of_first_class.sum() + against_it))
+
+
+def count_expected(source: Source, evidence: Evidence) -> Counts:
+    """Return the E-step over all rows."""
+    return source.sum(partial(expected_counts, evidence=evidence))
+
+
+def with_silence(answers: np.ndarray, state_counts: np.ndarray) -> np.ndarray:
+    """Turn P(vote | the LF votes, y), (m, n_states - 1, k), into P(state | y), silence being left to chance."""
+    silence = (state_counts[:, :1, None] + 0.5) / (state_counts[0].sum() + 1)
+    return np.concatenate([silence.repeat(answers.shape[2], axis=2), (1 - silence) * answers], axis=1)
 
 
 def tally(chunk: Votes, tree: CliqueTree, voices: np.ndarray | None = None) -> np.ndarray:

@@ -116,7 +116,7 @@ def test_bad_settings_are_named():
 
 
 def test_a_large_model_gets_fewer_subtypes_and_says_so(monkeypatch):
-    monkeypatch.setattr("pgmws.estimators.bcc._SUBTYPE_CELLS", 2 * 5 * 3 * 2)
+    monkeypatch.setattr("pgmws.estimators.ebcc._SUBTYPE_CELLS", 2 * 5 * 3 * 2)
     with pytest.warns(FitWarning, match="got 2 subtype"):
-        model = EBCC(random_state=0).fit(synthetic.independent(200, 5, random_state=0).L)
+        model = EBCC(n_subtypes=10, random_state=0).fit(synthetic.independent(200, 5, random_state=0).L)
     assert "got 2 subtype" in model.notes_[-1]

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
-from pgmws import load, synthetic
+from pgmws import FitWarning, load, synthetic
 from pgmws.data.schema import Schema
 from pgmws.estimators import EM, InverseCovariance, MajorityVote, Triplets
 from pgmws.pruning import prune
@@ -118,3 +118,32 @@ def test_a_learner_class_stands_for_its_default_instance(tmp_path):
     planted = synthetic.cliques(8000, 12, strength=1.5, random_state=0)
     EM(graph=ScoreTest).fit(planted.L).save(tmp_path / "model")
     assert load(tmp_path / "model").graph_.edges == planted.graph.edges
+
+
+@pytest.mark.parametrize("k", [2, 4])
+@pytest.mark.parametrize("share", [0.5, 1.0])
+def test_one_coin_hears_one_class_lfs(k, share):
+    planted = synthetic.independent(8_000, 16, n_classes=k, one_class=share, random_state=0)
+    assert np.abs(EM(one_coin=True).fit_predict_proba(planted.L) - planted.oracle()).mean() < 0.03
+
+
+def two_camps():
+    """Five LFs follow one hidden variable and four another, so the likelihood has two peaks."""
+    first, second = (synthetic.independent(2_000, m, accuracy=0.9, random_state=m).L for m in (5, 4))
+    return np.hstack([first, second])
+
+
+def test_starts_that_end_apart_warn_and_the_best_is_kept():
+    with pytest.warns(FitWarning, match="starts ended in different answers"):
+        model = EM(n_init=10, random_state=0).fit(two_camps())
+    assert (model.accuracies_ > 0.8).tolist() == [True] * 5 + [False] * 4
+
+
+def test_starts_that_agree_say_so():
+    model = EM(n_init=4, random_state=0).fit(synthetic.independent(2_000, 6, random_state=0).L)
+    assert "All 4 starts" in model.notes_[-1]
+
+
+def test_given_parameters_choose_the_peak():
+    start = synthetic.independent(10, 9, accuracy=[0.5] * 5 + [0.9] * 4, random_state=0).params
+    assert (EM().fit(two_camps(), start=start).accuracies_ > 0.8).tolist() == [False] * 5 + [True] * 4

@@ -17,7 +17,6 @@ from pgmws.estimators.settings import check_choice, check_numbers
 from pgmws.graph import CliqueTree, TooWideError
 from pgmws.model.base import from_fit
 from pgmws.model.edges import typed_edges
-from pgmws.model.em import warn_unsettled
 from pgmws.model.fit import Fit, Problem, states_of
 
 _EXACT_CELLS = 2**18  # in one table (10 LFs with two classes); past it a sweep of the chains costs less
@@ -79,7 +78,7 @@ class FactorGraph(VoteEstimator):
     Unlike in the papers, the class balance is learned. So that an LF's taste for a class does not pass for
     that balance, it may lean towards some votes, and it cannot cast one that it never cast in the fit; a
     one-class LF's silence is thus evidence. After sampling, `params_` holds each LF's own table and no
-    clique's; predictions use all the factors.
+    clique's, and so do `score_samples`, `aic` and `bic`; predictions use all the factors.
 
     References
     ----------
@@ -168,8 +167,7 @@ class FactorGraph(VoteEstimator):
                 max_iter=self.max_iter,
             )
             note = "The weights come from the exact likelihood."
-        if not solution.converged:
-            warn_unsettled(f"FactorGraph did not settle in {self.max_iter} steps. Raise max_iter or tol.")
+        self._warn_unless(solution.converged)
 
         propensity, accuracy, edge_weights, leans = factors.split(solution.weights)
         nx.set_edge_attributes(
@@ -180,6 +178,15 @@ class FactorGraph(VoteEstimator):
             propensity, accuracy, leans, solver, solution.n_iter, solution.log_likelihood
         )
         return Fit(solution.params, solution.evidence, graph, factors.state_counts, (note,), details)
+
+    def _count_parameters(self) -> int:
+        seen = self.fit_.state_counts > 1e-9
+        n_kinds = seen[:, 1:].sum(axis=1)  # one accuracy and a lean for all kinds of vote but one
+        return (
+            self._n_class_shares()
+            + int((n_kinds + (n_kinds > 0) * seen[:, 0]).sum())
+            + len(self.graph_.edges)
+        )
 
     def _tree(self, graph: nx.Graph, schema: Schema) -> CliqueTree:
         return CliqueTree.from_graph(None, schema)  # the graph may be too wide to tabulate

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
-from pgmws._kernels.chunks import CHUNK_CELLS
+from pgmws._kernels.threads import row_blocks
 from pgmws.data.sources import Source
 from pgmws.data.votes import Votes
 from pgmws.estimators.factor_graph.gibbs import Chains, edges_by_kind
-from pgmws.estimators.factor_graph.weights import Factors, Solution
+from pgmws.estimators.factor_graph.weights import Factors, WeightFit
 from pgmws.graph import CliqueTree
 from pgmws.model.edges import DIRECTED, edge_design, edge_table, edge_values
 from pgmws.model.inference import Evidence
@@ -36,7 +36,7 @@ def fit_by_sampling(
     n_chains: int,
     n_sweeps: int,
     rng: np.random.Generator,
-) -> Solution:
+) -> WeightFit:
     """Step along each factor's mean over the rows less its mean over the chains; average the last half."""
     schema, n_rows, k = factors.schema, factors.n_rows, factors.schema.n_classes
     tree, lone = _scoring_tree(factors), CliqueTree.from_graph(None, schema)
@@ -80,7 +80,7 @@ def fit_by_sampling(
 
     evidence, counts = read_rows(average, balance, [draw(average) for _ in range(_SETTLING_SWEEPS)])
     params = Params.from_weights(schema, lone, balance, tree.marginalize(counts.patterns).reshape(-1, k))
-    return Solution(average, params, evidence, n_sweeps)
+    return WeightFit(average, params, evidence, n_sweeps)
 
 
 def _scoring_tree(factors: Factors) -> CliqueTree:
@@ -96,8 +96,8 @@ def _label_free_totals(chunk: Votes, by_kind: dict[str, np.ndarray]) -> np.ndarr
     weights = chunk.row_weights
     totals = np.zeros(sum(edges.shape[1] for edges in by_kind.values()))
     for kind in by_kind.keys() - set(DIRECTED):
-        n_blocks = 1 + by_kind[kind].shape[1] * len(chunk) // CHUNK_CELLS
-        for edges, *ends in np.array_split(by_kind[kind], n_blocks, axis=1):
+        for some in row_blocks(by_kind[kind].shape[1], len(chunk) // 8):  # a state takes one byte
+            edges, *ends = by_kind[kind][:, some]
             pair = (states[lfs].toarray() if chunk.is_sparse else states[lfs] for lfs in ends)
             totals[edges] = edge_values(kind, *pair) @ weights
     return totals

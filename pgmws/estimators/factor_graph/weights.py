@@ -24,7 +24,7 @@ _LEAN_PRECISION = 4.0  # an LF treats the classes alike until a few dozen votes 
 _NEVER = -60.0  # the log potential of a state that an LF never shows; the same for all classes, so no veto
 
 
-class Solution(NamedTuple):
+class WeightFit(NamedTuple):
     weights: np.ndarray
     params: Params
     evidence: Evidence
@@ -123,7 +123,7 @@ def fit_exactly(
     learn_balance: bool,
     tol: float,
     max_iter: int,
-) -> Solution:
+) -> WeightFit:
     """Maximise the posterior of the weights and the class balance by L-BFGS, with one pass for each step.
 
     The gradient is each factor's sum over the rows, less its expectation under the model.
@@ -169,4 +169,4 @@ def fit_exactly(
     weights, params = model(result.x)
     evidence = Evidence.of(params)
     log_likelihood = float(-result.fun - log_prior(weights, evidence) / n_rows)
-    return Solution(weights, params, evidence, int(result.nfev), result.status != 1, log_likelihood)
+    return WeightFit(weights, params, evidence, int(result.nfev), result.status != 1, log_likelihood)
