@@ -16,7 +16,7 @@ FigureFormat = Literal["png", "svg", "pdf"]
 
 
 @contextmanager
-def figure(path: Path, size: tuple[float, float]) -> Iterator[Figure]:
+def figure(path: Path, size: tuple[float, float] | None = None) -> Iterator[Figure]:
     """Yield a figure of `size` inches in the shared style, and save it when the block ends."""
     from matplotlib.figure import Figure
 

@@ -1,6 +1,7 @@
-"""Estimators and structure learners compared on planted models: the engine of ``pgmws benchmark``."""
+"""Estimators and structure learners compared on real and generated votes: the engine of ``pgmws benchmark``."""
 
 from pgmws.comparison.choices import (
+    CHANGES,
     DEFAULT_ESTIMATORS,
     DEFAULT_GENERATORS,
     DEFAULT_LEARNERS,
@@ -16,10 +17,13 @@ from pgmws.comparison.compare import (
     compare_estimators,
     compare_learners,
 )
-from pgmws.comparison.grid import Progress, run_grid
+from pgmws.comparison.paper_table import PaperTable, results_table
 from pgmws.comparison.scores import ESTIMATOR_SCORES, LEARNER_SCORES, label_accuracy, summarize
+from pgmws.comparison.significance import Ranking, mean_ranks, paired_differences
+from pgmws.comparison.trials import Progress, run_grid
 
 __all__ = [
+    "CHANGES",
     "DEFAULT_ESTIMATORS",
     "DEFAULT_GENERATORS",
     "DEFAULT_LEARNERS",
@@ -32,10 +36,15 @@ __all__ = [
     "GRAPHS",
     "LEARNERS",
     "LEARNER_SCORES",
+    "PaperTable",
     "Progress",
+    "Ranking",
     "compare_estimators",
     "compare_learners",
     "label_accuracy",
+    "mean_ranks",
+    "paired_differences",
+    "results_table",
     "run_grid",
     "summarize",
 ]

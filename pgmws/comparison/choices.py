@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 Choice = str | Iterable[Any] | Mapping[str, Any]
 
 
 def _lazy(path: str, **settings: Any) -> Callable[..., Any]:
-    module, _, name = f"pgmws.{path}".rpartition(".")
-    return lambda *args, **more: getattr(import_module(module), name)(*args, **settings, **more)
+    return lambda *args, **more: resolve_name(f"pgmws:{path}")(*args, **settings | more)
 
 
 ESTIMATORS: dict[str, Callable[[], Any]] = {
@@ -43,30 +42,48 @@ GENERATORS: dict[str, Callable[..., Any]] = {
     "imbalanced": _lazy("synthetic.independent", class_balance=(0.9, 0.1)),
     "one_class": _lazy("synthetic.independent", one_class=1.0, coverage=0.3),
     "sparse": _lazy("synthetic.independent", coverage=0.15),
+    "hard_rows": _lazy("synthetic.hard_rows"),
+    "confounded": _lazy("synthetic.confounded"),
+    "worker_batches": _lazy("synthetic.worker_batches"),
+    "shifted_scales": _lazy("synthetic.shifted_scales"),
+}
+CHANGES: dict[str, Callable[..., Any]] = {
+    name: _lazy(f"datasets.{name}") for name in ("fewer_sources", "stray_votes", "planted_copies")
 }
 GRAPHS = ("none", "learned", "true")
 
 DEFAULT_ESTIMATORS = ("MajorityVote", "Triplets", "InverseCovariance", "EM", "LabelModel")
-DEFAULT_LEARNERS = tuple(LEARNERS)
+DEFAULT_LEARNERS = ("RobustPCA", "PseudoLikelihood", "ScoreTest")
 DEFAULT_GENERATORS = ("independent", "cliques", "chain")
 
 
 def choose(kind: str, choice: Choice, known: Mapping[str, Any]) -> dict[str, Any]:
-    """Return what `choice` asks for by its label, with the names in it looked up in `known`."""
-    if not isinstance(choice, Iterable) or isinstance(choice, str):
-        choice = [choice]
-    labelled = choice.items() if isinstance(choice, Mapping) else [(None, item) for item in choice]
+    """Return what `choice` asks for by its label. A name is looked up in `known`, or imported as module:name."""
+    chosen = by_label(kind, (_found(kind, label, item, known) for label, item in labelled(choice)))
+    if not chosen:
+        raise ValueError(f"No {kind} was chosen. Choose from {', '.join(known)}.")
+    return chosen
+
+
+def labelled(choice: Any) -> list[tuple[str | None, Any]]:
+    """Return the items of a dict with their labels, or those of a list, or a lone item, without."""
+    if isinstance(choice, Mapping):
+        return [(str(label), item) for label, item in choice.items()]
+    return [(None, item) for item in as_list(choice)]
+
+
+def as_list(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+
+
+def by_label(kind: str, items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
-    for label, item in labelled:
-        name = spelled(kind, item, known) if isinstance(item, str) else _name_of(item)
-        label = name if label is None else str(label)
+    for label, item in items:
         if label in chosen:
             raise ValueError(
                 f"The {kind} {label!r} is listed twice. Drop one, or label each in a dict from name to {kind}."
             )
-        chosen[label] = known[name] if isinstance(item, str) else item
-    if not chosen:
-        raise ValueError(f"No {kind} was chosen. Choose from {', '.join(known)}.")
+        chosen[label] = item
     return chosen
 
 
@@ -82,6 +99,20 @@ def _letters(name: str) -> str:
     return "".join(filter(str.isalnum, name)).casefold()
 
 
-def _name_of(item: Any) -> str:
-    item = getattr(item, "func", item)  # a functools.partial goes by its function's name
-    return getattr(item, "__name__", type(item).__name__)
+def _found(kind: str, label: str | None, item: Any, known: Mapping[str, Any]) -> tuple[str, Any]:
+    if not isinstance(item, str):
+        named = getattr(item, "func", item)  # a functools.partial goes by its function's name
+        return label or str(getattr(named, "__name__", type(named).__name__)), item
+    if ":" not in item:
+        name = spelled(kind, item, known)
+        return label or name, known[name]
+    module, _, name = item.rpartition(":")
+    try:
+        return label or (item if name in known else name), resolve_name(
+            f"{module.removesuffix('.py')}:{name}"
+        )
+    except Exception as error:  # the user's module can raise anything
+        raise ValueError(
+            f"The {kind} {item!r} could not be imported: {error!r}. Write module:name, as in my_model:MyModel "
+            "for a class in my_model.py."
+        ) from error

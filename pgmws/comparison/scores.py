@@ -2,62 +2,82 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgmws.estimators.decisions import top_classes
+from pgmws.estimators.decisions import Score
 
 if TYPE_CHECKING:
     import pandas as pd
 
-ESTIMATOR_SCORES = ("parameter_error", "accuracy", "log_loss", "oracle_distance", "seconds")
+    from pgmws.comparison.samples import Sample
+
+Scorer = Callable[[np.ndarray, np.ndarray], float]  # from probabilities and class numbers
+
+LABEL_SCORES = ("score", "accuracy", "f1", "macro_f1", "brier", "log_loss")
+ESTIMATOR_SCORES = (*LABEL_SCORES, "parameter_error", "oracle_distance", "seconds")
 LEARNER_SCORES = ("precision", "recall", "f1", "exact", "seconds")
-_SETTINGS = ("generator", "n_rows", "n_lfs", "estimator", "graph", "learner")
-_LEAST_PROBABILITY = (
-    1e-6  # majority vote is certain and sometimes wrong, which would cost an infinite log loss
-)
+LOSSES = ("brier", "log_loss", "parameter_error", "oracle_distance", "seconds")  # lower is better
+SETTINGS = ("generator", "n_rows", "n_lfs", "estimator", "graph", "learner")
+NOT_SCORES = (*SETTINGS, "repeat", "metric", "warning", "reason")
+_LEAST_PROBABILITY = 1e-6  # majority vote is certain and sometimes wrong: an infinite log loss
 _SUM_TOLERANCE = 1e-4  # lets through probabilities that were computed in single precision
 
 
 def label_accuracy(proba: np.ndarray, y: np.ndarray) -> float:
-    """Return the share of rows whose most probable class is right; tied classes share the credit.
+    """Return the share of rows with a known label whose top class is right; tied classes share the credit.
 
     Parameters
     ----------
     proba : ndarray of shape (n, k)
     y : ndarray of shape (n,)
-        Class numbers.
+        Class numbers, with -1 where the label is unknown.
 
     Examples
     --------
-    >>> label_accuracy(np.array([[0.9, 0.1], [0.5, 0.5]]), np.array([0, 1]))
+    >>> label_accuracy(np.array([[0.9, 0.1], [0.5, 0.5], [0.1, 0.9]]), np.array([0, 1, -1]))
     0.75
     """
-    top = top_classes(proba)
-    return float(np.mean(top[np.arange(len(y)), y] / top.sum(axis=1)))
+    return _score(np.asarray(proba), np.asarray(y)).accuracy
 
 
-def score_labels(proba: Any, y: np.ndarray, oracle: np.ndarray) -> dict[str, float]:
-    """Score probabilistic labels against the true labels and the Bayes posterior."""
-    proba = np.asarray(proba, float)
-    if proba.shape != oracle.shape:
-        raise ValueError(f"predict_proba gave the shape {proba.shape}, where {oracle.shape} was expected.")
+def score_fit(
+    model: Any, proba: Any, sample: Sample, rows: np.ndarray, scorers: Mapping[str, Scorer]
+) -> dict[str, float]:
+    """Score the probabilities on `rows`, and the model against whatever is known of the true one."""
+    proba, shape = np.asarray(proba, float), (len(sample.y), sample.votes.n_classes)
+    if proba.shape != shape:
+        raise ValueError(f"predict_proba gave the shape {proba.shape}, where {shape} was expected.")
     if not ((proba >= 0).all() and np.allclose(proba.sum(axis=1), 1, atol=_SUM_TOLERANCE)):
         raise ValueError("predict_proba gave rows that are not probabilities summing to one.")
-    of_truth = np.maximum(proba[np.arange(len(y)), y], _LEAST_PROBABILITY)
-    return {
-        "accuracy": label_accuracy(proba, y),
-        "log_loss": float(-np.log(of_truth).mean()),
-        "oracle_distance": float(np.abs(proba - oracle).sum(axis=1).mean() / 2),
+    proba, y = proba[rows], sample.y[rows]
+    score = _score(proba, y)
+    scores = {
+        "accuracy": score.accuracy,
+        "f1": score.f1,
+        "macro_f1": (score.f1 + _score(proba[:, ::-1], 1 - y).f1) / 2 if shape[1] == 2 else score.f1,
+        "brier": score.brier,
+        "log_loss": float(-np.log(np.maximum(proba[np.arange(len(y)), y], _LEAST_PROBABILITY)).mean()),
     }
+    if sample.accuracies is not None:
+        errors = np.asarray(getattr(model, "accuracies_", np.nan), float) - sample.accuracies
+        errors = errors[~np.isnan(errors)]  # of LFs without an estimate
+        scores["parameter_error"] = float(np.sqrt(np.mean(errors**2))) if len(errors) else np.nan
+    if sample.oracle is not None:
+        scores["oracle_distance"] = float(np.abs(proba - sample.oracle[rows]).sum(axis=1).mean() / 2)
+    scores |= {name: float(scorer(proba.copy(), y.copy())) for name, scorer in scorers.items()}
+    return {"score": scores[sample.metric], **scores}
 
 
-def parameter_error(model: Any, accuracies: np.ndarray) -> float:
-    """Return the RMSE of `accuracies_` over the LFs that have an estimate, or NaN if none has."""
-    errors = np.asarray(getattr(model, "accuracies_", np.nan), float) - accuracies
-    errors = errors[~np.isnan(errors)]
-    return float(np.sqrt(np.mean(errors**2))) if len(errors) else np.nan
+def _score(proba: np.ndarray, y: np.ndarray) -> Score:
+    return Score.of(proba, y, np.ones(len(y), bool))
+
+
+def score_columns(results: pd.DataFrame) -> list[str]:
+    """Return the names of the scores in a table of runs, the user's own included."""
+    return [name for name in results.select_dtypes("number") if name not in NOT_SCORES]
 
 
 def summarize(results: pd.DataFrame, by: str | list[str] | None = None) -> pd.DataFrame:
@@ -84,16 +104,15 @@ def summarize(results: pd.DataFrame, by: str | list[str] | None = None) -> pd.Da
       estimator  runs  failed
     0        EM     2       0
     """
-    keys = [name for name in _SETTINGS if name in results] if by is None else by
-    scores = ESTIMATOR_SCORES if "estimator" in results else LEARNER_SCORES
-    failed = results["reason"] != ""
+    keys = [name for name in SETTINGS if name in results] if by is None else by
+    failed = results["reason"].fillna("") != ""  # a CSV file gives an empty text back as NaN
     table = results.assign(runs=~failed, failed=failed, reason=results["reason"].where(failed))
     spreads = {
         f"{score}{suffix}": (score, statistic)
-        for score in scores
+        for score in score_columns(results)
         for suffix, statistic in (("", "mean"), ("_sd", "std"))
     }
-    summary = table.groupby(keys, sort=False).agg(
+    summary = table.groupby(keys, sort=False, dropna=False).agg(
         **spreads, runs=("runs", "sum"), failed=("failed", "sum"), reason=("reason", "first")
     )
     return summary.assign(reason=summary["reason"].fillna("")).reset_index()

@@ -9,8 +9,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from pgmws.datasets import layouts
-from pgmws.datasets.dataset import Dataset
+from pgmws.datasets.contents import Dataset
 from pgmws.datasets.download import fetch
 
 
@@ -48,10 +47,12 @@ def load(name: str) -> Dataset:
     if name not in _entries():
         choices = get_close_matches(str(name), names(), cutoff=0.5) or names()
         raise ValueError(f"There is no data set called {name!r}. Did you mean {' or '.join(choices)}?")
+    from pgmws.datasets import originals  # which imports pandas
+
     entry = _entries()[name]
     repository, commit, folder = entry["repository"], entry["commit"], entry["folder"]
     cached = fetch(name, f"{repository}/{commit}/{folder}", entry["files"])
-    data = getattr(layouts, entry["layout"])(*(cached / file for file in entry["files"]))
+    data = getattr(originals, entry["layout"])(*(cached / file for file in entry["files"]))
     return replace(
         data,
         name=name,

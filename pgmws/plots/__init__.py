@@ -1,9 +1,11 @@
 """Figures. Each function draws on a given Axes, or on a new one, and returns it."""
 
-from pgmws.plots.benchmarks import benchmark_curves
+from pgmws.plots.benchmarks import benchmark_curves, benchmark_facets
 from pgmws.plots.evaluation import calibration
 from pgmws.plots.lfs import accuracies, confusion_matrices
+from pgmws.plots.methods import method_styles
 from pgmws.plots.overlap import conflicts, overlaps
+from pgmws.plots.ranks import critical_difference
 from pgmws.plots.structure import covariance, dependency_graph, threshold_sweep
 from pgmws.plots.theme import COLORS, GREY, MARKERS, STYLE, as_text, style
 
@@ -15,11 +17,14 @@ __all__ = [
     "accuracies",
     "as_text",
     "benchmark_curves",
+    "benchmark_facets",
     "calibration",
     "conflicts",
     "confusion_matrices",
     "covariance",
+    "critical_difference",
     "dependency_graph",
+    "method_styles",
     "overlaps",
     "style",
     "threshold_sweep",

@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from pgmws.comparison.scores import LOSSES
+from pgmws.comparison.significance import chosen_score
 from pgmws.estimators.settings import check_choice
-from pgmws.plots.theme import COLORS, MARKERS, as_text, canvas, legend, log_ticks
+from pgmws.plots.methods import method_styles
+from pgmws.plots.theme import as_text, canvas, legend, log_ticks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,6 +18,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _QUANTILES = {"quartiles": (0.25, 0.75), "range": (0.0, 1.0)}
+_SIZES = {"n_rows": "rows", "n_lfs": "LFs"}
+_PANEL, _LEGEND_WIDTH = (3.6, 2.7), 2.0  # inches
+_DODGE, _ALL_DODGES = (
+    0.055,
+    0.36,
+)  # inches between neighbouring curves, and at most from the first to the last
 
 
 def benchmark_curves(
@@ -28,14 +37,14 @@ def benchmark_curves(
     log_x: bool = False,
     log_y: bool = False,
 ) -> Axes:
-    """Draw a curve of `y` against `x` for each group, with a band for the spread over trials.
+    """Draw a curve of `y` against `x` for each group, with bars for the spread over trials.
 
     Parameters
     ----------
     table : DataFrame
         One row for each trial, as `pgmws.comparison` returns. Rows where `y` is missing are skipped.
     x, y, group : str
-        Column names. Groups take their colours in the order in which they first appear.
+        Column names. Groups take their colours from `method_styles`.
     ax : matplotlib Axes or empty Figure, optional
     spread : {"sd", "se", "quartiles", "range"} or None
         The mean with a standard deviation or a standard error each way, kept within the values seen;
@@ -49,37 +58,123 @@ def benchmark_curves(
     >>> benchmark_curves(trials, "n", "error", "method").lines[0].get_ydata().tolist()
     [5.0, 1.5]
     """
+    _check_columns(table, x, y, group)
+    groups = [y] if group is None else table[group].dropna().unique()
+    with canvas(ax) as ax:
+        lines = _draw_curves(ax, table, x, y, group, method_styles(groups), spread)
+        _scale(ax, log_x, log_y)
+        ax.set(xlabel=as_text(x, 60), ylabel=as_text(y, 60))
+        if group is not None:
+            legend(ax, list(lines.values()), list(lines))
+    return ax
+
+
+def benchmark_facets(
+    results: pd.DataFrame,
+    score: str | None = None,
+    x: str = "n_rows",
+    figure: Figure | None = None,
+) -> Figure:
+    """Draw each method's curve in a grid of panels, a row for each generator and a column for each graph.
+
+    Points are means over the repeats, with one standard error each way. Losses and times are on a log scale.
+
+    Parameters
+    ----------
+    results : DataFrame
+        From `pgmws.comparison.compare_estimators` or `compare_learners`.
+    score : str, optional
+        By default each set's usual score, or the edges' F1.
+    x : {"n_rows", "n_lfs"}
+        Each value of the other one gets its own rows of panels.
+    figure : empty matplotlib Figure, optional
+    """
+    check_choice("x", x, tuple(_SIZES))
+    score, method = chosen_score(results, score), "learner" if "learner" in results else "estimator"
+    other = next(size for size in _SIZES if size != x)
+    results = results if "graph" in results else results.assign(graph="")
+    rows = list(results[results[score].notna()].groupby(["generator", other], sort=False))
+    graphs, styles = results["graph"].unique(), method_styles(results[method].unique())
+    lines: dict[Any, Any] = {}
+    if not rows:
+        raise ValueError(f"No run has the score {score!r}, so there is nothing to draw.")
+    width, height = (
+        _PANEL[0] * len(graphs) + _LEGEND_WIDTH,
+        max(_PANEL[1] * len(rows), 0.2 * len(styles) + 0.5),
+    )
+    with canvas(figure, (width, height)) as whole:
+        drawing: Any = whole.figure
+        whole.remove()
+        panels = drawing.subplots(len(rows), len(graphs), sharey="row", squeeze=False)
+        for axes, ((generator, size), runs) in zip(panels, rows, strict=True):
+            for ax, graph in zip(axes, graphs, strict=True):
+                lines |= _draw_curves(ax, runs[runs["graph"] == graph], x, score, method, styles, "se")
+                title = f"{as_text(generator)}, {size:,} {_SIZES[other]}" + f", graph: {graph}" * (
+                    len(graphs) > 1
+                )
+                ax.set(title=title, xlabel=_SIZES[x])
+            for ax in axes:
+                _scale(ax, bool(ax.lines), score in LOSSES and bool((runs[score].dropna() > 0).all()))
+            axes[0].set_ylabel(
+                as_text(runs["metric"].iloc[0] if score == "score" else score).replace("_", " ")
+            )
+        shown = [name for name in styles if name in lines]
+        place = {"loc": "upper left", "bbox_to_anchor": (1.02, 1), "handlelength": 3}
+        legend(panels[0, -1], [lines[name] for name in shown], shown, **place)
+        panels[0, -1].get_legend().set_in_layout(False)  # a long legend runs down beside the other rows
+        drawing.get_layout_engine().set(rect=(0, 0, 1 - _LEGEND_WIDTH / width, 1))
+    return drawing
+
+
+def _draw_curves(
+    ax: Axes,
+    table: pd.DataFrame,
+    x: str,
+    y: str,
+    group: str | None,
+    styles: dict[Any, Any],
+    spread: str | None,
+) -> dict[Any, Any]:
+    """Return each group's line. Groups are drawn a little to one side of each other, so that none is hidden."""
+    from matplotlib.transforms import ScaledTranslation
+
     if spread is not None:
         check_choice("spread", spread, ("sd", "se", *_QUANTILES))
-    for column in (x, y, group):
+    levels = {} if table[x].dtype.kind in "iuf" else {level: i for i, level in enumerate(table[x].unique())}
+    lines = {}
+    for i, (name, style) in enumerate(styles.items()):
+        rows = table if group is None else table[table[group] == name]
+        values = rows[y].astype(float)
+        if values.isna().all():
+            continue
+        centre, low, high = _band(
+            values.groupby(rows[x].map(levels).astype(int) if levels else rows[x]), spread
+        )
+        (lines[name],) = drawn = ax.plot(
+            centre.index, centre, label=as_text(name, 48), linewidth=1.2, **style
+        )
+        bars = [ax.vlines(centre.index, low, high, color=style["color"], linewidth=0.8)] if spread else []
+        inches = (i - (len(styles) - 1) / 2) * min(_DODGE, _ALL_DODGES / len(styles))
+        for artist in (*drawn, *bars):
+            artist.set_transform(ax.transData + ScaledTranslation(inches, 0, ax.figure.dpi_scale_trans))
+    ax.margins(x=0.08)
+    if levels:
+        ax.set_xticks(range(len(levels)), [as_text(level, 20) for level in levels], rotation=30, ha="right")
+    return lines
+
+
+def _scale(ax: Axes, log_x: bool, log_y: bool) -> None:
+    for axis, is_log in (("x", log_x), ("y", log_y)):
+        if is_log:
+            ax.set(**{f"{axis}scale": "log"})
+    log_ticks(ax.xaxis)
+    log_ticks(ax.yaxis)
+
+
+def _check_columns(table: pd.DataFrame, *columns: str | None) -> None:
+    for column in columns:
         if column is not None and column not in table.columns:
             raise ValueError(f"The table has no column {column!r}. Its columns are {list(table.columns)}.")
-    is_numeric = table[x].dtype.kind in "iuf"
-    levels = {level: i for i, level in enumerate(table[x].unique())}
-    table = table.assign(**{y: table[y].astype(float)})
-    groups = [(y, table)] if group is None else list(table.groupby(group, sort=False, observed=True))
-    with canvas(ax) as ax:
-        lines = []
-        for i, (name, rows) in enumerate(groups):
-            trials = rows[y].groupby(rows[x] if is_numeric else rows[x].map(levels).astype(int))
-            centre, low, high = _band(trials, spread)
-            color, marker = COLORS[i % len(COLORS)], MARKERS[i % len(MARKERS)]
-            lines += ax.plot(
-                centre.index, centre.to_numpy(), color=color, marker=marker, label=as_text(name, 48)
-            )
-            if spread is not None:
-                ax.fill_between(centre.index, low, high, color=color, alpha=0.15, linewidth=0)
-        ax.set(xlabel=as_text(x, 60), ylabel=as_text(y, 60))
-        ax.set(xscale="log" if log_x else "linear", yscale="log" if log_y else "linear")
-        log_ticks(ax.xaxis)
-        log_ticks(ax.yaxis)
-        if not is_numeric:
-            ax.set_xticks(
-                range(len(levels)), [as_text(level, 20) for level in levels], rotation=30, ha="right"
-            )
-        if group is not None:
-            legend(ax, lines, [name for name, _ in groups])
-    return ax
 
 
 def _band(trials: Any, spread: str | None) -> tuple[pd.Series, pd.Series, pd.Series]:

@@ -3,22 +3,28 @@
 from pgmws.synthetic.continuous import PlantedContinuous, continuous
 from pgmws.synthetic.factor_graph import factor_graph
 from pgmws.synthetic.families import chain, cliques, independent, random_graph, star, tree
+from pgmws.synthetic.misspecified import LabelledVotes, confounded, hard_rows, shifted_scales, worker_batches
 from pgmws.synthetic.planted import Planted, from_params, on_graph
 from pgmws.synthetic.tags import PlantedMultilabel, multilabel
 
 __all__ = [
+    "LabelledVotes",
     "Planted",
     "PlantedContinuous",
     "PlantedMultilabel",
     "chain",
     "cliques",
+    "confounded",
     "continuous",
     "factor_graph",
     "from_params",
+    "hard_rows",
     "independent",
     "multilabel",
     "on_graph",
     "random_graph",
+    "shifted_scales",
     "star",
     "tree",
+    "worker_batches",
 ]

@@ -119,7 +119,8 @@ def on_graph(
     check_size(m, n_classes)
     schema = Schema(tuple(range(m) if set(graph) == set(range(m)) else graph), tuple(range(n_classes)))
     balance = planted_balance(class_balance, n_classes)
-    right, voting = _probabilities("accuracy", accuracy, m, rng), _probabilities("coverage", coverage, m, rng)
+    right = lf_shares("accuracy", accuracy, m, rng)[:, None, None]
+    voting = lf_shares("coverage", coverage, m, rng)[:, None, None]
     confusions = np.where(np.eye(n_classes, dtype=bool), right, (1 - right) / (n_classes - 1))
     only = _polarities(one_class, m, n_classes, rng)[:, None, None]
     votes = voting * confusions * ((only < 0) | (only == np.arange(n_classes)[:, None]))
@@ -156,11 +157,12 @@ def edge_potentials(tree: CliqueTree, graph: nx.Graph, schema: Schema, strength:
     )
 
 
-def _probabilities(name: str, value: Any, n_lfs: int, rng: np.random.Generator) -> np.ndarray:
+def lf_shares(name: str, value: Any, n_lfs: int, rng: np.random.Generator) -> np.ndarray:
+    """Return `lf_values` that must be probabilities."""
     values = lf_values(name, value, n_lfs, rng)
     if not ((values >= 0) & (values <= 1)).all():
         raise ValueError(f"{name} must lie between 0 and 1, not {value!r}.")
-    return values[:, None, None]
+    return values
 
 
 def _polarities(one_class: Any, n_lfs: int, n_classes: int, rng: np.random.Generator) -> np.ndarray:

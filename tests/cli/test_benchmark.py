@@ -1,9 +1,12 @@
+import re
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from pgmws.comparison import compare_estimators
+from pgmws.estimators import MajorityVote
 
 
 def test_the_tables_and_files_hold_the_comparison(run):
@@ -22,10 +25,51 @@ def test_the_tables_and_files_hold_the_comparison(run):
     accuracy = expected.query("estimator == 'EM' and graph == 'true' and n_rows == 400")["accuracy"]
     assert f"{accuracy.mean():.3f} ±{accuracy.std():.3f}" in shown
     assert len(pd.read_csv("results/learners.csv")) == 4
-    assert sorted(path.name for path in Path("results").glob("*.png")) == ["estimators.png", "learners.png"]
+    assert {path.stem for path in Path("results").glob("*.png")} == {
+        "estimators",
+        "estimators-ranks",
+        "learners",
+    }
 
 
-@pytest.mark.parametrize("line", ["--learners best", "--sizes many", "--generators rings", "--repeats 0"])
+def test_a_users_estimator_and_score_meet_a_users_file_and_a_generator(run, planted, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("coin_model.py").write_text(
+        "import numpy as np\n"
+        "class Coin:\n"
+        "    def fit(self, L): pass\n"
+        "    def predict_proba(self, L): return np.full((len(L), 2), 0.5)\n"
+        "def doubt(proba, y): return proba.min(axis=1).mean()\n"
+    )
+    data = "--datasets votes.csv --gold gold.csv --generators hard_rows --sizes 200 --repeats 2"
+    methods = "--estimators MajorityVote,coin_model:Coin --scores coin_model:doubt"
+    shown = run(f"benchmark {data} {methods} --rank-by doubt --lower-is-better --baseline coin").out
+    table = Path("results/estimators.md").read_text(encoding="utf-8")
+    assert table in shown
+    assert re.search(r"votes.csv +\| +\*\*0\.\d+\*\* \| +0.500 ", table)
+    assert "Differences are from Coin" in Path("results/estimators.tex").read_text(encoding="utf-8")
+    votes = pd.read_csv("results/estimators.csv").iloc[0]
+    assert votes["accuracy"] == pytest.approx(
+        MajorityVote().fit(planted.L).score(planted.L, planted.gold.eq("spam") * 1)
+    )
+    assert not Path("results/learners.csv").exists()
+
+
+def test_a_set_that_cannot_be_fetched_ends_in_advice(run, own_mirror):
+    assert "PGMWS_MIRROR" in run("benchmark --datasets crowd/rte", status=1).err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--learners best",
+        "--sizes many",
+        "--generators rings",
+        "--repeats 0",
+        "--rank-by luck",
+        "--baseline me",
+    ],
+)
 def test_a_bad_grid_is_one_line_before_any_work(run, line):
     assert run(f"benchmark {line}", status=1).err.count("\n") == 1
 

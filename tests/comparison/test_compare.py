@@ -6,17 +6,18 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import log_loss
+from sklearn.metrics import brier_score_loss, f1_score, log_loss
 
-from pgmws import synthetic
+from pgmws import datasets, synthetic
 from pgmws.comparison import (
     ESTIMATORS,
     GENERATORS,
     LEARNERS,
-    compare,
     compare_estimators,
     compare_learners,
+    label_accuracy,
     run_grid,
+    runs,
     summarize,
 )
 from pgmws.estimators import EM
@@ -93,7 +94,9 @@ def test_every_name_runs():
     assert [len(table) for table in tables] == [len(ESTIMATORS), len(GENERATORS), len(LEARNERS)]
     for table in tables:
         assert set(table["reason"]) == {""}
-        assert table.notna().all(axis=None)
+        assert (
+            table.drop(columns=["parameter_error", "oracle_distance"], errors="ignore").notna().all(axis=None)
+        )
 
 
 @pytest.mark.parametrize(
@@ -138,7 +141,7 @@ def test_warm_up_is_not_timed(monkeypatch):
         def fit(self, L):
             clock[0] += costs.pop(0)
 
-    monkeypatch.setattr(compare, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(runs, "perf_counter", lambda: clock[0])
     assert once(SlowAtFirst, repeats=2)["seconds"].tolist() == [1, 1]
 
 
@@ -180,6 +183,12 @@ def test_the_summary_holds_the_mean_and_the_spread_of_the_repeats():
         ({"estimators": []}, "No estimator was chosen"),
         ({"estimators": [EM(), EM(one_coin=True)]}, "listed twice"),
         ({"estimators": [3]}, "no method fit"),
+        ({"estimators": "nowhere:Model"}, "could not be imported"),
+        ({"scores": {"accuracy": len}}, "already have a column"),
+        ({"datasets": "crowd/rt"}, "Did you mean crowd/rte"),
+        ({"datasets": "crowd+noise"}, "no change called"),
+        ({"datasets": []}, "No data set was chosen"),
+        ({"datasets": (np.zeros((3, 3), int), [0, 1])}, "a label for each of 3 rows"),
         ({"generators": "grid"}, "no generator called"),
         ({"graphs": "oracle"}, "no graph called"),
         ({"sizes": [100, 0]}, "sizes takes whole numbers"),
@@ -194,9 +203,53 @@ def test_bad_settings_are_refused_before_any_run(settings, message):
         compare_estimators(**{"estimators": "EM"} | settings)
 
 
-def test_a_generator_that_returns_only_votes_and_labels_is_told_what_to_return():
-    def pair(n_rows, n_lfs, random_state):
-        return tuple(synthetic.independent(n_rows, n_lfs, random_state=random_state))[:2]
+def test_a_pair_is_scored_as_scikit_learn_does_without_its_unknown_labels():
+    L, y = synthetic.hard_rows(600, 7, class_balance=(0.7, 0.3), coverage=1.0, random_state=0)
+    y[::3] = -1
+    results = compare_estimators("EM", datasets=(L, y), scores={"rows": lambda proba, y: len(y)})
+    (row,) = results.itertuples()
+    proba = EM().fit(L).predict_proba(L)
+    guess, chance, gold = proba.argmax(axis=1)[y >= 0], proba[y >= 0, 1], y[y >= 0]
+    assert row.accuracy == row.score == label_accuracy(proba, y) == pytest.approx(np.mean(guess == gold))
+    assert (row.f1, row.macro_f1) == pytest.approx(
+        [f1_score(gold, guess, average=a) for a in ("binary", "macro")]
+    )
+    assert row.brier == pytest.approx(2 * brier_score_loss(gold, chance))
+    assert (row.rows, row.n_rows, row.n_lfs, row.graph) == (400, 600, 7, "own")
+    assert not {"parameter_error", "oracle_distance"} & set(results)
 
-    (reason,) = compare_estimators("EM", pair, 100, graphs="none", repeats=1)["reason"]
-    assert "Return a pgmws.synthetic.Planted" in reason
+
+def test_a_generator_may_return_a_pair_with_a_class_that_gets_no_vote_and_may_take_no_size():
+    def sized(n_rows, n_lfs, random_state):
+        return np.zeros((n_rows, n_lfs), int), np.arange(n_rows) % 3
+
+    results = compare_estimators("MajorityVote", sized, 30, repeats=1)
+    assert results[["graph", "reason"]].to_numpy().tolist() == [["none", ""], ["learned", ""]]
+    assert results["accuracy"][0] == pytest.approx(1 / 3)
+    fixed = compare_estimators("MajorityVote", partial(sized, 6, 4), [10, 20], graphs="none", repeats=2)
+    assert fixed[["n_rows", "n_lfs", "repeat"]].to_numpy().tolist() == [[6, 4, 0], [6, 4, 1]]
+
+
+def test_a_file_is_read_with_its_class_names_and_rows_without_votes_can_be_left_out(tmp_path):
+    (tmp_path / "votes.csv").write_text("a,b,c,gold\nham,ham,,ham\nspam,,spam,spam\n,,,spam\nham,,,\n")
+    scores = [
+        compare_estimators("MajorityVote", datasets=tmp_path / "votes.csv", rows=rows)["accuracy"].item()
+        for rows in ("all", "voted")
+    ]
+    assert scores == pytest.approx([2.5 / 3, 1])
+
+
+def test_an_estimators_own_edges_are_used_whatever_graphs_are_asked_for():
+    L, y, graph, _ = synthetic.cliques(2_000, 8, sizes=[4], strength=2.0, random_state=0)
+    results = compare_estimators({"plain": EM(), "told": EM(graph=graph)}, datasets=(L, y), graphs="none")
+    assert results["graph"].tolist() == ["none", "own"]
+    assert results["accuracy"][1] == EM(graph=graph).fit(L).score(L, y) != results["accuracy"][0]
+
+
+def test_public_sets_are_scored_by_their_own_metric_and_only_their_changes_are_repeated(data):
+    results = compare_estimators("MajorityVote", datasets=["crowd/rte", "rules/cdr+stray_votes"], repeats=2)
+    rte, first, second = results.itertuples()
+    assert round(rte.score, 3) == 0.897  # Zhang et al. (2014) give an error of 10.3%
+    assert first.score == first.f1 != second.f1
+    with pytest.raises(ValueError, match="for tagging"):
+        compare_estimators("EM", datasets=datasets.load("text/olympiad"))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pgmws import datasets
-from pgmws.datasets import catalogue, layouts
+from pgmws.datasets import catalogue, originals
 
 FILES = {"label.csv": b"item,worker,label\n1,7,0\n0,7,1\n0,3,0\n0,7,0\n", "truth.csv": b"item,truth\n1,0\n"}
 
@@ -81,7 +81,7 @@ def test_each_set_equals_an_independent_conversion(data, name):
 
 
 def test_the_weather_tables_equal_an_independent_conversion(data):
-    loaded = layouts.weather(*sorted((data / "text/weather").iterdir()))
+    loaded = originals.weather(*sorted((data / "text/weather").iterdir()))
     assert_same(loaded, data / "votes/crowd/weather.npz")
 
 

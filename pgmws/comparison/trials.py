@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
-from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 if TYPE_CHECKING:
@@ -45,11 +44,17 @@ def run_grid(
     0  1  10     11
     1  2  10     12
     """
+    points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+    return run_points(trial, points, n_jobs, progress)
+
+
+def run_points(trial: Trial, points: list[Row], n_jobs: int, progress: Progress | None) -> pd.DataFrame:
+    """As `run_grid`, for points that need not form a grid."""
     import pandas as pd
+    from joblib import Parallel, delayed
 
     if n_jobs == 0:
         raise ValueError("n_jobs is 0. Give a number of processes, or -1 for one on each core.")
-    points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     report = progress or (lambda done, total: None)
     report(0, len(points))
     rows: list[Row] = []

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from pgmws.data.schema import ABSTAIN
-from pgmws.datasets.dataset import Dataset
+from pgmws.datasets.contents import Dataset
 
 _MATLAB_SPLITS = {
     "train": ("train_pred", "train_labels"),
@@ -87,7 +87,8 @@ def tagging(meta: Path, *splits: Path) -> Dataset:
             tagged[start:end] = [f"B-{kind}"] + [f"I-{kind}"] * (end - start - 1)
         return tagged
 
-    votes, gold = [], []
+    votes: list[Sequence[str]] = []
+    gold: list[str] = []
     for weak, label, length in zip(rows["weak_labels"], rows["label"], lengths, strict=True):
         is_spans = not (label and isinstance(label[0], str))
         votes += zip(*(from_spans(spans, length) for spans in weak), strict=True) if is_spans else weak

@@ -1,0 +1,200 @@
+"""Whether methods differ by more than chance: paired intervals and tests, and mean ranks.
+
+Everything here pairs the methods over independent blocks. With several data sets or generators, each is one block,
+whose score is the mean over its repeats and sizes. With one generator, each repeat is a block.
+
+References
+----------
+Demšar (2006), Statistical comparisons of classifiers over multiple data sets, JMLR 7.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pgmws.comparison.choices import spelled
+from pgmws.comparison.scores import LOSSES, score_columns
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_DIGITS = 9  # scores that agree this far differ by rounding error alone, and are tied
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The methods' mean ranks over the blocks.
+
+    Attributes
+    ----------
+    ranks : Series
+        By method, best first. The best rank is 1, ties share theirs, and a failed run ranks last.
+    critical_difference : float
+        Nemenyi's: the least gap between two mean ranks that is significant, allowing for all pairs.
+    p_value : float
+        Friedman's test that all methods are alike.
+    n_blocks : int
+    """
+
+    ranks: pd.Series
+    critical_difference: float
+    p_value: float
+    n_blocks: int
+
+
+def mean_ranks(
+    results: pd.DataFrame,
+    score: str | None = None,
+    *,
+    level: float = 0.95,
+    lower_is_better: bool | None = None,
+) -> Ranking:
+    """Rank the methods in each block, and return their mean ranks.
+
+    Parameters
+    ----------
+    results : DataFrame
+        From `compare_estimators` or `compare_learners`.
+    score : str, optional
+        By default each set's usual score, or the edges' F1 for structure learners.
+    level : float
+        The confidence of the critical difference.
+    lower_is_better : bool, optional
+        Known for the built-in scores. For your own it is False by default.
+
+    Examples
+    --------
+    >>> from pgmws.comparison import compare_estimators
+    >>> results = compare_estimators(["MajorityVote", "EM"], "independent", 2_000, graphs="none")
+    >>> mean_ranks(results, "brier").ranks.to_dict()
+    {'EM': 1.0, 'MajorityVote': 2.0}
+    """
+    from scipy import stats
+
+    blocks = _blocks(results, score).round(_DIGITS).dropna(how="all")
+    ranks = (direction(results, score, lower_is_better) * blocks).rank(
+        axis=1, ascending=False, na_option="bottom"
+    )
+    n, k = ranks.shape
+    if k < 2 or n < 1:
+        raise ValueError(f"Ranks need two methods and a score, but there are {k} method(s) in {n} block(s).")
+    deviations = ranks.to_numpy() - (k + 1) / 2
+    spread = (deviations**2).sum()  # this form of Friedman's statistic allows for ties
+    friedman = (k - 1) * (deviations.sum(axis=0) ** 2).sum() / spread if spread else 0.0
+    critical = stats.studentized_range.ppf(_checked(level), k, np.inf) * np.sqrt(k * (k + 1) / (12 * n))
+    means = ranks.mean().sort_values(kind="stable")
+    return Ranking(means, float(critical), float(stats.chi2.sf(friedman, k - 1)), n)
+
+
+def paired_differences(
+    results: pd.DataFrame, score: str | None = None, *, baseline: str | None = None, level: float = 0.95
+) -> pd.DataFrame:
+    """Return each method's mean difference from each other one, or from `baseline`, with an interval and tests.
+
+    Parameters
+    ----------
+    results, score
+        As in `mean_ranks`.
+    baseline : str, optional
+    level : float
+        The confidence of each interval.
+
+    Returns
+    -------
+    DataFrame
+        For each ``method`` and ``baseline``: the number of ``blocks`` in which both have a score; the mean
+        ``difference``, method less baseline, with Student's interval from ``low`` to ``high``; the blocks in
+        which the method is ``higher`` and ``lower``; and the two-sided ``p_t`` and ``p_wilcoxon`` (signed ranks),
+        each adjusted for the number of pairs by Holm's method. One block gives no interval and no test.
+    """
+    import pandas as pd
+
+    blocks, level = _blocks(results, score), _checked(level)
+    if baseline is None:
+        pairs = [(method, other) for other, method in combinations(blocks, 2)]
+    else:
+        baseline = baseline if baseline in blocks else spelled("method", baseline, blocks)
+        pairs = [(method, baseline) for method in blocks if method != baseline]
+    if not pairs:
+        raise ValueError("A paired difference needs two methods.")
+    table = pd.DataFrame(
+        {"method": a, "baseline": b, **_paired((blocks[a] - blocks[b]).dropna().round(_DIGITS), level)}
+        for a, b in pairs
+    )
+    return table.assign(p_t=_holm(table["p_t"]), p_wilcoxon=_holm(table["p_wilcoxon"]))
+
+
+def scores_by_method(results: pd.DataFrame, score: str | None) -> pd.DataFrame:
+    """Return a column of scores for each method, and a row for each sample; NaN where a run failed or was not made."""
+    score, methods = chosen_score(results, score), method_labels(results)
+    samples = ["generator", "n_rows", "n_lfs", "repeat"]
+    runs = results.assign(method=methods)
+    if runs.duplicated([*samples, "method"]).any():
+        raise ValueError("The results hold a run twice. Give each estimator and each data set its own label.")
+    table = runs.pivot(index=samples, columns="method", values=score)
+    return table.reindex(index=runs.set_index(samples).index.unique(), columns=methods.unique())
+
+
+def method_labels(results: pd.DataFrame) -> pd.Series:
+    """Name each run's method, as in "EM (learned)" for an estimator that ran with several graphs."""
+    if "learner" in results:
+        return results["learner"]
+    names, graphs = results["estimator"], results["graph"]
+    return names.where(graphs.groupby(names).transform("nunique") == 1, names + " (" + graphs + ")")
+
+
+def chosen_score(results: pd.DataFrame, score: str | None) -> str:
+    known = score_columns(results)
+    score = score or ("f1" if "learner" in results else "score")
+    return score if score in known else spelled("score", score, known)
+
+
+def direction(results: pd.DataFrame, score: str | None, lower_is_better: bool | None) -> int:
+    """Return the sign that makes a higher score the better one."""
+    return (
+        -1 if (chosen_score(results, score) in LOSSES if lower_is_better is None else lower_is_better) else 1
+    )
+
+
+def _blocks(results: pd.DataFrame, score: str | None) -> pd.DataFrame:
+    """A block in which a method failed even once has no score for it: its other runs would be the easy ones."""
+    table = scores_by_method(results, score)
+    block = "generator" if results["generator"].nunique() > 1 else "repeat"
+    return table.groupby(block, sort=False).mean().mask(table.isna().groupby(block).any())
+
+
+def _paired(differences: pd.Series, level: float) -> dict[str, Any]:
+    from scipy import stats
+
+    n, mean, error = len(differences), differences.mean(), differences.sem()
+    reach = stats.t.ppf((1 + level) / 2, n - 1) * error
+    if n < 2 or not differences.any():
+        p_t = p_wilcoxon = np.nan if n < 2 else 1.0
+    else:
+        p_t = 2 * stats.t.sf(abs(mean) / error, n - 1) if error else 0.0
+        p_wilcoxon = stats.wilcoxon(differences[differences != 0]).pvalue
+    return {
+        "blocks": n,
+        "difference": mean,
+        "low": mean - reach,
+        "high": mean + reach,
+        "higher": int((differences > 0).sum()),
+        "lower": int((differences < 0).sum()),
+        "p_t": p_t,
+        "p_wilcoxon": p_wilcoxon,
+    }
+
+
+def _holm(p_values: pd.Series) -> pd.Series:
+    rising = p_values.dropna().sort_values()
+    return (rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1)
+
+
+def _checked(level: float) -> float:
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
+    return level

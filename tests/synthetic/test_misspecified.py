@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+from pgmws import synthetic
+
+
+def error_correlations(L, y):
+    return np.corrcoef(y[:, None] != L, rowvar=False)
+
+
+def test_hard_rows_make_every_pair_err_together_and_no_spread_makes_none():
+    easy = synthetic.hard_rows(20_000, 4, spread=0, accuracy=0.8, coverage=1.0, n_classes=3, random_state=0)
+    assert (easy.y[:, None] == easy.L).mean() == pytest.approx(0.8, abs=0.01)
+    assert error_correlations(*easy) == pytest.approx(np.eye(4), abs=0.03)
+    assert error_correlations(*synthetic.hard_rows(20_000, 4, coverage=1.0, random_state=0)).min() > 0.15
+
+
+def test_only_the_confounded_lfs_err_together():
+    L, y = synthetic.confounded(20_000, 4, pull=0.6, accuracy=1.0, coverage=1.0, random_state=0)
+    wrong = y[:, None] != L
+    assert wrong.mean(axis=0) == pytest.approx([0.3, 0.3, 0, 0], abs=0.01)
+    assert wrong[:, :2].all(axis=1).mean() == pytest.approx(0.6**2 / 2, abs=0.01)
+
+
+def test_a_batch_has_one_team_and_its_own_balance():
+    L, y = synthetic.worker_batches(20_000, 9, batch_size=50, random_state=0)
+    answered = (L >= 0).reshape(-1, 50, 9)
+    assert (answered == answered[:, :1]).all()
+    assert set(answered.sum(axis=2).ravel()) == {4}
+    assert y.reshape(-1, 50).mean(axis=1).var() == pytest.approx(1 / 12, abs=0.015)  # of a uniform share
+
+
+def test_a_lenient_grader_gives_the_next_grade():
+    L, y = synthetic.shifted_scales(20_000, 3, shift=[0, 1, 0], noise=[0, 0, 1], coverage=1.0, random_state=0)
+    assert (L[:, :2] == np.column_stack([y, np.minimum(y + 1, 4)])).all()
+    within = np.linspace(-0.5, 0.5, 101)
+    assert (L[y == 2, 2] == 2).mean() == pytest.approx(np.mean(2 * norm.cdf(0.5 - within) - 1), abs=0.02)
