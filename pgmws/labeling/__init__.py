@@ -1,7 +1,7 @@
 """From raw records to votes: writing, applying and analysing labeling functions (LFs)."""
 
 from pgmws.data.schema import ABSTAIN
-from pgmws.labeling.analysis import conflict_matrix, filter_unlabeled, lf_summary, overlap_matrix
+from pgmws.labeling.analysis import conflict_matrix, filter_unlabeled, lf_mistakes, lf_summary, overlap_matrix
 from pgmws.labeling.apply import AppliedVotes, apply_lfs
 from pgmws.labeling.context import Candidate, Document, Span, extract_candidates, tag_documents
 from pgmws.labeling.declarative import between_lf, keyword_lf, lookup_lf, regex_lf, threshold_lf
@@ -52,6 +52,7 @@ __all__ = [
     "keyword_lfs",
     "knowledge_base_lfs",
     "labeling_function",
+    "lf_mistakes",
     "lf_summary",
     "lookup_lf",
     "nlp_labeling_function",

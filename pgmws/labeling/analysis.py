@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from operator import attrgetter, methodcaller
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from scipy import sparse
 
+from pgmws.data.chunked import InMemory
 from pgmws.data.convert import as_votes
 from pgmws.data.grid import to_array
-from pgmws.data.schema import Schema
+from pgmws.data.schema import AnyOf, Schema
 from pgmws.data.sources import Source, as_source
 from pgmws.data.votes import Votes
-from pgmws.labeling.records import take_rows
+from pgmws.labeling.records import FrameRecords, as_records, take_rows
 from pgmws.model.fit import count_states
 from pgmws.model.pairs import PairCounts, count_pairs
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def lf_summary(L: Any, y: Any = None, *, classes: Sequence[Hashable] | None = None) -> pd.DataFrame:
-    """Return one row of figures for each LF, defined as in Snorkel.
+    """Return one row of figures for each LF, defined as in Snorkel. With `y`, the least accurate comes first.
 
     Parameters
     ----------
@@ -40,7 +41,8 @@ def lf_summary(L: Any, y: Any = None, *, classes: Sequence[Hashable] | None = No
         ``polarity`` lists the classes that the LF votes for. ``coverage``, ``overlaps`` and ``conflicts``
         are the shares of all rows on which it votes, on which another LF votes too, and on which another
         votes against it. With `y`, ``correct`` and ``incorrect`` count its votes on rows with gold, and
-        ``accuracy`` is the share of those that are correct, or 0 if there is none.
+        ``accuracy`` is the share of those that are correct, or 0 if there is none. ``recall`` is the share
+        that it gets right of the gold rows of the classes that it votes for.
 
     Notes
     -----
@@ -49,17 +51,18 @@ def lf_summary(L: Any, y: Any = None, *, classes: Sequence[Hashable] | None = No
 
     Examples
     --------
-    >>> lf_summary([[1, 1], [1, 0], [0, -1], [-1, -1]], y=[1, 0, 0, 1]).round(2)
-       polarity  coverage  overlaps  conflicts  correct  incorrect  accuracy
+    >>> table = lf_summary([[1, 1], [0, 1], [-1, 0], [-1, -1]], y=[1, 0, 0, 1])
+    >>> table.drop(columns="polarity").round(2)
+        coverage  overlaps  conflicts  correct  incorrect  accuracy  recall
     lf...
-    0    [0, 1]      0.75       0.5       0.25        2          1      0.67
-    1    [0, 1]      0.50       0.5       0.25        2          0      1.00
+    1       0.75       0.5       0.25        2          1      0.67     0.5
+    0       0.50       0.5       0.25        2          0      1.00     0.5
     """
     import pandas as pd
 
     source = _source(L, y, classes)
     schema = source.schema
-    n_rows, by_state, overlaps, conflicts, correct, judged = source.sum(_lf_counts)
+    n_rows, by_class, by_state, overlaps, conflicts, correct, judged = source.sum(_lf_counts)
     named = (by_state > 0) @ schema.support
     columns = {
         "polarity": [[schema.classes[c] for c in np.flatnonzero(row)] for row in named],
@@ -67,10 +70,68 @@ def lf_summary(L: Any, y: Any = None, *, classes: Sequence[Hashable] | None = No
         "overlaps": overlaps / n_rows,
         "conflicts": conflicts / n_rows,
     }
-    if y is not None:
-        columns["correct"], columns["incorrect"] = np.rint([correct, judged - correct]).astype(int)
-        columns["accuracy"] = correct / np.where(judged > 0, judged, 1)
-    return pd.DataFrame(columns, index=pd.Index(schema.names, name="lf", tupleize_cols=False))
+    table = pd.DataFrame(columns, index=pd.Index(schema.names, name="lf", tupleize_cols=False))
+    if y is None:
+        return table
+    table["correct"], table["incorrect"] = np.rint([correct, judged - correct]).astype(int)
+    table["accuracy"] = correct / np.where(judged > 0, judged, 1)
+    table["recall"] = correct / np.where(correct > 0, named @ by_class, 1)
+    return table.iloc[np.lexsort((table["accuracy"], judged == 0))]  # those that gold cannot judge come last
+
+
+def lf_mistakes(L: Any, y: Any, data: Any = None) -> pd.DataFrame:
+    """Return every vote that misses its gold label, with the LF that makes the most mistakes first.
+
+    Parameters
+    ----------
+    L : votes of shape (n, m), in memory
+    y : array-like of shape (n,)
+        Gold labels, with -1 or None where unknown.
+    data : table, or column of texts, optional
+        The rows that were voted on, to read beside each mistake.
+
+    Returns
+    -------
+    DataFrame
+        It is indexed by ``lf`` and by ``row``, the item's id or the row's position, so ``.loc[name]`` gives
+        one LF's. ``vote`` and ``gold`` are followed by the columns of `data`.
+
+    Examples
+    --------
+    >>> lf_mistakes([[1, 1], [1, 0], [0, -1]], [1, 0, 0], ["win", "free will", "song"]).loc[0]
+         vote  gold       text
+    row...
+    1       1     0  free will
+    """
+    import pandas as pd
+
+    source = _source(as_votes(L), y, None)
+    votes = cast(InMemory, source).votes
+    schema, gold = votes.schema, np.full(len(votes), -1) if votes.gold is None else votes.gold
+    rows, lfs, codes = votes.entries()
+    wrong = np.flatnonzero((gold[rows] >= 0) & ~schema.support[codes + 1, gold[rows]])
+    wrong = wrong[np.lexsort((lfs[wrong], -np.bincount(lfs[wrong])[lfs[wrong]]))]
+    rows, lfs, codes = rows[wrong], lfs[wrong], codes[wrong]
+    meanings = np.fromiter(
+        [*schema.classes, *(AnyOf(*(schema.classes[c] for c in s)) for s in schema.sets)], object
+    )
+    table = pd.DataFrame({"vote": meanings[codes], "gold": meanings[gold[rows]]}).infer_objects()
+    if data is not None:
+        data = as_records(data)
+        _check_rows("data", len(data), len(votes))
+        is_frame = isinstance(data, FrameRecords)
+        beside = (
+            data.rows[rows.tolist()].to_pandas()
+            if is_frame
+            else {"text" if data.fields else "record": take_rows(data.rows, rows)}
+        )
+        table = table.join(
+            pd.DataFrame(beside)
+            .reset_index(drop=True)
+            .rename(columns={name: f"data_{name}" for name in table})
+        )
+    ids = rows if votes.items is None else votes.items[rows]
+    return table.set_index([pd.Index([schema.names[j] for j in lfs], name="lf"), pd.Index(ids, name="row")])
 
 
 def overlap_matrix(L: Any) -> pd.DataFrame:
@@ -106,11 +167,17 @@ def filter_unlabeled(*arrays: Any, L: Any) -> Any:
     """
     covered = np.asarray(as_source(L).map(attrgetter("covered")))
     for position, array in enumerate(arrays):
-        if (n := array.shape[0] if hasattr(array, "shape") else len(array)) != len(covered):
-            raise ValueError(f"Argument {position} has {n} rows and L has {len(covered)}; they must pair up.")
+        _check_rows(
+            f"Argument {position}", array.shape[0] if hasattr(array, "shape") else len(array), len(covered)
+        )
     rows = np.flatnonzero(covered)
     kept = tuple(take_rows(array.tocsr() if sparse.issparse(array) else array, rows) for array in arrays)
     return kept[0] if len(kept) == 1 else kept
+
+
+def _check_rows(what: str, n_rows: int, n_votes: int) -> None:
+    if n_rows != n_votes:
+        raise ValueError(f"{what} has {n_rows} rows and L has {n_votes}; they must pair up.")
 
 
 def _source(L: Any, y: Any, classes: Sequence[Hashable] | None) -> Source:
@@ -140,16 +207,17 @@ def _lf_counts(chunk: Votes) -> tuple[Any, ...]:
     rows, lfs, codes = chunk.entries()
     states = codes.astype(np.intp) + 1
     weights = chunk.row_weights[rows]
-    cast = np.bincount(rows * schema.n_states + states, minlength=n * schema.n_states).reshape(
+    tally = np.bincount(rows * schema.n_states + states, minlength=n * schema.n_states).reshape(
         n, schema.n_states
     )
-    voters = cast.sum(axis=1)[rows]
+    voters = tally.sum(axis=1)[rows]
     # Without sets, the only votes that agree with a vote are its equals.
-    agreeing = (cast @ _compatible(schema) if schema.sets else cast)[rows, states]
-    gold = np.full(len(rows), -1) if chunk.gold is None else chunk.gold[rows]
+    agreeing = (tally @ _compatible(schema) if schema.sets else tally)[rows, states]
+    labels = np.full(n, -1) if chunk.gold is None else chunk.gold
+    by_class, gold = np.bincount(labels + 1, chunk.row_weights, schema.n_classes + 1)[1:], labels[rows]
     marks = voters > 1, voters > agreeing, (gold >= 0) & schema.support[states, gold], gold >= 0
     by_state = np.bincount(lfs * schema.n_states + states, weights, m * schema.n_states).reshape(m, -1)
-    return chunk.total_weight, by_state, *(np.bincount(lfs, weights * mark, m) for mark in marks)
+    return chunk.total_weight, by_class, by_state, *(np.bincount(lfs, weights * mark, m) for mark in marks)
 
 
 def _compatible(schema: Schema) -> np.ndarray:

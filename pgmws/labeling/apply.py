@@ -17,10 +17,11 @@ from pgmws._kernels.records import blocks, is_better_sparse
 from pgmws.data.coding import Expected, encode
 from pgmws.data.grid import plain
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, Schema
+from pgmws.data.soft import Soft, with_soft_cells
 from pgmws.data.votes import Votes
 from pgmws.labeling.functions import LabelingFunction, as_lfs
 from pgmws.labeling.records import as_records
-from pgmws.labeling.tally import Fault, LFError, Tally, members, tally
+from pgmws.labeling.tally import Fault, LFError, Tally, hard, members, tally
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,8 +56,8 @@ def apply_lfs(
     Parameters
     ----------
     lfs : sequence of LabelingFunction or of functions, or mapping from name to either
-    data : pandas, polars or Arrow table, iterable of records, or Dask frame, array or bag
-        A record is a mapping or any object.
+    data : pandas, polars or Arrow table, column of texts, iterable of records, or Dask collection
+        A record is a mapping or any object. An LF reads a plain text as ``x`` or as ``x.text``.
     n_classes, classes : optional
         As in `pgmws.as_votes`. With `classes`, a misspelt name is a fault and not a new class.
     tolerant : bool
@@ -177,39 +178,52 @@ def _partition_votes(part: Any, index: int, lfs: list[LabelingFunction], expecte
 
     placed = _placed([tally(part, lfs, expected, tolerant=False)], place=f" of partition {index}")
     votes = _assemble(placed, tuple(lf.name for lf in lfs), expected)
-    if votes.schema.sets:
-        raise ValueError("A frame of class numbers cannot hold a vote for a set of classes. Leave out lazy.")
+    if votes.schema.sets or votes.soft is not None:
+        raise ValueError(
+            "A frame of class numbers cannot hold soft votes, or sets of classes. Leave out lazy."
+        )
     labels = part.index if isinstance(part, pd.DataFrame) else None
     return pd.DataFrame(np.asarray(votes), index=labels, columns=list(votes.names))
 
 
-def _assemble(placed: Placed, names: tuple[Hashable, ...], expected: Expected) -> AppliedVotes:
+def _assemble(placed: Placed, names: tuple[Hashable, ...], expected: Expected) -> Votes:
     """Settle the classes on all the distinct votes at once, and put each vote in its cell."""
     code_of, schema = _settle_classes(placed, names, expected)
     pieces, faults, messages = [], Counter[Hashable](), dict[Hashable, str]()
     for start, block in placed:
-        codes = np.array([code_of[vote] for vote in block.ballot], schema.dtype)
+        codes = np.array([code_of[hard(vote)] for vote in block.ballot], schema.dtype)
         pieces += [(j, rows + start, codes[numbers]) for j, rows, numbers in block.pieces]
         faults += block.faults
         messages = {lf: fault.message(start) for lf, fault in block.first_faults.items()} | messages
     shape = sum(block.n_rows for _, block in placed), len(names)
     if pieces and is_better_sparse(sum(len(rows) for _, rows, _ in pieces), shape[0] * shape[1]):
-        cells = [(rows, np.full_like(rows, j), codes + 1) for j, rows, codes in pieces]
-        rows, lfs, states = map(np.concatenate, zip(*cells, strict=True))
+        stored = [(rows, np.full_like(rows, j), codes + 1) for j, rows, codes in pieces]
+        rows, lfs, states = map(np.concatenate, zip(*stored, strict=True))
         matrix = sparse.csr_array((states, (rows, lfs)), shape)
         matrix.eliminate_zeros()
     else:
         matrix = np.full(shape, ABSTAIN, schema.dtype)
         for j, rows, codes in pieces:
             matrix[rows, j] = codes
-    return AppliedVotes(matrix, schema, faults=dict(faults), first_faults=messages)
+    votes = AppliedVotes(matrix, schema, faults=dict(faults), first_faults=messages)
+    return with_soft_cells(votes, cells) if (cells := _soft_cells(placed)) else votes
+
+
+def _soft_cells(placed: Placed) -> dict[tuple[int, int], Soft]:
+    cells: dict[tuple[int, int], Soft] = {}
+    for start, block in placed:
+        soft = {number: vote for vote, number in block.ballot.items() if isinstance(vote, Soft)}
+        for j, rows, numbers in block.pieces if soft else ():
+            cast = zip(rows.tolist(), numbers.tolist(), strict=True)
+            cells |= {(start + row, j): soft[number] for row, number in cast if number in soft}
+    return cells
 
 
 def _settle_classes(
     placed: Placed, names: tuple[Hashable, ...], expected: Expected
 ) -> tuple[dict[Any, int], Schema]:
     # Sorted, so that the codes of sets do not depend on how the rows were divided.
-    distinct = dict.fromkeys(vote for _, block in placed for vote in block.ballot)
+    distinct = dict.fromkeys(hard(vote) for _, block in placed for vote in block.ballot)
     votes = sorted(distinct, key=lambda vote: (sorted(map(str, members(vote))), type(vote).__name__))
 
     def describe(index: int) -> str:

@@ -149,7 +149,7 @@ def lookup_lf(
             raise ValueError(
                 f"LF {name!r} reads {len(fields)} fields, so {key!r} must be a tuple of as many."
             )
-        pick = labels.setdefault(frozenset(vote) if type(vote) in (set, list) else plain(vote), len(labels))
+        pick = labels.setdefault(plain(tuple(vote) if type(vote) in (set, list) else vote), len(labels))
         if picks.setdefault(key, pick) != pick:
             raise ValueError(f"LF {name!r} has two different votes for {key!r}. Keep one of them.")
     return ColumnLF(

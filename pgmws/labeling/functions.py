@@ -21,8 +21,8 @@ class LabelingFunction(RecordFunction):
     ----------
     name : str
     f : callable
-        Takes a record, and returns a class number, a class name, `pgmws.AnyOf` or `pgmws.NoneOf`;
-        -1 or None abstains.
+        Takes a record, and returns a class number, a class name, `pgmws.AnyOf`, `pgmws.NoneOf` or
+        `pgmws.Soft`; -1 or None abstains.
     resources : mapping, optional
         Keyword arguments for `f`.
     pre : sequence of Preprocessor, optional

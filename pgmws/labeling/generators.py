@@ -11,9 +11,10 @@ import numpy as np
 
 from pgmws.data.crowd import Repeats, answer_columns, from_answers
 from pgmws.data.grid import plain
+from pgmws.data.schema import AnyOf
 from pgmws.labeling.declarative import Pre, keyword_lf, lookup_lf
 from pgmws.labeling.functions import ColumnLF
-from pgmws.labeling.records import Records, as_records
+from pgmws.labeling.records import Records, as_records, is_missing
 
 
 def knowledge_base_lfs(
@@ -138,7 +139,7 @@ def crowd_lfs(answers: Any, *, field: Hashable = None, repeats: Repeats = "error
     votes = from_answers(*(columns[role] for role in roles), repeats=repeats)
     assert votes.items is not None
     ids, meanings = votes.items.tolist(), [*votes.classes]
-    meanings += [frozenset(votes.classes[code] for code in codes) for codes in votes.schema.sets]
+    meanings += [AnyOf(*(votes.classes[code] for code in codes)) for codes in votes.schema.sets]
     tables: list[dict[Hashable, Any]] = [{} for _ in votes.names]
     for row, worker, code in zip(*(part.tolist() for part in votes.entries()), strict=True):
         tables[worker][ids[row]] = meanings[code]
@@ -198,7 +199,7 @@ def _confident_class(classifier: Any, field: Any, confidence: float, table: Reco
         features = frame if hasattr(classifier, "feature_names_in_") else frame.to_numpy()
     else:
         values = table.values(field)
-        rows = np.flatnonzero([not _is_missing(value) for value in values])
+        rows = np.flatnonzero([not is_missing(value) for value in values])
         features = [[values[row]] if isinstance(values[row], int | float) else values[row] for row in rows]
     if len(rows):
         proba = np.asarray(classifier.predict_proba(features))
@@ -210,15 +211,11 @@ def _columns(table: Any, what: str, *required: str) -> dict[Any, list[Any]]:
     if not nw.dependencies.is_into_dataframe(table):
         raise ValueError(f"The {what} must be a pandas, polars or Arrow table, not a {type(table).__name__}.")
     rows = as_records(table)
-    columns = {name: rows.values(name) for name in rows.rows.columns}
+    columns = {name: rows.values(name) for name in rows.fields or ()}
     if absent := [name for name in required if name not in columns]:
         raise ValueError(f"The {what} has no column {absent[0]!r}, only {list(columns)}. Rename one.")
     return columns
 
 
-def _is_missing(value: Any) -> bool:
-    return value is None or (isinstance(value, float) and value != value)
-
-
 def _is_blank(value: Any) -> bool:
-    return _is_missing(value) or value == ""
+    return is_missing(value) or value == ""

@@ -48,9 +48,22 @@ class Record:
         return f"Record({self.__dict__!r})"
 
 
+class Text(str):
+    """A row that is one text. It is that string, and has it as ``x.text``; a missing one is "" and None."""
+
+    @classmethod
+    def of(cls, text: str | None) -> Text:
+        row = cls(text or "")
+        vars(row)["text"] = text
+        return row
+
+    def __getitem__(self, key: Any) -> Any:
+        return vars(self)[key] if isinstance(key, str) else super().__getitem__(key)
+
+
 def as_record(row: Any) -> Any:
-    """Return a mapping as a `Record`, and any other object as it is."""
-    return Record(row) if isinstance(row, Mapping) else row
+    """Return a mapping as a `Record`, a string as a `Text`, and any other object as it is."""
+    return Record(row) if isinstance(row, Mapping) else Text.of(row) if type(row) is str else row
 
 
 def working_copy(record: Any) -> Any:
@@ -77,8 +90,8 @@ def _unshared(value: Any) -> Any:
 class Records:
     """Consecutive rows: a list of mappings or of objects. Iterating gives each with attribute access."""
 
-    def __init__(self, rows: Any) -> None:
-        self.rows = rows
+    def __init__(self, rows: Any, fields: list[Any] | None = None) -> None:
+        self.rows, self.fields = rows, fields  # the fields, if all rows have the same
         self._derived: dict[Hashable, Any] = {}
 
     def __iter__(self) -> Iterator[Any]:
@@ -108,7 +121,17 @@ class Records:
         return len(self.rows)
 
     def __getitem__(self, rows: slice) -> Records:
-        return type(self)(self.rows[rows])
+        return type(self)(self.rows[rows], self.fields)
+
+
+class TextRecords(Records):
+    """A plain column of texts. Its one field is called "text", and also as a Series names it."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(Text.of, self.rows)
+
+    def values(self, field: Any) -> list[Any]:
+        return self.rows
 
 
 class FrameRecords(Records):
@@ -144,7 +167,7 @@ class FrameRecords(Records):
 
 
 def as_records(data: Any) -> Records:
-    """Return a data frame, or any iterable of records, as `Records`."""
+    """Return a data frame, a column of texts, or any iterable of records as `Records`."""
     if isinstance(data, Records):
         return data
     if hasattr(data, "__dask_graph__"):
@@ -155,13 +178,23 @@ def as_records(data: Any) -> Records:
         frame = nw.from_native(data, eager_only=True)
         if len(frame) and not frame.columns:
             raise ValueError("The table has no columns, so there is nothing for an LF to read.")
-        return FrameRecords(frame)
+        return FrameRecords(frame, frame.columns)
     if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
         raise ValueError(
             f"The data must be a table or a list of records, not a {type(data).__name__}. "
             "Put a single record in a list, and a dict of columns in a DataFrame."
         )
-    return Records(list(data))
+    rows = data.to_pylist() if hasattr(data, "to_pylist") else list(data)
+    if not rows or not all(isinstance(row, str) or is_missing(row) for row in rows):
+        return Records(rows)
+    fields = ["text", name] if (name := getattr(data, "name", None)) else ["text"]
+    return TextRecords([str(row) if isinstance(row, str) else None for row in rows], fields)
+
+
+def is_missing(value: Any) -> bool:
+    import pandas as pd
+
+    return pd.isna(value) is True
 
 
 def take_rows(data: Any, rows: np.ndarray) -> Any:

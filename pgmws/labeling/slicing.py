@@ -15,7 +15,7 @@ from pgmws.estimators.decisions import Score
 from pgmws.labeling.apply import apply_lfs
 from pgmws.labeling.functions import ColumnLF, LabelingFunction, as_lfs
 from pgmws.labeling.preprocess import decorate
-from pgmws.labeling.records import take_rows
+from pgmws.labeling.records import is_missing, take_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -150,7 +150,7 @@ def _voting_on_members(sf: LabelingFunction) -> LabelingFunction:
 
 
 def _is_vote(vote: Any) -> bool:
-    return vote is not None and vote == vote and vote != ABSTAIN
+    return not is_missing(vote) and vote != ABSTAIN
 
 
 def _membership(f: Callable[[Any], Any], is_member: Callable[[Any], bool], record: Any) -> int:

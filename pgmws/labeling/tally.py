@@ -14,10 +14,11 @@ import numpy as np
 from pgmws._kernels.records import batches
 from pgmws.data.coding import Expected, encode
 from pgmws.data.grid import plain
-from pgmws.data.schema import ABSTAIN, MAX_CLASSES, NoneOf
+from pgmws.data.schema import ABSTAIN, MAX_CLASSES, AnyOf, NoneOf
+from pgmws.data.soft import Soft
 from pgmws.labeling.functions import ColumnLF, LabelingFunction
 from pgmws.labeling.preprocess import Batch
-from pgmws.labeling.records import FrameRecords, Records, as_records
+from pgmws.labeling.records import Records, as_records, is_missing
 
 
 class LFError(ValueError):
@@ -54,20 +55,23 @@ class Ballot(dict[Any, int]):
         self.expected = expected
 
     def __missing__(self, vote: Any) -> int:
-        import pandas as pd
-
-        if pd.isna(vote) is True:
+        if is_missing(vote):
             return 0
-        if self.expected.classes is not None:
+        if isinstance(vote, Soft):
+            for name, _ in vote.stated:
+                self.number(name)  # each class that it names is judged, and becomes one of the classes
+        elif _is_list_of_tags(vote):
+            raise self._refusal(vote)
+        elif self.expected.classes is not None:
             encode(np.fromiter([vote], object), (0,), self.expected, lambda _: _returned(vote))
         elif not all(map(self._is_class, members(vote))):
             raise self._refusal(vote)
         return self.setdefault(vote, len(self))
 
     def number(self, vote: Any) -> int:
-        """Look up a vote that may be a list, a set, or something else without a hash."""
+        """Look up a vote that may have no hash."""
         try:
-            return self[frozenset(vote) if isinstance(vote, list | set) else vote]
+            return self[vote]
         except TypeError:
             raise self._refusal(vote) from None
 
@@ -80,16 +84,29 @@ class Ballot(dict[Any, int]):
         )
 
     def _refusal(self, vote: Any) -> ValueError:
+        if _is_list_of_tags(vote):
+            return ValueError(
+                f"{_returned(vote)}. For one class among these, return AnyOf(*classes). If a row can have "
+                "several tags, write one LF for each tag and fit a MultilabelModel."
+            )
         return ValueError(
             f"{_returned(vote)}, which is no class. Return a class name or a whole number from 0 to "
             f"{(self.expected.n_classes or MAX_CLASSES) - 1}, or -1 or None to abstain."
         )
 
 
+def hard(vote: Any) -> Any:
+    """Return a soft vote's top class, and any other vote as it is."""
+    return vote.vote if isinstance(vote, Soft) else vote
+
+
 def members(vote: Any) -> Any:
     """Return the classes that a vote names."""
-    vote = vote.classes if isinstance(vote, NoneOf) else vote
-    return vote if isinstance(vote, frozenset | tuple) else (vote,)
+    return vote.classes if isinstance(vote, NoneOf) else vote if isinstance(vote, AnyOf) else (vote,)
+
+
+def _is_list_of_tags(vote: Any) -> bool:
+    return isinstance(vote, list | tuple | set | frozenset) and not isinstance(vote, AnyOf)
 
 
 def _returned(vote: Any) -> str:
@@ -157,11 +174,9 @@ class Tally:
 
     def _on_columns(self, j: int, lf: ColumnLF, data: Records, rows: np.ndarray) -> None:
         """Vote on all rows at once; if that raises, halve them until the rows at fault stand alone."""
-        if isinstance(data, FrameRecords) and (
-            absent := [f for f in lf.fields if f not in data.rows.columns]
-        ):
+        if data.fields and (absent := [field for field in lf.fields if field not in data.fields]):
             raise LFError(
-                f"LF {lf.name!r} reads the column {absent[0]!r}, but the data has {data.rows.columns}. "
+                f"LF {lf.name!r} reads the column {absent[0]!r}, but the data has {data.fields}. "
                 "Name the right one with field=."
             )
         try:

@@ -13,7 +13,7 @@ import numpy as np
 from pgmws._kernels.records import batches
 from pgmws.labeling.apply import progress_bar
 from pgmws.labeling.preprocess import RecordFunction, decorate, name_of, preprocessed
-from pgmws.labeling.records import FrameRecords, Record, as_record, as_records, working_copy
+from pgmws.labeling.records import FrameRecords, Record, Text, as_record, as_records, working_copy
 
 Policy = Callable[[int, np.random.Generator], Iterable[Sequence[int]]]
 
@@ -163,11 +163,19 @@ def apply_tfs(
     if isinstance(table, FrameRecords):
         result = _as_frame(made, origins, table.rows)
     else:
-        result = [
-            vars(new) if isinstance(table.rows[row], dict) else new
-            for new, row in zip(made, origins, strict=True)
-        ]
+        result = [_like(table.rows[row], new) for new, row in zip(made, origins, strict=True)]
     return (result, np.array(origins, int)) if return_origins else result
+
+
+def _like(original: Any, record: Any) -> Any:
+    """Return a record as the plain dict or string that it was made from."""
+    return (
+        vars(record)["text"]
+        if isinstance(record, Text)
+        else vars(record)
+        if isinstance(original, dict)
+        else record
+    )
 
 
 def _transformed(record: Any, sequence: list[TransformationFunction], row: int) -> Any:
@@ -182,9 +190,7 @@ def _transformed(record: Any, sequence: list[TransformationFunction], row: int) 
             continue
         if isinstance(record, Record):
             if not isinstance(new, Record):
-                raise ValueError(
-                    f"TF {tf.name!r}, row {row}: it returned a {type(new).__name__}. Return x, or None."
-                )
+                raise ValueError(f"TF {tf.name!r}, row {row}: it returned {new!r:.60}. Return x, or None.")
             # What a preprocessor added describes the record before the change, so it does not stay.
             scratch = vars(prepared).keys() - vars(record).keys()
             new = Record(

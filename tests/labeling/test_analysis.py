@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from pgmws import AnyOf, Stream, as_votes
-from pgmws.labeling import conflict_matrix, filter_unlabeled, lf_summary, overlap_matrix
+from pgmws.labeling import conflict_matrix, filter_unlabeled, lf_mistakes, lf_summary, overlap_matrix
 
 L = np.array([[0, 0, -1, -1], [1, 0, 1, -1], [2, -1, -1, -1], [-1, 1, 1, -1], [-1, -1, -1, -1]])
 Y = [0, 1, 0, -1, 2]
@@ -16,7 +16,7 @@ FORMS = [np.array, lambda L: sparse.csr_array(L + 1), lambda L: Stream(lambda: n
 
 @pytest.mark.parametrize("form", FORMS)
 def test_summary_worked_out_row_by_row(form):
-    assert lf_summary(form(L), Y).round(9).to_dict("list") == {
+    assert lf_summary(form(L), Y).sort_index().round(9).to_dict("list") == {
         "polarity": [[0, 1, 2], [0, 1], [1], []],
         "coverage": [0.6, 0.6, 0.4, 0],
         "overlaps": [0.4, 0.6, 0.4, 0],  # row 2 has one voter
@@ -24,7 +24,25 @@ def test_summary_worked_out_row_by_row(form):
         "correct": [2, 1, 1, 0],  # row 3 has no gold
         "incorrect": [1, 1, 0, 0],
         "accuracy": [0.666666667, 0.5, 1, 0],
+        "recall": [0.5, 0.333333333, 1, 0],  # of four, three and one gold rows in the classes voted for
     }
+    assert lf_summary(form(L), Y).index.tolist() == [1, 0, 2, 3]
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+def test_mistakes_are_rows_to_read(table):
+    votes = as_votes(
+        [["a", "b"], ["b", "b"], ["b", AnyOf("a", "b")], ["a", "b"]], names=["p", "q"], classes=[*"abc"]
+    )
+    mistakes = lf_mistakes(votes, ["a", "b", "c", None], table({"text": [*"wxyz"], "gold": range(4)}))
+    assert mistakes.reset_index().to_numpy().tolist() == [
+        ["q", 0, "b", "a", "w", 0],
+        ["q", 2, AnyOf("a", "b"), "c", "y", 2],
+        ["p", 2, "b", "c", "y", 2],
+    ]
+    assert lf_mistakes(votes, [None, "b", None, None], table({"text": [*"wxyz"]})).empty
+    with pytest.raises(ValueError, match="data has 1 rows and L has 4"):
+        lf_mistakes(votes, [None] * 4, ["w"])
 
 
 def test_weights_count_as_repeated_rows():

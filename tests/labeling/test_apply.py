@@ -10,10 +10,12 @@ import pytest
 
 from pgmws import AnyOf, LabelModel, NoneOf
 from pgmws._kernels import records
+from pgmws.data.soft import Soft
 from pgmws.labeling import (
     LabelingFunction,
     LFError,
     apply_lfs,
+    apply_tfs,
     keyword_lf,
     labeling_function,
     lookup_lf,
@@ -93,11 +95,59 @@ def test_names_and_sets_of_classes():
         lambda x: "Cat ",
         lambda x: AnyOf("cat", "dog"),
         lambda x: NoneOf("owl"),
-        lambda x: ["owl"],
+        lambda x: AnyOf("owl"),
         lambda x: 1,
     ]
     votes = apply_lfs(lfs, ROWS, classes=["owl", "dog", "cat"])
     assert (votes[0].tolist(), votes.schema.sets) == ([2, 3, 3, 0, 1], (frozenset({1, 2}),))
+
+
+@pytest.mark.parametrize(
+    "tags", [["cat", "dog"], ("cat", "dog"), {"cat", "dog"}, frozenset({"cat"}), ["cat"], []]
+)
+@pytest.mark.parametrize("classes", [None, ["cat", "dog", "owl"]])
+def test_a_list_of_tags_is_no_vote(tags, classes):
+    for lf in lambda x: tags, lookup_lf("text", {"buy now": tags}):
+        with pytest.raises(LFError, match=r"AnyOf.*MultilabelModel"):
+            apply_lfs([lf], ROWS, classes=classes)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_soft_votes_keep_their_probabilities(n_jobs):
+    lfs = [lambda x: Soft({"ham": 1 - x.n / 8, "spam": x.n / 8}), lambda x: "spam" if x.n else None]
+    votes = apply_lfs(lfs, numbers(8)[::3], n_jobs=n_jobs)
+    assert np.asarray(votes).tolist() == [[0, -1], [0, 1], [1, 1]]
+    assert votes.soft[:, :, 1].tolist() == [[0, 0], [3 / 8, 1], [6 / 8, 1]]
+    with pytest.raises(LFError, match=r"row 0.*'spma'"):
+        apply_lfs([lambda x: Soft("spma", 0.9)], ROWS, classes=["ham", "spam"])
+
+
+@pytest.mark.parametrize(
+    "column", [list, iter, np.array, pd.Series, lambda t: pd.Series(t, dtype="string"), pl.Series, pa.array]
+)
+def test_a_plain_column_of_texts(column):
+    def shout(x):
+        x.text = x.text and x.text.upper()
+        return x
+
+    lfs = [
+        lambda x: 1 if "buy" in x else -1,
+        lambda x: 0 if x.text is None else len(x["text"].split()) - 1,
+        keyword_lf("song", 0),
+        keyword_lf("SONG", 1, ignore_case=False, pre=[shout]),
+    ]
+    votes = apply_lfs(lfs, column(["buy now", None, "song"]))
+    assert np.asarray(votes).tolist() == [[1, 1, -1, -1], [-1, 0, -1, -1], [-1, 0, 0, 1]]
+
+
+def test_a_plain_column_has_one_field_and_stays_plain():
+    body = pd.Series(["a song", "buy"], name="body")
+    assert apply_lfs([keyword_lf("song", 0, field="body")], body, n_jobs=2)[:, 0].tolist() == [0, -1]
+    assert keyword_lf("song", 0)("a song") == 0
+    with pytest.raises(LFError, match="column 'author'"):
+        apply_lfs([lookup_lf("author", {"ann": 1})], body)
+    more = apply_tfs([str.upper], ["hi"])
+    assert (more, set(map(type, more))) == (["hi", "HI"], {str})
 
 
 def test_a_declared_label_is_a_class_even_if_it_gets_no_vote():

@@ -78,7 +78,7 @@ def test_random_policies_follow_their_chances_and_seed():
 def test_faults():
     with pytest.raises(ValueError, match="'exclaim', row 1"):
         apply_tfs([exclaim], [{"text": "a"}, {"text": None}])
-    with pytest.raises(ValueError, match="returned a str"):
+    with pytest.raises(ValueError, match="Return x, or None"):
         apply_tfs([lambda x: x.text], [{"text": "a"}])
     with pytest.raises(ValueError, match="There are 1 TFs"):
         apply_tfs([exclaim], [{"text": "a"}], RandomPolicy(3))
