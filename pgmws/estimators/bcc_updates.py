@@ -67,7 +67,9 @@ class DirichletModel:
     concentration: float = 1.0
     varying: np.ndarray | bool = True
 
-    def fit(self, source: Source, start: SubtypeCounts, *, tol: float, max_passes: int) -> EMResult:
+    def fit(
+        self, source: Source, start: SubtypeCounts | EMResult, *, tol: float, max_passes: int
+    ) -> EMResult:
         """Update tables and rows in turn. The objective is the evidence lower bound."""
 
         def expect(model: tuple[Evidence, float]) -> SubtypeCounts:

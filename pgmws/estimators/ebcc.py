@@ -132,17 +132,11 @@ class EBCC(IBCC):
             n_subtypes=n_subtypes,
             concentration=self.concentration,
         )
-        run = partial(model.fit, problem.source.finer(n_subtypes // 2 + 1))
+        run = partial(model.fit, problem.source.finer(n_subtypes // 2 + 1), max_passes=self.max_iter)
         starts = (_split_at_random(start, n_subtypes, problem.rng) for _ in range(n_init))
-        screened = (
-            run(counts, tol=max(self.tol, _SCREENING_TOL), max_passes=self.max_iter) for counts in starts
-        )
+        screened = (run(counts, tol=max(self.tol, _SCREENING_TOL)) for counts in starts)
         with serial_blas():
-            best = max(screened, key=attrgetter("objective"))
-            if best.n_passes == self.max_iter:
-                return model, best._replace(converged=False)
-            final = run(best.counts, tol=self.tol, max_passes=self.max_iter - best.n_passes)
-        return model, final._replace(n_passes=best.n_passes + final.n_passes)
+            return model, run(max(screened, key=attrgetter("objective")), tol=self.tol)
 
     def _affordable_subtypes(self, k: int, n_cells: int) -> int:
         wanted = self.n_subtypes or int(np.clip(_HIDDEN_STATES // k, 2, _USUAL_SUBTYPES))

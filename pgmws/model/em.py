@@ -27,7 +27,7 @@ class EMResult(NamedTuple, Generic[M, C]):
 
 
 def run_em(
-    start: C,
+    start: C | EMResult[M, C],
     m_step: Callable[[C], M],
     e_step: Callable[[M], C],
     *,
@@ -37,7 +37,7 @@ def run_em(
     norm: Callable[[C], float] | None = None,
     accelerate: bool = True,
 ) -> EMResult[M, C]:
-    """Alternate ``model = m_step(counts)`` and ``counts = e_step(model)``, from the counts `start`.
+    """Alternate ``model = m_step(counts)`` and ``counts = e_step(model)``, from counts or an earlier result.
 
     Parameters
     ----------
@@ -59,7 +59,9 @@ def run_em(
         objective = np.nan if log_prior is None else expected.log_likelihood + log_prior(model)
         return EMResult(model, expected, objective, n_passes, False)
 
-    path, point = [start], step(start, 1)
+    path, point = (
+        ([], start._replace(converged=False)) if isinstance(start, EMResult) else ([start], step(start, 1))
+    )
     reach = _BLIND_REACH if log_prior is None else _FIRST_REACH
     while point.n_passes < max_passes:
         path, counts = [*path[-2:], point.counts], point.counts
