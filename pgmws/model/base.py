@@ -77,7 +77,7 @@ class SavedModel(Estimator):
     def adopt(self, fit: Any) -> Self:
         """Become the model that `fit` describes."""
         for stale in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
-            delattr(self, stale)
+            del vars(self)[stale]
         self.fit_ = fit
         return self
 

@@ -1,102 +1,67 @@
-"""One binary label model for each tag, and the workaround that it replaces."""
+"""One binary label model for each tag."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone
-from sklearn.utils.validation import check_is_fitted
 
+from pgmws.data.chunked import Source
 from pgmws.data.convert import as_votes
 from pgmws.data.schema import ABSTAIN, Schema
-from pgmws.data.sources import Source, as_source, conform_source
+from pgmws.data.sources import as_source
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
-from pgmws.estimators.decisions import TIE_TOLERANCE
 from pgmws.estimators.settings import check_choice
 from pgmws.label_model import LabelModel
-from pgmws.model.fit import count_states, require_votes
+from pgmws.model.base import SavedModel
+from pgmws.model.fit import check_array
 from pgmws.multilabel.one_sided import OneSided
-from pgmws.multilabel.scores import TagScores, multilabel_scores
-
-T = TypeVar("T")
+from pgmws.multilabel.tagger import Tagger
 
 
-class _Tagger(BaseEstimator):
-    tags: Any
+@dataclass(frozen=True, eq=False)
+class _TagView:
+    """Turns votes among all tags into the binary votes of some LFs on one tag."""
 
-    def predict_proba(self, L: Any) -> np.ndarray:
-        raise NotImplementedError
+    code: int
+    lfs: np.ndarray
+    against: bool
 
-    def predict(self, L: Any, threshold: float = 0.5) -> np.ndarray:
-        """Return 1 for each row and tag whose probability is above `threshold`, and 0 elsewhere."""
-        return (self.predict_proba(L) > threshold + TIE_TOLERANCE).astype(int)
-
-    def predict_tags(self, L: Any, threshold: float = 0.5) -> list[list[Hashable]]:
-        """Return the names of each row's tags."""
-        return [self.classes_[row > 0].tolist() for row in np.asarray(self.predict(L, threshold))]
-
-    def score(self, L: Any, y: Any) -> TagScores:
-        """Return weighted precision, recall and F1 against a 0/1 matrix, or each row's tag names."""
-        return multilabel_scores(y, np.asarray(self.predict(L)), tags=self.classes_.tolist())
-
-    def _read(self, L: Any) -> tuple[Source, np.ndarray]:
-        """Settle the tags, and return the votes with each LF's count for each tag, shape (m, n_tags)."""
-        source = as_source(L, classes=self.tags)
-        if source.schema.sets:
-            raise ValueError(
-                "A vote names a set of classes, which has no meaning for tags. For LFs that vote for "
-                "several tags or against one, give MultilabelModel a mapping from tag to votes of 0 and 1."
-            )
-        self.schema_: Schema | None = source.schema
-        self.classes_ = np.array(source.schema.classes)
-        return source, require_votes(count_states(source))[:, 1:]
-
-    def _source(self, L: Any) -> Source:
-        check_is_fitted(self)
-        if self.schema_ is None or isinstance(L, Mapping):
-            raise ValueError(
-                "Give the votes as in the fit: as one matrix, or as a mapping from tag to votes."
-            )
-        return conform_source(L, self.schema_)
+    def __call__(self, chunk: Votes) -> Votes:
+        chunk = chunk if len(self.lfs) == chunk.shape[1] else chunk.take_lfs(self.lfs)
+        binary = np.full(chunk.schema.n_states, 0 if self.against else ABSTAIN, np.int8)  # by code
+        binary[[ABSTAIN, self.code]] = ABSTAIN, 1
+        if chunk.is_sparse:
+            states = chunk.matrix
+            data = binary[states.data - 1] + 1
+            matrix = sparse.csr_array((data, states.indices, states.indptr), states.shape)
+            matrix.eliminate_zeros()
+        else:
+            matrix = binary[chunk.matrix]
+        return Votes(matrix, Schema(chunk.names, (0, 1)), chunk.weights)
 
 
-class TiedVote(_Tagger):
-    """The usual workaround, as a baseline: a row gets every tag that is tied for the most votes.
+@dataclass(frozen=True, eq=False)
+class MultilabelFit:
+    """`schema` is that of the one matrix, and None if each tag had votes of its own."""
 
-    A row without votes is a tie among all tags, and so gets them all.
+    tags: tuple[Hashable, ...]
+    balance: np.ndarray
+    schema: Schema | None
+    views: dict[Hashable, _TagView]
+    models: dict[Hashable, VoteEstimator]
 
-    Parameters
-    ----------
-    tags : sequence, optional
-        As in `MultilabelModel`.
-
-    Examples
-    --------
-    >>> L = [["a", "a", "b"], ["a", None, "b"]]
-    >>> TiedVote().fit(L).predict_tags(L)
-    [['a'], ['a', 'b']]
-    """
-
-    def __init__(self, tags: Sequence[Hashable] | None = None) -> None:
-        self.tags = tags
-
-    def fit(self, L: Any, y: Any = None) -> Self:
-        """Note the tags and the LFs; there is nothing to learn."""
-        self._read(L)
-        return self
-
-    def predict_proba(self, L: Any) -> np.ndarray:
-        """Return 1.0 for the tags with the most votes and 0.0 for the others, shape (n, n_tags)."""
-        return self._source(L).map(_most_voted)
+    def check(self) -> None:
+        check_array(self.balance, (len(self.tags),), 0, 1)
 
 
-class MultilabelModel(_Tagger):
+class MultilabelModel(Tagger, SavedModel):
     """One probability for each tag, from LFs that vote for tags.
 
     Parameters
@@ -129,6 +94,8 @@ class MultilabelModel(_Tagger):
     [['news', 'sport'], ['news'], ['sport'], []]
     """
 
+    fit_type = MultilabelFit
+
     def __init__(
         self,
         tags: Sequence[Hashable] | None = None,
@@ -156,38 +123,55 @@ class MultilabelModel(_Tagger):
             Not used; it is here for scikit-learn.
         """
         check_choice("other_tags", self.other_tags, ("abstain", "against"))
+        views: dict[Hashable, _TagView] = {}
         if isinstance(L, Mapping):
             self.schema_, self.classes_ = None, np.array(list(L if self.tags is None else self.tags))
             sources = {tag: partial(as_source, votes, 2) for tag, votes in self._by_tag(L).items()}
         else:
             source, counts = self._read(L)
             source, against = source.compact(), self.other_tags == "against"
-            self._views = {
+            views = {
                 tag: _TagView(
                     code, np.flatnonzero(counts.any(axis=1) if against else counts[:, code]), against
                 )
                 for code, tag in enumerate(self.classes_.tolist())
                 if counts[:, code].any()
             }
-            sources = {tag: partial(source.changed, view) for tag, view in self._views.items()}
+            sources = {tag: partial(source.changed, view) for tag, view in views.items()}
         shares = self._given_shares()
         # One tag's votes at a time, since each may take as much room as all of L.
         fitted = {tag: self._fit_tag(make(), shares.get(tag)) for tag, make in sources.items()}
-        self.models_ = {tag: model for tag, model in fitted.items() if model is not None}
-        shares |= {tag: model.class_balance_[1] for tag, model in self.models_.items()}
-        self.tag_balance_ = np.array([shares.get(tag, 0.0) for tag in self.classes_.tolist()])
+        models = {tag: model for tag, model in fitted.items() if model is not None}
+        shares |= {tag: model.class_balance_[1] for tag, model in models.items()}
+        tags = tuple(self.classes_.tolist())
+        balance = np.array([shares.get(tag, 0.0) for tag in tags])
+        return self.adopt(MultilabelFit(tags, balance, self.schema_, views, models))
+
+    def adopt(self, fit: MultilabelFit) -> Self:
+        super().adopt(fit)
+        self.classes_, self.tag_balance_ = np.array(fit.tags), fit.balance
+        self.schema_, self.models_ = fit.schema, fit.models
         return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Pickling was the way to keep these models in 0.1.0, which had no `fit_`."""
+        vars(self).update(state)
+        if "models_" in state and "fit_" not in state:
+            for model in self.models_.values():
+                model.adopt(replace(model.fit_, details=model.details_from_format_1(model.fit_)))
+            tags, views = tuple(self.classes_.tolist()), vars(self).pop("_views", {})
+            self.adopt(MultilabelFit(tags, self.tag_balance_, self.schema_, views, self.models_))
 
     def predict_proba(self, L: Any) -> np.ndarray:
         """Return P(tag | votes), shape (n, n_tags), in the order of `classes_`; lazily for a Dask matrix."""
-        check_is_fitted(self)
+        self.fitted()
         if self.schema_ is not None or not isinstance(L, Mapping):
             return self._source(L).map(self._proba)
         votes = self._by_tag(L)
         return self._stacked(votes.__getitem__, len(next(iter(votes.values()))))
 
     def _proba(self, chunk: Votes) -> np.ndarray:
-        return self._stacked(lambda tag: self._views[tag](chunk), len(chunk))
+        return self._stacked(lambda tag: self.fit_.views[tag](chunk), len(chunk))
 
     def _stacked(self, votes_on: Callable[[Hashable], Votes], n_rows: int) -> np.ndarray:
         proba = np.tile(self.tag_balance_, (n_rows, 1))
@@ -224,7 +208,7 @@ class MultilabelModel(_Tagger):
         if not n_for:
             return None
         default = LabelModel() if n_against else OneSided()
-        model = clone(default if self.estimator is None else self.estimator)
+        model = default if self.estimator is None else deepcopy(self.estimator)
         settings = {
             "class_balance": None if share is None else [1 - share, share],
             "random_state": self.random_state,
@@ -234,35 +218,6 @@ class MultilabelModel(_Tagger):
         )
 
 
-@dataclass(frozen=True, eq=False)
-class _TagView:
-    """Turns votes among all tags into the binary votes of some LFs on one tag."""
-
-    code: int
-    lfs: np.ndarray
-    against: bool
-
-    def __call__(self, chunk: Votes) -> Votes:
-        chunk = chunk if len(self.lfs) == chunk.shape[1] else chunk.take_lfs(self.lfs)
-        binary = np.full(chunk.schema.n_states, 0 if self.against else ABSTAIN, np.int8)  # by code
-        binary[[ABSTAIN, self.code]] = ABSTAIN, 1
-        if chunk.is_sparse:
-            states = chunk.matrix
-            data = binary[states.data - 1] + 1
-            matrix = sparse.csr_array((data, states.indices, states.indptr), states.shape)
-            matrix.eliminate_zeros()
-        else:
-            matrix = binary[chunk.matrix]
-        return Votes(matrix, Schema(chunk.names, (0, 1)), chunk.weights)
-
-
 def _count_votes(chunk: Votes) -> np.ndarray:
     states = chunk.matrix.data if chunk.is_sparse else chunk.states()
     return np.array([np.count_nonzero(states == state) for state in (1, 2)])
-
-
-def _most_voted(chunk: Votes) -> np.ndarray:
-    rows, _, codes = chunk.entries()
-    counts = np.zeros((len(chunk), chunk.n_classes), np.int32)
-    np.add.at(counts, (rows, codes), 1)
-    return (counts == counts.max(axis=1, keepdims=True)).astype(float)

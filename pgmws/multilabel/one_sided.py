@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import networkx as nx
 import numpy as np
-from scipy import sparse
 from scipy.special import chdtri
 
-from pgmws._kernels.gram import gram
-from pgmws._kernels.views import dense
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.graph import CliqueTree
 from pgmws.model.dawid_skene import DawidSkene
 from pgmws.model.fit import Fit, Problem, count_states
 from pgmws.model.inference import Evidence
+from pgmws.model.pairs import PairCounts, count_pairs
 from pgmws.model.params import TINY, Params
-from pgmws.model.statistics import Counts, expected_counts
+from pgmws.model.statistics import Counts, count_expected
 from pgmws.pruning import prune
 
-_NESTED = 0.9  # an LF whose votes are this much another's repeats it, more than any shared tag explains
+_COPY_SHARE = 0.8  # independent LFs come so close only if one is nearly flawless
 _MOST_RECALL = 0.95  # no LF is presumed to miss nothing, or its silence would overrule every vote
 _TOLERANCE, _MAX_PASSES = 1e-7, 500  # as in the EM estimator
 _SIGNIFICANCE = 1e-3  # how seldom a model that is right may be turned down
@@ -80,20 +77,21 @@ class OneSided(VoteEstimator):
         state_counts = count_states(source)
         if schema.n_states != 3 or state_counts[:, 1].any():
             raise ValueError("OneSided takes votes that are 1 or -1 only. For any others use LabelModel.")
-        n_rows, n_covered, together = source.sum(_votes_together)
-        graph = nx.compose(prune(_repeats(together, schema.names), schema, min_groups=1)[0], problem.graph)
+        pairs, n_covered = count_pairs(source, state_counts[:, 1:] > 0), source.sum(_n_covered)
+        n_rows = pairs.n_rows
+        graph = nx.compose(prune(_copies(pairs, schema.names), schema, min_groups=1)[0], problem.graph)
         tree = CliqueTree.from_graph(graph, schema)
         share = (n_covered + 0.5) / (n_rows + 1)
         balance = np.array([1 - share, share]) if problem.balance is None else problem.balance
         prior = self._prior(tree, state_counts[:, 2] / n_rows, np.maximum(balance, TINY))
-        family = DawidSkene(schema, tree, prior, np.zeros(schema.n_lfs, bool), balance=problem.balance)
-        presumed = family.maximize(prior)
+        tables = DawidSkene(schema, tree, prior, np.zeros(schema.n_lfs, bool), balance=problem.balance)
+        presumed = tables.maximize(prior)
         objection = "Fewer than three LFs are independent of each other"
         if len(set(tree.component_of_lf[state_counts[:, 2] > 0])) >= 3:
-            start = source.sum(partial(expected_counts, evidence=Evidence.of(presumed)))
-            fit = family.fit(source, start, tol=_TOLERANCE, max_passes=_MAX_PASSES)
+            start = count_expected(source, Evidence.of(presumed))
+            fit = tables.fit(source, start, tol=_TOLERANCE, max_passes=_MAX_PASSES)
             gain = fit.counts.log_likelihood - start.log_likelihood
-            objection = _objection(fit.model, gain, together, n_rows)
+            objection = _objection(fit.model, gain, pairs.overlap, n_rows)
             if not objection:
                 note = "The precisions and the balance were learned from how the LFs vote together."
                 return Fit(fit.model, Evidence.of(fit.model), graph, state_counts, (note,))
@@ -113,18 +111,21 @@ class OneSided(VoteEstimator):
         return self.adopt(replace(fit, notes=notes + fit.notes))  # class 0 gets no vote by design
 
 
-def _votes_together(chunk: Votes) -> tuple[float, float, np.ndarray]:
-    fires = sparse.csr_array(chunk.states() > 0)
-    return chunk.total_weight, chunk.row_weights @ chunk.covered, dense(gram(fires, chunk.weights))
+def _n_covered(chunk: Votes) -> float:
+    return chunk.row_weights @ chunk.covered
 
 
-def _repeats(together: np.ndarray, names: tuple) -> nx.Graph:
-    """Join each two LFs of which one seldom votes without the other."""
-    votes = np.diag(together)
-    nested = together / (np.minimum.outer(votes, votes) + 1)  # the 1 keeps chance pairs of rare LFs apart
-    graph = nx.empty_graph(names)
-    pairs = np.argwhere(np.triu(nested >= _NESTED, 1))
-    graph.add_weighted_edges_from((names[a], names[b], float(nested[a, b])) for a, b in pairs)
+def _copies(pairs: PairCounts, names: tuple) -> nx.Graph:
+    """Join the LFs whose kappa is near the most that their coverages allow, which is when one contains the other."""
+    fewer, more = (
+        np.minimum.outer(pairs.n_votes, pairs.n_votes),
+        np.maximum.outer(pairs.n_votes, pairs.n_votes),
+    )
+    chance = fewer * more / pairs.n_rows
+    most = 2 * (fewer + 1 - chance) / (fewer + more + 2 - 2 * chance)  # one more row keeps rare LFs apart
+    graph, share = nx.empty_graph(names), pairs.kappa / most
+    alike = np.argwhere(np.triu(share >= _COPY_SHARE, 1))
+    graph.add_weighted_edges_from((names[a], names[b], float(share[a, b])) for a, b in alike)
     return graph
 
 

@@ -6,7 +6,6 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import precision_recall_fscore_support
 
 
 class TagScores(NamedTuple):
@@ -45,6 +44,8 @@ def multilabel_scores(y: Any, predicted: Any, *, tags: Any = None, sample_weight
     >>> multilabel_scores([[1, 0], [1, 1]], [[1, 0], [1, 1]])
     TagScores(precision=1.0, recall=1.0, f1=1.0)
     """
+    from sklearn.metrics import precision_recall_fscore_support
+
     truth, guess = _marks(y, tags, "y"), _marks(predicted, tags, "predicted")
     if truth.shape != guess.shape:
         raise ValueError(f"y has shape {truth.shape} and the predictions {guess.shape}; they must pair up.")

@@ -1,10 +1,11 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import sparse
 
-from pgmws import AnyOf, EndModel, MultilabelModel, Stream, synthetic
+from pgmws import AnyOf, EndModel, MultilabelModel, Stream, load, synthetic
 from pgmws.estimators import EM
 from pgmws.multilabel import OneSided, TiedVote, multilabel_scores
 
@@ -63,6 +64,21 @@ def test_copies_of_an_lf_are_not_counted_again():
     assert np.abs(difference).mean() < 0.01
 
 
+def test_a_keyword_inside_another_is_not_counted_again():
+    narrower = np.c_[L, np.where(np.random.default_rng(0).random(L[:, ::2].shape) < 0.5, L[:, ::2], -1)]
+    assert (
+        MultilabelModel().fit(narrower).score(narrower, PLANTED.y).f1
+        > MultilabelModel().fit(L).score(L, PLANTED.y).f1 - 0.01
+    )
+
+
+def test_models_that_the_first_release_pickled_predict_the_same_and_save(tmp_path):
+    rows, models = pickle.loads(Path(__file__).with_name("released-0.1.0.pickle").read_bytes())
+    for model, proba in models:
+        model.save(tmp_path / "tags")
+        np.testing.assert_allclose(load(tmp_path / "tags").predict_proba(rows), proba)
+
+
 def test_keywords_for_separate_topics_all_count():
     topic = np.random.default_rng(0).integers(12, size=3_000)  # topics 0 to 3 have the tag
     votes = np.where(topic[:, None] == np.arange(4), 1, -1)
@@ -77,11 +93,12 @@ def test_lfs_that_never_vote_change_nothing():
     )
 
 
-def test_every_form_of_votes_gives_one_answer():
+def test_every_form_of_votes_gives_one_answer_and_saves(tmp_path):
     expected = MultilabelModel().fit(L).predict_proba(L)
     by_tag = {tag: np.where(L[:, PLANTED.lf_tags == tag] >= 0, 1, -1) for tag in range(3)}
     for votes in (sparse.csr_array(L + 1), Stream(lambda: np.array_split(L, 2)), by_tag):
-        model = pickle.loads(pickle.dumps(MultilabelModel().fit(votes)))
+        MultilabelModel().fit(votes).save(tmp_path / "tags")
+        model = load(tmp_path / "tags")
         np.testing.assert_allclose(model.predict_proba(votes), expected, atol=5e-3)
 
 

@@ -1,0 +1,94 @@
+"""What every multilabel model does with its probabilities, and the usual workaround as a baseline."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from pgmws.data.chunked import Source
+from pgmws.data.schema import Schema
+from pgmws.data.sources import as_source, conform_source
+from pgmws.data.votes import Votes
+from pgmws.estimators.decisions import TIE_TOLERANCE
+from pgmws.model.base import Estimator
+from pgmws.model.fit import count_states, require_votes
+from pgmws.multilabel.scores import TagScores, multilabel_scores
+
+
+class Tagger(Estimator):
+    tags: Any
+
+    def predict_proba(self, L: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def predict(self, L: Any, threshold: float = 0.5) -> np.ndarray:
+        """Return 1 for each row and tag whose probability is above `threshold`, and 0 elsewhere."""
+        return (self.predict_proba(L) > threshold + TIE_TOLERANCE).astype(int)
+
+    def predict_tags(self, L: Any, threshold: float = 0.5) -> list[list[Hashable]]:
+        """Return the names of each row's tags."""
+        return [self.classes_[row > 0].tolist() for row in np.asarray(self.predict(L, threshold))]
+
+    def score(self, L: Any, y: Any) -> TagScores:
+        """Return weighted precision, recall and F1 against a 0/1 matrix, or each row's tag names."""
+        return multilabel_scores(y, np.asarray(self.predict(L)), tags=self.classes_.tolist())
+
+    def _read(self, L: Any) -> tuple[Source, np.ndarray]:
+        """Settle the tags, and return the votes with each LF's count for each tag, shape (m, n_tags)."""
+        source = as_source(L, classes=self.tags)
+        if source.schema.sets:
+            raise ValueError(
+                "A vote names a set of classes, which has no meaning for tags. For LFs that vote for "
+                "several tags or against one, give MultilabelModel a mapping from tag to votes of 0 and 1."
+            )
+        self.schema_: Schema | None = source.schema
+        self.classes_ = np.array(source.schema.classes)
+        return source, require_votes(count_states(source))[:, 1:]
+
+    def _source(self, L: Any) -> Source:
+        if not hasattr(self, "classes_"):
+            raise self.not_fitted()
+        if self.schema_ is None or isinstance(L, Mapping):
+            raise ValueError(
+                "Give the votes as in the fit: as one matrix, or as a mapping from tag to votes."
+            )
+        return conform_source(L, self.schema_)
+
+
+class TiedVote(Tagger):
+    """The usual workaround, as a baseline: a row gets every tag that is tied for the most votes.
+
+    A row without votes is a tie among all tags, and so gets them all.
+
+    Parameters
+    ----------
+    tags : sequence, optional
+        As in `MultilabelModel`.
+
+    Examples
+    --------
+    >>> L = [["a", "a", "b"], ["a", None, "b"]]
+    >>> TiedVote().fit(L).predict_tags(L)
+    [['a'], ['a', 'b']]
+    """
+
+    def __init__(self, tags: Sequence[Hashable] | None = None) -> None:
+        self.tags = tags
+
+    def fit(self, L: Any, y: Any = None) -> Self:
+        """Note the tags and the LFs; there is nothing to learn."""
+        self._read(L)
+        return self
+
+    def predict_proba(self, L: Any) -> np.ndarray:
+        """Return 1.0 for the tags with the most votes and 0.0 for the others, shape (n, n_tags)."""
+        return self._source(L).map(_most_voted)
+
+
+def _most_voted(chunk: Votes) -> np.ndarray:
+    rows, _, codes = chunk.entries()
+    counts = np.zeros((len(chunk), chunk.n_classes), np.int32)
+    np.add.at(counts, (rows, codes), 1)
+    return (counts == counts.max(axis=1, keepdims=True)).astype(float)
