@@ -39,6 +39,10 @@ class Estimator:
 
         return NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(L) first.")
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle may be older than a setting."""
+        vars(self).update(self._defaults() | state)
+
     def __repr__(self) -> str:
         settings = (
             (name, repr(getattr(self, name)), repr(usual)) for name, usual in self._defaults().items()

@@ -155,7 +155,7 @@ class MultilabelModel(Tagger, SavedModel):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Pickling was the way to keep these models in 0.1.0, which had no `fit_`."""
-        vars(self).update(state)
+        super().__setstate__(state)
         if "models_" in state and "fit_" not in state:
             for model in self.models_.values():
                 model.adopt(replace(model.fit_, details=model.details_from_format_1(model.fit_)))
