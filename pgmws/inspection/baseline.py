@@ -1,11 +1,18 @@
-"""A model's scores on gold labels, beside those of the vote that it should beat."""
+"""A model beside the vote that it should beat."""
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from pgmws.data.sources import conform_source
-from pgmws.estimators import MajorityVote, VoteEstimator
+import numpy as np
+
+from pgmws.data.chunked import check_length
+from pgmws.data.sources import conform_source, gold_of
+from pgmws.data.votes import Votes
+from pgmws.estimators.base import VoteEstimator
+from pgmws.estimators.decisions import Score, top_classes
+from pgmws.inspection.reliability import votes_by_code
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +32,14 @@ def gold_scores(model: VoteEstimator, L: Any, y: Any) -> pd.DataFrame:
     import pandas as pd
 
     source = conform_source(L, model.fitted().params.schema)
-    methods = {type(model).__name__: model, "Majority vote": MajorityVote().fit(source)}
-    scores = [vars(method.score(source, y)) for method in methods.values()]
+    gold, covered = gold_of(y, source), np.asarray(source.map(attrgetter("covered")))
+    check_length("gold", len(gold), len(covered))
+    methods = {type(model).__name__: model.predict_proba(source), "Majority vote": source.map(majority_proba)}
+    scores = [vars(Score.of(np.asarray(proba), gold, covered)) for proba in methods.values()]
     return pd.DataFrame(scores, pd.Index(methods, name="method"))
+
+
+def majority_proba(chunk: Votes) -> np.ndarray:
+    """Return `MajorityVote`'s probabilities, without the table for each LF that fitting it would make."""
+    top = top_classes(votes_by_code(chunk) @ chunk.schema.ballots[1:])
+    return top / top.sum(axis=1, keepdims=True)

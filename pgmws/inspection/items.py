@@ -48,8 +48,6 @@ def item_summary(
     """
     import pandas as pd
 
-    if not 0 < confidence <= 1:
-        raise ValueError(f"confidence is a probability, such as 0.9, so it cannot be {confidence!r}.")
     schema = model.fitted().params.schema
     source = conform_source(L, schema)
     proba, n_votes = np.asarray(model.predict_proba(source)), np.asarray(source.map(_votes_on_each_row))
@@ -60,7 +58,7 @@ def item_summary(
         "label": class_names(np.where(gold >= 0, gold, proba.argmax(axis=1)), schema),
         "probability": probability,
         "votes": n_votes,
-        "settled": (gold >= 0) | ((probability >= confidence) & (n_votes > 0)),
+        "settled": (gold >= 0) | is_settled(probability, n_votes > 0, confidence),
     }
     rows = source.votes if isinstance(source, InMemory) else source.empty
     table = (
@@ -69,6 +67,12 @@ def item_summary(
         else pd.DataFrame(columns)
     )
     return table.rename_axis("item").iloc[np.lexsort((n_votes, probability, columns["settled"]))]
+
+
+def is_settled(probability: np.ndarray, covered: np.ndarray, confidence: float) -> np.ndarray:
+    if not 0 < confidence <= 1:
+        raise ValueError(f"confidence is a probability, such as 0.9, so it cannot be {confidence!r}.")
+    return covered & (probability >= confidence)
 
 
 def _votes_on_each_row(chunk: Votes) -> np.ndarray:

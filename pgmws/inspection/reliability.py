@@ -36,7 +36,7 @@ class Coincidences(NamedTuple):
 
     @classmethod
     def of(cls, votes: Votes) -> Coincidences:
-        counts, weights = votes_by_class(votes), votes.row_weights
+        counts, weights = votes_by_code(votes)[:, : votes.n_classes], votes.row_weights
         n = counts.sum(axis=1)
         per_pair = weights * (n > 1) / np.maximum(n - 1, 1)
         same = np.einsum("ic,ic->i", counts, counts) - n
@@ -123,12 +123,10 @@ def has_known_order(schema: Schema) -> bool:
     return schema.ordered or not words
 
 
-def votes_by_class(votes: Votes) -> np.ndarray:
-    """Return how many votes each row has for each single class, shape (n, k)."""
+def votes_by_code(votes: Votes) -> np.ndarray:
+    """Return how many votes each row has for each class, and then for each set of classes."""
+    n_codes = votes.schema.n_states - 1
     if not votes.is_sparse:
-        return np.stack(
-            [(votes.matrix == c).sum(axis=1) for c in range(votes.n_classes)], axis=1, dtype=float
-        )
+        return np.stack([(votes.matrix == code).sum(axis=1) for code in range(n_codes)], axis=1, dtype=float)
     rows, _, codes = votes.entries()
-    counts = sparse.coo_array((np.ones(len(rows)), (rows, codes)), (len(votes), votes.schema.n_states))
-    return counts.toarray()[:, : votes.n_classes]
+    return sparse.coo_array((np.ones(len(rows)), (rows, codes)), (len(votes), n_codes)).toarray()

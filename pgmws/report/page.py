@@ -7,26 +7,33 @@ import io
 import os
 import warnings
 from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import networkx as nx
+import numpy as np
 
 from pgmws import __version__, plots
 from pgmws.atomic import atomic_path
-from pgmws.data.sources import InMemory, conform_source
+from pgmws.data.chunked import InMemory
+from pgmws.data.sources import conform_source, gold_of
+from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
-from pgmws.inspection.findings import appraised_report
-from pgmws.inspection.lfs import lf_table
+from pgmws.inspection import fit_report, gold_scores
+from pgmws.inspection.items import CONFIDENCE
+from pgmws.inspection.job import agreement_in_words, gold_record, settled_in_words, sorted_summary
 from pgmws.inspection.survey import survey_of
-from pgmws.report.gold import GoldCheck, check_against_gold
+from pgmws.labeling import lf_mistakes
 from pgmws.report.rows import notable_rows
 
+_MOST_LFS = 1_000  # in a table or a list
 _MOST_ACCURACIES, _MOST_CONFUSIONS, _MOST_NODES = 60, 36, 120  # LFs in a figure as wide as the page
-_MOST_PRECISIONS = 6  # classes, with a column each in the LF table
-_SVG: dict[Any, Any] = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "pgmws",
-}  # the browser's fonts; same bytes each time
+_MOST_PRECISIONS, _MOST_CONFUSED = (
+    6,
+    30,
+)  # classes, with a column each in the LF table and in a confusion matrix
+_MOST_MISTAKEN, _MOST_MISTAKES = 12, 5  # LFs whose mistakes are shown, and the rows for each
+_SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "pgmws"}  # the browser's fonts; the same bytes each time
 
 
 def write_report(
@@ -37,11 +44,12 @@ def write_report(
     y: Any = None,
     texts: Any = None,
     ids: Any = None,
+    confidence: float = CONFIDENCE,
 ) -> None:
     """Write one self-contained page on a fitted model and its votes. It works offline and runs no script.
 
-    The page shows what the model chose and how well it fits, the LF table, the dependent groups, where
-    the model differs from majority vote, and the least certain rows with their explanations.
+    The page shows what the model chose and how well it fits, the agreement, the LFs worst first, the
+    dependent groups, where the model differs from majority vote, and the least certain rows, explained.
 
     Parameters
     ----------
@@ -50,9 +58,12 @@ def write_report(
         For a stream or Dask input, the rows shown come from a sample.
     path : path-like
     y : array-like of shape (n,), optional
-        Gold labels, with -1 or None where unknown. They add scores and calibration.
+        Gold labels, with -1 or None where unknown. They add scores, calibration and the LFs' mistakes.
     texts, ids : array-like of shape (n,), optional
-        What to show of each row, and what to call it. By default a row goes by its item or its position.
+        What to show of each row, and what to call it. By default a row goes by its item or its position,
+        and no text is shown.
+    confidence : float
+        The probability at which a row counts as settled.
 
     Examples
     --------
@@ -71,54 +82,68 @@ def write_report(
             "The model comes first: write_report(model, L, path)."
         )
     source = conform_source(L, model.fitted().params.schema)
-    if in_memory := isinstance(source, InMemory):
-        votes = source.votes
+    labelled = source if y is None else source.labelled(gold_of(y, source))
+    if isinstance(labelled, InMemory):
+        votes = labelled.votes
     elif texts is None and ids is None:
         votes = survey_of(model, source).sample  # type: ignore[union-attr]
     else:
         raise ValueError(
             "texts and ids need votes in memory. Leave them out, or report on one batch of rows."
         )
-    gold = None if y is None else check_against_gold(model, source, y)
-    rows = notable_rows(model, votes, texts, ids, gold.codes if gold and in_memory else None)
-    report, appraisal = appraised_report(model, source)
-    table = lf_table(model, appraisal)
-    if gold:
-        table = table.assign(gold_votes=gold.n_votes, gold_accuracy=gold.accuracies)
+    report, table = fit_report(model, source), sorted_summary(model, source, labelled.sum(gold_record))
+    figures = _figures(model, table, report.groups)
+    if labelled.has_gold:
+        proba = np.asarray(model.predict_proba(source))
+        figures["calibration"] = _image(partial(plots.calibration, proba, gold_of(y, source)))
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pgmws.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
     page = environment.get_template("page.html").render(
         version=__version__,
         report=report,
-        lfs=table.to_dict("index"),
-        classes=list(report.balance) if len(report.balance) <= _MOST_PRECISIONS else [],
-        rows=rows,
-        sampled=not in_memory,
-        gold=gold,
-        figures=_figures(model, table, report.groups, gold),
+        job={"Agreement": agreement_in_words(source), "Settled": settled_in_words(model, source, confidence)},
+        lfs=table.head(_MOST_LFS),
+        most=_MOST_LFS,
+        classes=votes.classes if votes.n_classes <= _MOST_PRECISIONS else [],
+        votes=votes,
+        sampled=not isinstance(source, InMemory),
+        ids=_for_each_row("ids", votes.items if ids is None else ids, len(votes)),
+        texts=_for_each_row("texts", texts, len(votes)),
+        rows=notable_rows(model, replace(votes, gold=None)),
+        scores=gold_scores(model, source, y) if labelled.has_gold else None,
+        mistakes=_mistakes(votes, table.index) if votes.gold is not None else {},
+        figures=figures,
     )
     with atomic_path(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _figures(
-    model: VoteEstimator, table: Any, groups: list[list[Hashable]], gold: GoldCheck | None
-) -> dict[str, str]:
-    truth = gold.accuracies if gold else None
+def _for_each_row(name: str, values: Any, n_rows: int) -> Any:
+    if values is not None and len(values) != n_rows:
+        raise ValueError(f"{name} has {len(values):,} entries for {n_rows:,} rows. Give one for each row.")
+    return getattr(values, "iloc", values)  # a pandas Series is read by position, whatever its index
+
+
+def _mistakes(votes: Votes, worst_first: Any) -> dict[Hashable, list[Any]]:
+    """Return the first few mistakes of each of the worst LFs."""
+    shown = list(worst_first[:_MOST_MISTAKEN])
+    wrong = lf_mistakes(replace(votes.select(shown), items=None), None)
+    return {lf: list(wrong.loc[lf].head(_MOST_MISTAKES).itertuples()) for lf in shown if lf in wrong.index}
+
+
+def _figures(model: VoteEstimator, table: Any, groups: list[list[Hashable]]) -> dict[str, str]:
     figures = {
-        "accuracies": _image(
-            lambda figure: plots.accuracies(table, figure, truth=truth, most=_MOST_ACCURACIES)
-        ),
-        "confusions": _image(lambda figure: plots.confusion_matrices(table, figure, most=_MOST_CONFUSIONS)),
+        "accuracies": partial(
+            plots.accuracies, table, truth=table.get("gold_accuracy"), most=_MOST_ACCURACIES
+        )
     }
+    if len(model.classes_) <= _MOST_CONFUSED:
+        figures["confusions"] = partial(plots.confusion_matrices, table, most=_MOST_CONFUSIONS)
     if groups:
         shown = [lf for group in groups for lf in group][:_MOST_NODES]
-        graph = nx.subgraph(model.graph_, shown)
-        figures["graph"] = _image(lambda figure: plots.dependency_graph(graph, figure))
-    if gold:
-        figures["calibration"] = _image(lambda figure: plots.calibration(gold.proba, gold.codes, figure))
-    return figures
+        figures["graph"] = partial(plots.dependency_graph, model.graph_.subgraph(shown))
+    return {name: _image(draw) for name, draw in figures.items()}
 
 
 def _image(draw: Callable[[Any], Any]) -> str:

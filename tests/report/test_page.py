@@ -62,7 +62,7 @@ def test_a_browser_shows_every_figure_and_keeps_text_as_text(fitted, tmp_path):
     assert (seen["title"], seen["scripts"], seen["overflow"]) == ("pgmws report", 0, 0)
     assert seen["images"] == [True] * 4
     assert seen["links"] == [True] * 6
-    assert seen["names"] == NAMES
+    assert sorted(seen["names"]) == sorted(NAMES)
     assert set(seen["texts"]) == {text}
 
 
@@ -75,7 +75,8 @@ def test_the_page_holds_the_scores_and_the_right_rows(fitted, tmp_path):
     assert f'<td>LabelModel<td class="n">{model.score(votes, y):.3f}' in page
     assert f"{(y == votes[:, 4])[votes[:, 4] >= 0].mean():.3f} <span" in page
     overruled, uncertain = (
-        list(map(int, re.findall(r"id-(\d+)", part))) for part in page.split('id="uncertain"')
+        list(map(int, re.findall(r"id-(\d+)", part)))
+        for part in page.split('id="majority"')[1].split('id="uncertain"')
     )
     proba, majority = model.predict_proba(votes), estimators.MajorityVote().fit_predict_proba(votes)
     assert overruled

@@ -1,0 +1,69 @@
+"""The state of a labelling job in a few sentences, and its sources worst first: for the command and the page."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pgmws.data.chunked import Source
+from pgmws.data.votes import Votes
+from pgmws.estimators.base import VoteEstimator
+from pgmws.inspection.items import is_settled
+from pgmws.inspection.lfs import summary
+from pgmws.inspection.reliability import Coincidences, has_known_order
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def agreement_in_words(source: Source) -> str:
+    sums, schema = source.sum(Coincidences.of), source.schema
+    if np.isnan(sums.alpha()):
+        return "Agreement cannot be measured: no row has two votes, or all such votes are for one class."
+    may_be_grades = schema.n_classes > 2 and has_known_order(schema)
+    ordinal = f" ({sums.alpha(ordinal=True):.2f} if the classes are grades)" if may_be_grades else ""
+    return (
+        f"On the {sums.n_paired:,.0f} rows with two votes or more, Krippendorff's alpha is {sums.alpha():.2f}"
+        f"{ordinal} and Fleiss' kappa {sums.kappa():.2f}; 1 is full agreement and 0 is chance."
+    )
+
+
+def settled_in_words(model: VoteEstimator, source: Source, confidence: float) -> str:
+    n_rows, n_covered, n_settled = source.sum(partial(_count_settled, model=model, confidence=confidence))
+    silent = f", and {n_rows - n_covered:,.0f} have none yet" if n_covered < n_rows else ""
+    return (
+        f"At {100 * confidence:g}% confidence, {n_settled:,.0f} of {n_rows:,.0f} rows are settled. "
+        f"{n_covered - n_settled:,.0f} need another vote{silent}."
+    )
+
+
+def gold_record(chunk: Votes) -> np.ndarray:
+    """Return each LF's right votes, and all its votes, on the rows with gold, shape (2, m)."""
+    if chunk.gold is None:
+        return np.zeros((2, chunk.shape[1]))
+    known, gold = chunk[chunk.gold >= 0], chunk.gold[chunk.gold >= 0]
+    rows, lfs, codes = known.entries()
+    weights, is_right = known.row_weights[rows], chunk.schema.support[codes + 1, gold[rows]]
+    return np.array([np.bincount(lfs, each, chunk.shape[1]) for each in (weights * is_right, weights)])
+
+
+def worst_first(estimates: np.ndarray, n_right: np.ndarray, n_judged: np.ndarray) -> np.ndarray:
+    """Return the LFs' positions by their accuracy on gold, or else the estimated one. Silent LFs come last."""
+    return np.argsort(np.divide(n_right, n_judged, out=estimates.copy(), where=n_judged > 0), kind="stable")
+
+
+def sorted_summary(model: VoteEstimator, L: Any, record: np.ndarray) -> pd.DataFrame:
+    """Return the model's `summary`, worst first; with a `gold_record`, also ``gold_votes`` and ``gold_accuracy``."""
+    table, (n_right, n_judged) = summary(model, L), record
+    if n_judged.any():
+        table["gold_votes"] = np.rint(n_judged).astype(int)
+        table["gold_accuracy"] = n_right / np.where(n_judged > 0, n_judged, np.nan)
+    return table.iloc[worst_first(model.accuracies_, n_right, n_judged)]
+
+
+def _count_settled(chunk: Votes, model: VoteEstimator, confidence: float) -> np.ndarray:
+    covered = chunk.covered
+    settled = is_settled(model.predict_proba(chunk).max(axis=1), covered, confidence)
+    return np.array([chunk.total_weight, chunk.row_weights @ covered, chunk.row_weights @ settled])
