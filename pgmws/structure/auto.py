@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import networkx as nx
+import numpy as np
 
 from pgmws.data.sources import as_source
+from pgmws.model.fit import count_states
+from pgmws.model.pairs import count_pairs
 from pgmws.pruning import LEARNED_CLIQUE_CELLS
-from pgmws.structure.double_counting import DoubleCounting
-from pgmws.structure.survey import CannotLearnError
+from pgmws.structure.dependence import Dependence, comparable_votes, find_dependence
+from pgmws.structure.survey import MIN_LFS, MIN_ROWS
+
+_CERTAINTY = 0.99
+_SMALLEST_SCORE = 0.02  # below this, large samples show only that one factor is an approximation
+_INDIRECT_SHARE = 0.4  # of a correlation, left once a third LF is given; in a clique at least half is
 
 
 def learn_graph(L: Any) -> nx.Graph:
     """Return the dependencies that a label model should allow for, or none where nothing can be learned.
 
-    These are the pairs that repeat each other's votes beyond what the label explains, by enough to
-    matter. The score test finds them, and the pseudo-likelihood removes the indirect ones. Pairs that
-    only abstain together, or that agree too little, are left out; the learners report those too.
+    These are the pairs whose votes are correlated beyond what the label explains, less those that a third
+    LF accounts for. Workers who only answered the same rows are not joined, as they are by the learners.
 
     Parameters
     ----------
@@ -27,8 +34,8 @@ def learn_graph(L: Any) -> nx.Graph:
     Returns
     -------
     nx.Graph
-        Every LF as a node, and each edge's strength as its "weight". If the votes are too few or too
-        many to learn from, or can be read only once, ``graph.graph["note"]`` says so.
+        Every LF as a node, and each edge's score as its "weight". If the votes are too few to learn
+        from, or can be read only once, ``graph.graph["note"]`` says so.
 
     Examples
     --------
@@ -37,15 +44,40 @@ def learn_graph(L: Any) -> nx.Graph:
     (0, 'No graph was learned. ')
     """
     source = as_source(L)
+    schema = source.schema
     if source.is_one_shot:
         reason = "An iterator can be read once, and the fit needs that pass. Pass Stream(function)."
-    elif source.schema.n_states**2 * source.schema.n_classes > LEARNED_CLIQUE_CELLS:
-        reason = f"With {source.schema.n_states - 1} possible votes, even one pair's table is too large to estimate."
+    elif schema.n_states**2 * schema.n_classes > LEARNED_CLIQUE_CELLS:
+        reason = f"With {schema.n_states - 1} possible votes, even one pair's table is too large to estimate."
     else:
-        try:
-            return DoubleCounting().fit(source).graph_
-        except CannotLearnError as error:
-            reason = str(error)
-    graph = nx.empty_graph(source.schema.names)
+        state_counts = count_states(source)
+        wanted = comparable_votes(state_counts)
+        if wanted.any(axis=1).sum() >= MIN_LFS:
+            return graph_of(find_dependence(count_pairs(source, wanted), state_counts), schema.names)
+        reason = f"It takes at least {MIN_LFS} LFs that vote, and {MIN_ROWS} rows for each."
+    graph = nx.empty_graph(schema.names)
     graph.graph["note"] = f"No graph was learned. {reason}"
     return graph
+
+
+def graph_of(dependence: Dependence, names: Sequence[Hashable]) -> nx.Graph:
+    """Return the graph, on all the `names`, of the pairs whose dependence is certain and direct."""
+    is_edge = (dependence.certainty > _CERTAINTY) & (dependence.scores > _SMALLEST_SCORE)
+    correlations, graph = dependence.residual * is_edge, nx.empty_graph(names)
+    for a, b in np.argwhere(np.triu(is_edge & ~_is_indirect(correlations))):
+        weight = float(dependence.scores[a, b])
+        graph.add_edge(names[dependence.lfs[a]], names[dependence.lfs[b]], weight=weight)
+    return graph
+
+
+def _is_indirect(r: np.ndarray) -> np.ndarray:
+    """Return which pairs lose most of their correlation given a third LF that is closer to both."""
+    indirect = np.zeros(r.shape, bool)
+    for to_third in r[np.count_nonzero(r, axis=1) > 1]:
+        near = np.flatnonzero(to_third)
+        pairs, link = np.ix_(near, near), to_third[near]
+        size, rest = np.abs(r[pairs]), np.sqrt(1 - link**2)
+        left = (r[pairs] - np.outer(link, link)) * np.sign(r[pairs])
+        is_closer = np.minimum.outer(np.abs(link), np.abs(link)) > size
+        indirect[pairs] |= is_closer & (left < _INDIRECT_SHARE * size * np.outer(rest, rest))
+    return indirect

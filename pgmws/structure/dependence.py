@@ -39,8 +39,8 @@ class Dependence(NamedTuple):
     certainty : ndarray of shape (w, w)
         The probability that it is not luck.
     scores : ndarray of shape (w, w)
-        Its size times that probability. A negative correlation counts only between rules, which may be
-        written to exclude each other.
+        Its size times that probability. Between rules a negative correlation counts too: rules of one
+        class may exclude each other, and rules of different classes may fire together.
     repetition : ndarray of shape (w, w)
         The scores of the pairs that cast the same vote too often, and zero for the others.
     """
@@ -113,7 +113,9 @@ def find_dependence(pairs: PairCounts, state_counts: np.ndarray | None = None) -
         certainty = expit(_evidence(observed, excess, loadings, covariance) + log_odds)
         scores = certainty * np.maximum(residual, -residual * sidedness[a] * sidedness[b])
 
-    by_pair = residual, certainty, scores, scores * ((residual > 0) & (observed.slope > 0))
+    # That rules of different classes avoid each other is often all that shows the label, so it is no edge.
+    scores *= (residual < 0) | (observed.slope > 0)
+    by_pair = residual, certainty, scores, scores * (residual > 0)
     return Dependence(lfs, loadings, *(_symmetric(observed, values, len(lfs)) for values in by_pair))
 
 
