@@ -8,12 +8,12 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from pgmws.data.chunked import Source
 from pgmws.data.sources import as_source
-from pgmws.model.fit import count_states
+from pgmws.model.fit import TooFewVotesError, count_states
 from pgmws.model.pairs import count_pairs
-from pgmws.pruning import LEARNED_CLIQUE_CELLS
 from pgmws.structure.dependence import Dependence, comparable_votes, find_dependence
-from pgmws.structure.survey import MIN_LFS, MIN_ROWS
+from pgmws.structure.survey import CannotLearnError, require_enough
 
 _CERTAINTY = 0.99
 _SMALLEST_SCORE = 0.02  # below this, large samples show only that one factor is an approximation
@@ -35,7 +35,7 @@ def learn_graph(L: Any) -> nx.Graph:
     -------
     nx.Graph
         Every LF as a node, and each edge's score as its "weight". If the votes are too few to learn
-        from, or can be read only once, ``graph.graph["note"]`` says so.
+        from, or can be read only once, or some LFs were left out, ``graph.graph["note"]`` says so.
 
     Examples
     --------
@@ -44,20 +44,24 @@ def learn_graph(L: Any) -> nx.Graph:
     (0, 'No graph was learned. ')
     """
     source = as_source(L)
-    schema = source.schema
+    try:
+        state_counts = _count_states(source)
+    except (CannotLearnError, TooFewVotesError) as error:
+        graph = nx.empty_graph(source.schema.names)
+        graph.graph["note"] = f"No graph was learned. {error}"
+        return graph
+    pairs = count_pairs(source, comparable_votes(state_counts))
+    return graph_of(find_dependence(pairs, state_counts), source.schema.names)
+
+
+def _count_states(source: Source) -> np.ndarray:
     if source.is_one_shot:
-        reason = "An iterator can be read once, and the fit needs that pass. Pass Stream(function)."
-    elif schema.n_states**2 * schema.n_classes > LEARNED_CLIQUE_CELLS:
-        reason = f"With {schema.n_states - 1} possible votes, even one pair's table is too large to estimate."
-    else:
-        state_counts = count_states(source)
-        wanted = comparable_votes(state_counts)
-        if wanted.any(axis=1).sum() >= MIN_LFS:
-            return graph_of(find_dependence(count_pairs(source, wanted), state_counts), schema.names)
-        reason = f"It takes at least {MIN_LFS} LFs that vote, and {MIN_ROWS} rows for each."
-    graph = nx.empty_graph(schema.names)
-    graph.graph["note"] = f"No graph was learned. {reason}"
-    return graph
+        raise CannotLearnError(
+            "An iterator can be read once, and the fit needs that pass. Pass Stream(function)."
+        )
+    state_counts = count_states(source)
+    require_enough(state_counts)
+    return state_counts
 
 
 def graph_of(dependence: Dependence, names: Sequence[Hashable]) -> nx.Graph:
@@ -67,6 +71,8 @@ def graph_of(dependence: Dependence, names: Sequence[Hashable]) -> nx.Graph:
     for a, b in np.argwhere(np.triu(is_edge & ~_is_indirect(correlations))):
         weight = float(dependence.scores[a, b])
         graph.add_edge(names[dependence.lfs[a]], names[dependence.lfs[b]], weight=weight)
+    if len(dependence.lfs) < len(names):
+        graph.graph["note"] = f"Edges were sought among the {len(dependence.lfs):,} LFs that vote most."
     return graph
 
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations
-from operator import attrgetter
 
 import networkx as nx
 import numpy as np
@@ -58,13 +56,8 @@ class ScoreTest(CalibratedLearner):
         return settled_residuals(replace(survey, source=survey.source.compact()), level).scores
 
 
-def settled_residuals(
-    survey: Survey,
-    level: float,
-    missing: np.ndarray | None = None,
-    suspicion: Callable[[Residuals], np.ndarray] = attrgetter("scores"),
-) -> Residuals:
-    """Fit, model the groups whose `suspicion` passes `level`, and fit again, until no new group is found."""
+def settled_residuals(survey: Survey, level: float) -> Residuals:
+    """Fit, model the groups whose score passes `level`, and fit again, until no new group is found."""
     schema = survey.schema
     if (cells := schema.n_lfs * schema.n_states * schema.n_classes) > MAX_TABLE_CELLS:
         raise CannotLearnError(
@@ -73,14 +66,14 @@ def settled_residuals(
         )
     # Near copies could pass for the label itself. So unless independence fits, they count as one LF until
     # the others vouch for them.
-    near_copies = _group_tree(_kappa(survey), _NEAR_COPY, survey, schema.n_lfs)
+    near_copies = _group_tree(survey.pairs.kappa, _NEAR_COPY, survey, schema.n_lfs)
     tree, tried = CliqueTree.from_graph(None, schema), list[CliqueTree]()
     while tree not in tried and len(tried) < _MAX_FITS:
         tried.append(tree)
-        residuals = Residuals(fit_tables(survey.source, tree, survey.state_counts, missing), survey.agreement)
+        residuals = Residuals(fit_tables(survey.source, tree, survey.state_counts), survey.agreement)
         # The weaker pairs may be the bias that the stronger ones cause, so groups grow by stages.
         most_joins = _n_joins(tree) + max(schema.n_lfs // (_MAX_FITS - 1), 1)
-        tree = _group_tree(suspicion(residuals), level, survey, most_joins)
+        tree = _group_tree(residuals.scores, level, survey, most_joins)
         if _n_joins(tree) and near_copies not in tried:
             tree = near_copies
     return residuals
@@ -88,12 +81,6 @@ def settled_residuals(
 
 def _n_joins(tree: CliqueTree) -> int:
     return tree.n_lfs - tree.n_shared.count(0)
-
-
-def _kappa(survey: Survey) -> np.ndarray:
-    shares = survey.state_counts / survey.n_rows
-    by_chance = shares @ shares.T
-    return (survey.agreement / survey.n_rows - by_chance) / (1 - by_chance)
 
 
 def _group_tree(scores: np.ndarray, level: float, survey: Survey, most_joins: int) -> CliqueTree:

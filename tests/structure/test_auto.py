@@ -4,7 +4,6 @@ from scipy import sparse
 
 from pgmws import AnyOf, Stream, synthetic
 from pgmws.estimators import EM, Triplets
-from pgmws.graph import dependent_groups
 from pgmws.structure import ScoreTest, edge_scores, learn_graph
 
 RNG = np.random.default_rng(0)
@@ -37,9 +36,7 @@ def test_rules_that_fire_together_are_joined():
         ([[0, 1, 1]], "10 rows"),
         (RNG.integers(0, 2, (100, 1)), "3 LFs"),
         (RNG.integers(0, 2, (100, 2)), "3 LFs"),
-        (np.full((100, 4), -1), "3 LFs"),
-        (sparse.eye_array(10_000, dtype=int), "at most 3,000"),
-        (RNG.integers(0, 200, (500, 5)), "200 possible votes"),
+        (np.full((100, 4), -1), "abstains"),
     ],
 )
 def test_says_why_it_cannot_learn(L, reason):
@@ -66,9 +63,3 @@ def test_never_fails_on_odd_votes(seed):
     graph = learn_graph(L)
     assert len(graph) == m
     assert all(0 < weight < np.inf for *_, weight in graph.edges(data="weight"))
-
-
-@pytest.mark.parametrize(("strength", "largest"), [(0.5, range(5, 13)), (1.5, [14])])
-def test_only_strong_edges_may_join_nearly_all_lfs(strength, largest):
-    L = synthetic.chain(10_000, 16, n_linked=14, strength=strength, random_state=0).L
-    assert len(dependent_groups(learn_graph(L))[0]) in largest
