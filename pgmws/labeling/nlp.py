@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -11,6 +10,7 @@ from pgmws._kernels.records import Parser
 from pgmws.labeling.context import Document, texts_by_id
 from pgmws.labeling.functions import LabelingFunction
 from pgmws.labeling.preprocess import Preprocessor, decorate
+from pgmws.labeling.records import is_missing
 
 DEFAULT_MODEL = "en_core_web_sm"
 
@@ -37,8 +37,6 @@ class SpacyPreprocessor(Preprocessor):
     ['Do', "n't", 'go', '.']
     """
 
-    f: _AddParse
-
     def __init__(
         self,
         text_field: str = "text",
@@ -48,13 +46,13 @@ class SpacyPreprocessor(Preprocessor):
         pre: Sequence[Any] | None = None,
         memoize: bool = True,
     ) -> None:
-        step = _AddParse(text_field, doc_field, language, tuple(disable or ()))
-        _parser(step.language, step.disable)  # a missing model fails here, and not on every row
-        super().__init__("spacy", step, pre)
+        self.text_field, self.model = text_field, (language, tuple(disable or ()))
+        _parser(*self.model)  # a missing model fails here, and not on every row
+        super().__init__("spacy", _parsing_step(text_field, doc_field, self.model), pre)
 
     def anticipate(self, records: Iterable[Any]) -> None:
-        texts = (getattr(record, self.f.text_field, None) for record in records)
-        parser = _parser(self.f.language, self.f.disable)
+        texts = (getattr(record, self.text_field, None) for record in records)
+        parser = _parser(*self.model)
         # Whatever spaCy would refuse is left to its own row, where it can be reported.
         parser.parse([text for text in texts if isinstance(text, str) and len(text) <= parser.nlp.max_length])
 
@@ -112,21 +110,17 @@ def parse_documents(
     ]
 
 
-@dataclass(frozen=True)
-class _AddParse:
+@lru_cache(maxsize=16)
+def _parsing_step(*settings: Any) -> Callable[[Any], Any]:
     """Equal settings are one step, so LFs share it; and only a model's name travels to other processes."""
+    return partial(_add_parse, *settings)
 
-    text_field: str
-    doc_field: str
-    language: Any
-    disable: tuple[str, ...]
 
-    def __call__(self, record: Any) -> Any:
-        text = getattr(record, self.text_field)
-        text = "" if text is None or text != text else text
-        (doc,) = _parser(self.language, self.disable).parse([text])
-        object.__setattr__(record, self.doc_field, doc)  # it is a copy, so even a frozen one may change
-        return record
+def _add_parse(text_field: str, doc_field: str, model: tuple, record: Any) -> Any:
+    text = getattr(record, text_field)
+    (doc,) = _parser(*model).parse(["" if is_missing(text) else text])
+    object.__setattr__(record, doc_field, doc)  # it is a copy, so even a frozen one may change
+    return record
 
 
 @lru_cache(maxsize=4)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from pgmws.labeling.records import as_record, working_copy
 
@@ -102,27 +102,26 @@ def preprocessed(record: Any, chain: Chain) -> Any:
     return record
 
 
-class Prepared(NamedTuple):
-    numbered: list[tuple[int, Any]]  # each row that came through, with its record
-    failed: list[tuple[int, Hashable, Exception]]  # each other row, with the step that raised
+Prepared = tuple[list[tuple[int, Any]], list[tuple[int, Hashable, Exception]]]
 
 
 class Batch:
     """Records with the results of their preprocessors. Chains that start alike share that start."""
 
     def __init__(self, records: list[Any], first_row: int) -> None:
-        self._prepared: dict[tuple, Prepared] = {(): Prepared(list(enumerate(records, first_row)), [])}
+        self._prepared: dict[tuple, Prepared] = {(): (list(enumerate(records, first_row)), [])}
 
     def after(self, chain: Chain) -> Prepared:
+        """Return each row that came through with its record, and each other with the step that raised."""
         key = tuple(step.f for step in chain)
         if key not in self._prepared:
-            earlier, step = self.after(chain[:-1]), chain[-1]
-            numbered, failed = [], list(earlier.failed)
-            step.anticipate(record for _, record in earlier.numbered)
-            for row, record in earlier.numbered:
+            (earlier, failed), step = self.after(chain[:-1]), chain[-1]
+            numbered, failed = [], list(failed)
+            step.anticipate(record for _, record in earlier)
+            for row, record in earlier:
                 try:
                     numbered.append((row, step.step(record)))
                 except Exception as error:
                     failed.append((row, step.name, error))
-            self._prepared[key] = Prepared(numbered, failed)
+            self._prepared[key] = numbered, failed
         return self._prepared[key]

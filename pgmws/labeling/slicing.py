@@ -108,23 +108,22 @@ def score_slices(
     """
     import pandas as pd
 
-    predicted = to_array(predicted)
-    gold, proba = _gold_and_proba(to_array(y), predicted, classes)
+    gold, proba = gold_and_proba(y, predicted, classes)
     masks = {name: np.asarray(mask, bool) for name, mask in slices.items()}
     if "overall" in masks or any(mask.shape != gold.shape for mask in masks.values()):
         raise ValueError(f"Each slice needs a name other than 'overall', and a mask of the {len(gold)} rows.")
-    metrics = ["accuracy", "f1", "brier", "log_loss"][: 2 * predicted.ndim]
+    metrics = ["accuracy", "f1", "brier", "log_loss"][: 2 * np.ndim(predicted)]
     table = {}
     for name, mask in ({"overall": np.ones(len(gold), bool)} | masks).items():
         rows = np.flatnonzero(mask & (gold >= 0))
-        score = Score.of(proba[rows], gold[rows], np.ones(len(rows), bool)) if len(rows) else None
-        table[name] = {"rows": len(rows)} | {
-            metric: None if score is None else score[metric] for metric in metrics
-        }
+        score = vars(Score.of(proba[rows], gold[rows], np.ones(len(rows), bool))) if len(rows) else {}
+        table[name] = {"rows": len(rows)} | {metric: score.get(metric) for metric in metrics}
     return pd.DataFrame(table.values(), pd.Index(table, name="slice", tupleize_cols=False))
 
 
-def _gold_and_proba(y: np.ndarray, predicted: np.ndarray, classes: Any) -> tuple[np.ndarray, np.ndarray]:
+def gold_and_proba(y: Any, predicted: Any, classes: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return gold labels as codes, and predicted labels or probabilities as probabilities."""
+    y, predicted = to_array(y), to_array(predicted)
     if len(y) != len(predicted):
         raise ValueError(f"y has {len(y)} labels for {len(predicted)} predictions; they must pair up.")
     named = None if classes is None else tuple(map(plain, classes))

@@ -169,13 +169,9 @@ def apply_tfs(
 
 def _like(original: Any, record: Any) -> Any:
     """Return a record as the plain dict or string that it was made from."""
-    return (
-        vars(record)["text"]
-        if isinstance(record, Text)
-        else vars(record)
-        if isinstance(original, dict)
-        else record
-    )
+    if isinstance(record, Text):
+        return record["text"]
+    return vars(record) if isinstance(original, dict) else record
 
 
 def _transformed(record: Any, sequence: list[TransformationFunction], row: int) -> Any:

@@ -2,11 +2,11 @@
 
 from pgmws.plots.benchmarks import benchmark_curves, benchmark_facets
 from pgmws.plots.evaluation import calibration
+from pgmws.plots.heatmaps import conflicts, covariance, overlaps
 from pgmws.plots.lfs import accuracies, confusion_matrices
 from pgmws.plots.methods import method_styles
-from pgmws.plots.overlap import conflicts, overlaps
 from pgmws.plots.ranks import critical_difference
-from pgmws.plots.structure import covariance, dependency_graph, threshold_sweep
+from pgmws.plots.structure import dependency_graph, threshold_sweep
 from pgmws.plots.theme import COLORS, GREY, MARKERS, STYLE, as_text, style
 
 __all__ = [

@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgmws.data.coding import encode_gold
-from pgmws.data.grid import plain
-from pgmws.data.schema import Schema
 from pgmws.estimators.decisions import top_classes
+from pgmws.labeling.slicing import gold_and_proba
 from pgmws.plots.theme import COLORS, GREY, canvas, legend
 
 if TYPE_CHECKING:
@@ -50,14 +48,10 @@ def calibration(
     >>> ax.get_legend().get_texts()[0].get_text()
     'model (ECE 0.050)'
     """
-    proba = np.asarray(proba, float)
-    if proba.ndim != 2 or len(proba) != len(y):
-        raise ValueError(
-            f"proba has the shape {proba.shape}. It needs a row for each of the {len(y)} labels and a column "
-            "for each class, as predict_proba returns."
-        )
+    if np.ndim(proba) != 2:
+        raise ValueError("proba needs a column for each class, as predict_proba returns.")
+    gold, proba = gold_and_proba(y, proba, classes)
     k = proba.shape[1]
-    gold = encode_gold(y, Schema((0,), tuple(range(k) if classes is None else map(plain, classes))))
     if (gold < 0).all():
         raise ValueError("y has no known label, so there is nothing to draw.")
     proba, gold = proba[gold >= 0], gold[gold >= 0]

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgmws.plots.theme import COLORS, GREY, as_text, canvas, legend, points
+from pgmws.inspection import summary
+from pgmws.plots.theme import COLORS, GREY, as_text, canvas, points
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +37,7 @@ def accuracies(model: Any, ax: Axes | Figure | None = None, *, truth: Any = None
     >>> len(accuracies(LabelModel().fit(planted.L), truth=planted.accuracies).get_yticks())
     5
     """
-    table = _summary(model)
+    table = model if hasattr(model, "columns") else summary(model)
     if truth is not None:
         if len(truth) != len(table):
             raise ValueError(f"truth has {len(truth)} accuracies for {len(table)} LFs. Give one for each.")
@@ -51,14 +52,8 @@ def accuracies(model: Any, ax: Axes | Figure | None = None, *, truth: Any = None
             marks = ax.scatter(
                 shown["truth"], rows, 22, "black", marker="x", linewidths=1, zorder=4, clip_on=False
             )
-            legend(
-                ax,
-                [estimates, marks],
-                ["estimate", "gold"],
-                loc="lower right",
-                bbox_to_anchor=(1, 1),
-                ncols=2,
-            )
+            names = ["estimate", "gold"]
+            ax.legend([estimates, marks], names, loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
         ax.set_yticks(rows, [as_text(name) for name in shown.index])
         ax.tick_params("y", labelsize=min(8, 0.95 * points(ax)[1] / len(shown)), length=0)
         left, right = ax.get_xlim()
@@ -91,7 +86,7 @@ def confusion_matrices(
     >>> len(confusion_matrices(model, lfs=model.lf_names_[:2]).images)
     2
     """
-    table = _summary(model)
+    table = model if hasattr(model, "columns") else summary(model)
     if lfs is not None:
         if unknown := [name for name in lfs if name not in table.index]:
             raise ValueError(f"lfs names {unknown[0]!r}, which is not an LF. The names are in lf_names_.")
@@ -131,12 +126,6 @@ def confusion_matrices(
         bar = ax.inset_axes((1.01, 0, 8 / points(ax)[0], min(1, 150 / points(ax)[1])))
         ax.figure.colorbar(image, bar, label="P(vote | class), scaled")
     return ax
-
-
-def _summary(model: Any) -> pd.DataFrame:
-    from pgmws.inspection import summary
-
-    return model if hasattr(model, "columns") else summary(model)
 
 
 def _busiest(table: pd.DataFrame, most: int) -> pd.DataFrame:

@@ -3,29 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 import numpy as np
 
 from pgmws.graph import dependent_groups
-from pgmws.plots.matrix import draw_matrix
-from pgmws.plots.theme import (
-    COLORS,
-    GREY,
-    LARGEST_FONT,
-    as_text,
-    canvas,
-    legend,
-    log_ticks,
-    points,
-)
+from pgmws.plots.theme import COLORS, GREY, LARGEST_FONT, as_text, canvas, legend, log_ticks, points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-_PARTS = {"covariance": "Covariance", "sparse": "Sparse part", "low_rank": "Low-rank part"}
 
 
 def dependency_graph(graph: Any, ax: Axes | Figure | None = None, *, truth: Any = None) -> Axes:
@@ -118,47 +106,6 @@ def _draw_nodes(ax: Axes, angles: dict[Hashable, float], color: dict[Hashable, s
     reach = radius / (radius - font * name_length)
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     ax.set_axis_off()
-
-
-def covariance(
-    learner: Any,
-    ax: Axes | Figure | None = None,
-    *,
-    part: Literal["covariance", "sparse", "low_rank"] | None = None,
-) -> Axes:
-    """Draw the votes' covariance beside the sparse and low-rank parts of its inverse.
-
-    Each LF's own block is grey, so that the colours are spent on pairs of LFs.
-
-    Parameters
-    ----------
-    learner : fitted `pgmws.structure.RobustPCA`
-    ax : matplotlib Axes or empty Figure, optional
-    part : {"covariance", "sparse", "low_rank"}, optional
-        Draw only this matrix.
-
-    Examples
-    --------
-    >>> from pgmws import structure, synthetic
-    >>> learner = structure.RobustPCA().fit(synthetic.chain(2000, 8, random_state=0).L)
-    >>> covariance(learner, part="sparse").get_title()
-    'Sparse part'
-    """
-    if part is not None and part not in _PARTS:
-        raise ValueError(f"part must be one of {list(_PARTS)}, or None for all three, not {part!r}.")
-    if not hasattr(learner, "low_rank_"):
-        raise ValueError(f"covariance draws a fitted RobustPCA, not {learner!r}. Pass RobustPCA().fit(L).")
-    parts = [part] if part else list(_PARTS)
-    side = float(np.clip(len(set(learner.columns_)) / 12, 3.2, 8))
-    with canvas(ax, (1.5 + 1.25 * side * len(parts), side + 1.5)) as ax:
-        panels = [ax] if part else [ax.inset_axes((i / 3, 0, 0.27, 1)) for i in range(3)]
-        if not part:
-            ax.set_axis_off()
-        for panel, name in zip(panels, parts, strict=True):
-            draw_matrix(panel, getattr(learner, f"{name}_"), learner.columns_)
-            panel.set(title=_PARTS[name], aspect="equal" if part else "auto")
-            panel.tick_params(labelleft=panel is panels[0])
-    return ax
 
 
 def threshold_sweep(sweep: Any, ax: Axes | Figure | None = None) -> Axes:
