@@ -79,7 +79,7 @@ def thinned(votes: Votes) -> Votes:
 def compacted(votes: Votes) -> Votes:
     """Return votes with the same sums over rows, in the form that is quickest to visit many times."""
     votes = thinned(votes)
-    probe = _row_keys(votes[:: max(1, len(votes) // _PROBE_ROWS)])
+    probe = row_keys(votes[:: max(1, len(votes) // _PROBE_ROWS)])
     return merged(votes) if len(np.unique(probe)) < 0.9 * len(probe) else votes
 
 
@@ -87,7 +87,7 @@ def merged(votes: Votes) -> Votes:
     """Return each distinct row, with its gold, once, weighted by how often it occurs."""
     if any(extra is not None for extra in (votes.features, votes.soft, votes.sequence)):
         return votes  # rows that vote alike still differ
-    keys = _row_keys(votes)
+    keys = row_keys(votes)
     if len(keys) < 16 * _PROBE_ROWS:
         _, examples, group = np.unique(keys, return_index=True, return_inverse=True)
     else:  # hashing beats sorting by more than pandas takes to import
@@ -101,8 +101,8 @@ def merged(votes: Votes) -> Votes:
     )
 
 
-def _row_keys(votes: Votes) -> np.ndarray:
-    """Two different rows share a 64-bit key with probability of about 1e-18."""
+def row_keys(votes: Votes) -> np.ndarray:
+    """Return a 64-bit key for each row. Two different rows share one with probability of about 1e-18."""
     salt = np.random.default_rng(0).integers(0, 2**64, votes.shape[1] + 1, dtype=np.uint64)
     if sparse.issparse(votes.matrix):
         blocks = row_blocks(max(len(votes), 1), votes.matrix.nnz // max(len(votes), 1), CHUNK_CELLS)

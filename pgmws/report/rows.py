@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmws._kernels.chunks import _row_keys
+from pgmws._kernels.chunks import row_keys
 from pgmws.data.chunked import InMemory
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
@@ -33,7 +33,7 @@ def notable_rows(model: VoteEstimator, votes: Votes) -> dict[str, Any]:
     proba, leads = model.predict_proba(votes), InMemory(votes).map(majority_proba) > 0
     classes, confidence = votes.classes, proba.max(axis=1)
     is_overruled = ~(top_classes(proba) & leads).any(axis=1)
-    _, firsts, n_alike = np.unique(_row_keys(votes), return_index=True, return_counts=True)
+    _, firsts, n_alike = np.unique(row_keys(votes), return_index=True, return_counts=True)
 
     def describe(i: int, count: int) -> Row:
         leaders = [classes[c] for c in np.flatnonzero(leads[i])]
