@@ -2,9 +2,9 @@
 
     python examples/weather.py FOLDER
 
-The folder holds the two files of CrowdFlower's weather sentiment task: the workers' answers, and a label
-for each tweet that a second crowd checked. With all 20 answers to a tweet little doubt is left, so we
-keep 3, as a small budget would.
+The folder holds the two files of CrowdFlower's weather sentiment task: the workers' answers
+(weather-non-agg-DFE.csv), and a label for each tweet from all 20 answers, which a second crowd checked
+(weather-evaluated-agg-DFE.csv). With 20 answers little doubt is left, so we keep 3, as a small budget would.
 """
 
 import argparse

@@ -9,8 +9,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 METHODS = ["majority vote", "label model", "end model"]
 
 
-def run(name, path):
-    return runpy.run_path(str(EXAMPLES / f"{name}.py"))["main"](path)
+def run(name, *path):
+    return runpy.run_path(str(EXAMPLES / f"{name}.py"))["main"](*path)
 
 
 def test_the_spam_end_model_beats_the_label_model_on_all_test_rows(data, capsys):
@@ -30,6 +30,11 @@ def test_soft_weather_labels_come_close_to_gold(data):
     accuracy = run("weather", data / "text" / "weather").loc["accuracy"]
     assert accuracy["end model"] > accuracy["end model, gold"] - 0.06
     assert accuracy[[*METHODS, "end model, hard"]].min() > 0.55
+
+
+def test_the_judges_rate_holds_the_peoples(data):
+    low, truth, high = run("judges").loc["yes", ["low", "all people's answers", "high"]]
+    assert low < truth < high < low + 0.2
 
 
 def test_chemical_disease_from_the_command_line(monkeypatch, capsys):
