@@ -18,6 +18,9 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise ValueError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
     draft = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name}")
     try:
+        draft.touch(
+            0o600 if target.exists() else 0o666, exist_ok=False
+        )  # the file it replaces may be private
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())

@@ -14,8 +14,8 @@ from sklearn.utils import _safe_indexing, column_or_1d, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from pgmws.data.coding import Expected, encode
-from pgmws.data.grid import plain, to_array
+from pgmws.data.coding import Codebook, Expected, encode
+from pgmws.data.values import key_of, plain, preview, to_array
 from pgmws.multilabel import multilabel_scores
 
 _ROUNDING = 0.005  # for each class: probabilities saved with two decimals pass
@@ -109,16 +109,17 @@ class EndModel(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """
         validate_data(self, X, y, skip_check_array=True)
         (X,) = indexable(X)
-        proba, classes = self._soft_labels(y)
+        proba, classes = self._soft_labels(_like(y, X))
         if (n := X.shape[0] if hasattr(X, "shape") else len(X)) != len(proba):
             raise ValueError(f"X has {n} rows and y has {len(proba)}. Filter both alike.")
-        weights = _row_weights(sample_weight, n)[:, None]
+        weights = _row_weights(_like(sample_weight, X), n)[:, None]
         masses = [np.column_stack([1 - p, p]) for p in proba.T] if self.multilabel else [proba]
         if not self.multilabel and np.count_nonzero((proba * weights).sum(axis=0)) < 2:
             raise ValueError(
                 "The rows with a label and a weight hold only one class, or none. Note that -1 abstains."
             )
-        self.estimators_ = [fit_expected_loss(self._classifier, X, mass * weights) for mass in masses]
+        classifier = self._classifier if self.multilabel else _weighing_codes(self._classifier, classes)
+        self.estimators_ = [fit_expected_loss(classifier, X, mass * weights) for mass in masses]
         self.classes_ = classes
         return self
 
@@ -138,8 +139,8 @@ class EndModel(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy, which against probabilities is its expectation; or the tags' weighted F1."""
-        predicted = self.predict(X)
-        weights = _row_weights(sample_weight, len(predicted))
+        predicted, y = self.predict(X), _like(y, X)
+        weights = _row_weights(_like(sample_weight, X), len(predicted))
         if self.multilabel:
             return multilabel_scores(y, predicted, tags=self.classes_, sample_weight=weights).f1
         proba, classes = self._soft_labels(y, self.classes_)
@@ -188,6 +189,28 @@ class EndModel(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return proba / totals, classes
 
 
+def _like(values: Any, X: Any) -> Any:
+    """Return pandas `values` in the row order of a pandas `X`, if their index is a shuffle of its index."""
+    if not (hasattr(values, "iloc") and hasattr(X, "iloc") and len(values) == len(X)):
+        return values
+    is_shuffle = values.index.is_unique and X.index.is_unique and values.index.isin(X.index).all()
+    return values.loc[X.index] if is_shuffle else values
+
+
+def _weighing_codes(classifier: Any, classes: np.ndarray) -> Any:
+    """The classifier sees column numbers, so a `class_weight` by class is restated in those."""
+    codebook, restated = Codebook(tuple(classes.tolist()), Expected()), {}
+    for name, weights in classifier.get_params().items():
+        if name.rpartition("__")[2] == "class_weight" and isinstance(weights, dict):
+            if unknown := [key for key in weights if codebook.code(key) < 0]:
+                raise ValueError(
+                    f"class_weight names {preview(unknown)}, but the classes are {preview(classes)}."
+                )
+            by_code = {codebook.code(key): weight for key, weight in weights.items()}
+            restated[name] = dict.fromkeys(range(len(classes)), 1) | by_code
+    return clone(classifier).set_params(**restated)
+
+
 def _one_hot(labels: np.ndarray, classes: Any) -> tuple[np.ndarray, np.ndarray]:
     if labels.dtype.kind == "f" and (labels[~np.isnan(labels)] % 1).any():
         raise ValueError("y is one column of continuous values. For two classes pass np.c_[1 - p, p].")
@@ -201,15 +224,10 @@ def _one_hot(labels: np.ndarray, classes: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def _with_unseen(classes: np.ndarray, labels: np.ndarray) -> list[Any]:
     """Add the gold classes that training never showed, so that their rows count as wrong."""
-    known = classes.tolist()
-    is_named = isinstance(known[0], str)
-    seen = {str(name).strip().casefold() if is_named else name for name in known} | {-1, "", "-1"}
-    for label in dict.fromkeys(labels.tolist()):
-        if isinstance(label, str if is_named else int):
-            key = label.strip().casefold() if isinstance(label, str) else label
-            known += [label] * (key not in seen)
-            seen.add(key)
-    return known
+    known = {key_of(name): name for name in classes.tolist()}
+    kind = str if isinstance(classes[0], str) else int
+    unseen = {key_of(label): label for label in labels.tolist() if isinstance(label, kind)}
+    return [*known.values(), *(label for key, label in unseen.items() if key not in {*known, -1, ""})]
 
 
 def _row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -124,3 +124,14 @@ def test_bad_input(model, y, message):
         model.fit(X, y)
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+@pytest.mark.parametrize("classes", [[1, 2, 3], ["a", "b", "c"]])
+def test_class_weight_is_keyed_by_class(classes):
+    classifier = make_pipeline(LogisticRegression(class_weight={classes[0]: 20}))
+    assert EndModel(classifier).fit(np.zeros((3, 1)), classes).predict([[0]])[0] == classes[0]
+
+
+def test_pandas_labels_go_by_their_index():
+    X, y = pd.DataFrame({"x": np.arange(20.0)}), pd.Series(np.arange(20) > 9).astype(int)
+    assert EndModel().fit(X, y[::-1]).score(X, y.sample(frac=1, random_state=0)) == 1

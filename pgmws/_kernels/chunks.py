@@ -44,7 +44,7 @@ def split(votes: Votes, cost: int = 1, *, summed: bool = True) -> Iterator[Votes
 
 def _cells_per_row(votes: Votes) -> int:
     cells = 4 * votes.n_classes
-    for extra in votes.features, votes.soft:
+    for extra in votes.features, votes.soft, votes.scores:
         cells += 0 if extra is None else extra.size // max(len(votes), 1)  # a sparse size is what is stored
     if votes.is_sparse:
         return cells + _CELLS_PER_VOTE * votes.matrix.nnz // max(len(votes), 1)
@@ -85,7 +85,10 @@ def compacted(votes: Votes) -> Votes:
 
 def merged(votes: Votes) -> Votes:
     """Return each distinct row, with its gold, once, weighted by how often it occurs."""
-    if any(extra is not None for extra in (votes.features, votes.soft, votes.sequence)):
+    if any(
+        extra is not None
+        for extra in (votes.features, votes.soft, votes.scores, votes.sequence, votes.newcomers)
+    ):
         return votes  # rows that vote alike still differ
     keys = row_keys(votes)
     if len(keys) < 16 * _PROBE_ROWS:

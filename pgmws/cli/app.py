@@ -70,7 +70,12 @@ def _run(tokens: list[str], own_process: bool) -> None:
 
 def _prepare_process() -> None:
     gc.disable()  # importing makes many objects and no garbage; `_run` turns it on again
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished files are removed
+    for name in (
+        "SIGTERM",
+        "SIGHUP",
+    ):  # end as on Ctrl-C, so that unfinished files are removed; nohup still holds
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     if not os.environ.get("PGMWS_TRACEBACK"):
         sys.unraisablehook = lambda _: None  # on a full disk, a library's clean-up repeats the error
     for stream in (sys.stdout, sys.stderr):

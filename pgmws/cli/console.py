@@ -11,10 +11,7 @@ from contextlib import contextmanager
 Advance = Callable[[int, int], None]  # the steps done, and the steps in all
 
 _LOG_EVERY = 5.0  # seconds between lines of progress, where no terminal can redraw a bar
-_OPTIONS = (
-    "abstain|class_balance|classes|coding|delimiter|gold_column|header_row|id_column|ignore|label_column|lfs|"
-    "memory|n_classes|repeats|sheet|splits|text_column|worker_column"
-)
+_OPTIONS = r"abstain|class_balance|(?:n_)?classes|coding|\w+_column|delimiter|header_row|ignore|layout|lfs|memory|repeats|sheet|splits"
 _ARGUMENT = re.compile(rf"(?<!\S)((?:\w+\.)?(?:{_OPTIONS}))=(?:\[([^]]*)\]|('[^']*'|\d+|N|\.\.\.))")
 _CALL = re.compile(r"as_votes\(L, ([^()]*)\)")
 
@@ -32,6 +29,12 @@ def complain(kind: str, message: str) -> None:
 
     message = _ARGUMENT.sub(as_option, _CALL.sub(r"\1", message))
     print(printable(f"pgmws: {kind}: {message}"), file=sys.stderr, flush=True)
+
+
+def refuse(reason: str, **options: object) -> None:
+    """Stop if any of these options is given, since it would be ignored."""
+    if given := [f"--{name.replace('_', '-')}" for name, value in options.items() if value]:
+        raise ValueError(f"{reason}. Drop {' and '.join(given)}.")
 
 
 def printable(text: object) -> str:

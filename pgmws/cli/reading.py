@@ -13,21 +13,43 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from pgmws.cli.console import say, working
-from pgmws.io import ReadOptions, VoteFile, VoteStream, open_votes
-from pgmws.io.options import TableOptions
+from pgmws.data.options import GoldOptions, ReadOptions, TableOptions
+from pgmws.data.schema import Schema
+from pgmws.data.values import preview
+from pgmws.data.vote_file import TagFile, VoteFile
+from pgmws.io.opening import open_file
+from pgmws.io.stream import VoteStream
 
 READING = Group("Reading the votes", sort_key=1)
+_OTHER_TABLES = Group("Reading the other tables", sort_key=2)
 Reading = Annotated[ReadOptions | None, Parameter(name="*", group=READING)]
 Memory = Annotated[str, Parameter(group=READING)]
-OtherTable = Annotated[TableOptions | None, Parameter(group=Group("Reading the other tables", sort_key=2))]
+OtherTable = Annotated[TableOptions | None, Parameter(group=_OTHER_TABLES)]
+GoldTable = Annotated[GoldOptions | None, Parameter(group=_OTHER_TABLES)]
 
 _SIZE = re.compile(r"(\d+\.?\d*)\s*([kmgt]?)(i?)b?")
 
 
 def read(path: Path, options: ReadOptions | None, memory: str) -> VoteFile | VoteStream:
-    """Open the votes, and say what was understood."""
+    """Open votes for one class in each row, and say what was understood."""
+    file = read_any(path, options, memory)
+    if isinstance(file, TagFile):
+        raise ValueError(
+            f"The answers in {path} tick several of the boxes {preview(file.votes)}. Only pgmws label takes tags."
+        )
+    return file
+
+
+def read_any(
+    path: Path,
+    options: ReadOptions | None,
+    memory: str,
+    fitted: Schema | None = None,
+    *,
+    is_tagged: bool = False,
+) -> VoteFile | TagFile | VoteStream:
     with working(f"Reading {path.name}") as advance:
-        file = open_votes(path, memory=parse_size(memory), progress=advance, **asdict(typed(options)))
+        file = open_file(path, typed(options), parse_size(memory), advance, fitted, is_tagged=is_tagged)
     say(f"{path}: {file}")
     return replace(file, progress=None) if isinstance(file, VoteStream) else file
 
@@ -45,7 +67,9 @@ def other_table(prefix: str, options: TableOptions | None) -> Iterator[dict[str,
     try:
         yield asdict(options or TableOptions())
     except ValueError as error:
-        raise ValueError(re.sub(r"\b(header_row|sheet|delimiter)=", rf"{prefix}.\1=", str(error))) from None
+        raise ValueError(
+            re.sub(r"\b(header_row|sheet|delimiter|id_column)=", rf"{prefix}.\1=", str(error))
+        ) from None
 
 
 def typed(options: ReadOptions | None) -> ReadOptions:

@@ -1,32 +1,61 @@
-"""From the values that people vote with (numbers, names, sets of classes) to integer codes."""
+"""From the values that people vote with (numbers, names, sets of classes) to classes and integer codes."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from collections.abc import Set as AbstractSet
-from dataclasses import dataclass
-from numbers import Real
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
-from pgmws.data.grid import Grid, plain, to_array
+from pgmws._kernels.narrow import looked_up
+from pgmws.data.cells import MAX_SPELLINGS, Cells, Locate, Test
+from pgmws.data.matching import by_row
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, NoneOf, Schema, check_size
+from pgmws.data.soft import Soft, with_soft_cells
+from pgmws.data.values import in_order, key_of, members, number_in, plain, preview, tidy, to_array
+from pgmws.data.votes import Votes
 
+Coding = Literal["classes", "signed"]
 Describe = Callable[[int], str]  # position in the flattened values -> "LF 'a' votes 3 in row 7"
-_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:\.0+)?")  # "7" and "7.0"; "007" is a name
+
+# Code abstains with None or -1. A table has no None, so people and programs write these.
+SILENT_WORDS = frozenset({"", ABSTAIN, "nan", "#n/a", "<na>", "abstain", "."})
+NA_WORDS = frozenset({"na", "n/a"})  # usually an abstention, but also North America and "not applicable"
+DOUBTFUL_WORDS = frozenset({"none", "null", "-", "?"})  # among names, as likely a class as an abstention
+LOOKS_SIGNED = (
+    ", and the votes look like -1 and +1. If -1 is the negative class, say coding='signed'; if it abstains, say "
+    "coding='classes'."
+)
+_UNKNOWN = ABSTAIN - 1
+_NOT_A_CLASS = "A class is a whole number from 0 up, or a name; -1 abstains. Turn scores into classes first"
+_NO_LISTS = (
+    ", which is neither a class nor a set of classes. For one of several classes, vote AnyOf(...); for "
+    "several tags at once, use MultilabelModel."
+)
 
 
 @dataclass(frozen=True)
 class Expected:
-    """What is known of the classes before the values are read; the rest is inferred from them."""
+    """What is known of the votes before they are read; the rest is inferred from them.
+
+    In a table (`in_table`), more words abstain, digits are numbers, and classes may be numbered from 1.
+    """
 
     n_classes: int | None = None
     classes: tuple[Hashable, ...] | None = None
     sets: tuple[frozenset[int], ...] = ()
+    coding: Coding | None = None
+    abstain: tuple[Any, ...] = ()
+    in_table: bool = False
 
     def __post_init__(self) -> None:
+        if self.coding not in (None, "classes", "signed"):
+            raise ValueError(f"coding must be 'classes' or 'signed', not {self.coding!r}.")
         if self.n_classes is None:
             return
         if not isinstance(self.n_classes, int | np.integer):
@@ -34,68 +63,135 @@ class Expected:
         check_size(1, self.n_classes)
         if self.classes is not None and len(self.classes) != self.n_classes:
             raise ValueError(
-                f"n_classes={self.n_classes}, but there are {len(self.classes)} classes: {self.classes}. "
-                "Name every class with as_votes(L, classes=[...]), or leave n_classes out."
+                f"n_classes={self.n_classes}, but there are {len(self.classes)} classes: {preview(self.classes)}. "
+                "Name every class with classes=[...], or leave n_classes out."
             )
 
     @classmethod
     def of(cls, schema: Schema) -> Expected:
-        return cls(schema.n_classes, schema.classes, schema.sets)
+        return cls(schema.n_classes, schema.classes, schema.sets, "signed" if schema.signed else "classes")
+
+    @cached_property
+    def silent(self) -> frozenset[Any]:
+        """The keys of the values that abstain, unless a class is called so."""
+        usual = SILENT_WORDS | NA_WORDS | DOUBTFUL_WORDS if self.in_table else {"", ABSTAIN}
+        return frozenset([*usual, *map(key_of, self.abstain)])
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """The classes, and the code of each thing that a vote may say."""
+
+    classes: tuple[Hashable, ...]
+    expected: Expected
+    sets: tuple[frozenset[int], ...] = ()
+
+    @classmethod
+    def learn(cls, counts: Mapping[Any, int], expected: Expected, locate: Locate) -> Codebook:
+        """Return the codebook of votes that take these values so often."""
+        if any(isinstance(value, tuple) and value not in (expected.classes or ()) for value in counts):
+            raise ValueError(locate(lambda value: isinstance(value, tuple)) + _NO_LISTS)
+        is_signed, classes = expected.coding == "signed", expected.classes
+        if classes is None:
+            classes = tuple(range(expected.n_classes or 2)) if is_signed else _infer(counts, expected, locate)
+        if is_signed and len(classes) != 2:
+            raise ValueError(f"coding='signed' means two classes, but there are {len(classes)}.")
+        Schema((0,), classes)
+        book = cls(classes, expected)
+        named = [book._named(value) for value in counts if isinstance(value, AbstractSet | NoneOf)]
+        sets = [codes for codes in named if 1 < len(codes) < len(classes) and _UNKNOWN not in codes]
+        return replace(book, sets=tuple(dict.fromkeys([*expected.sets, *sets])))
+
+    def schema(self, names: tuple[Hashable, ...]) -> Schema:
+        return Schema(names, self.classes, self.sets, signed=self.expected.coding == "signed")
+
+    def encode(self, cells: Cells, locate: Locate) -> np.ndarray:
+        """Return the codes of the cells, in their shape."""
+        codes = np.array(list(map(self.code, cells.values)), self._dtype)
+        if (unknown := codes == _UNKNOWN).any() and unknown[cells.index].any():
+            raise ValueError(locate(lambda value: self.code(value) == _UNKNOWN) + self._advice)
+        return looked_up(codes, cells.index)
+
+    def code(self, value: Any) -> int:
+        value = value.vote if isinstance(value, Soft) else value
+        if not isinstance(value, AbstractSet | NoneOf):
+            return self._codes.get(value, self._codes.get(key_of(value), _UNKNOWN))
+        named = self._named(value)
+        if _UNKNOWN in named or len(named) == 1:
+            return min(named)
+        return len(self.classes) + self.sets.index(named) if named in self.sets else ABSTAIN  # none, or all
+
+    def _named(self, vote: Any) -> frozenset[int]:
+        named = frozenset(code if code >= 0 else _UNKNOWN for code in map(self.code, members(vote)))
+        return named ^ frozenset(range(len(self.classes))) if isinstance(vote, NoneOf) else named
+
+    @cached_property
+    def _codes(self) -> dict[Any, int]:
+        """Later entries win. A named class may also be given by its position."""
+        codes = dict.fromkeys(self.expected.silent, ABSTAIN)
+        if not numbered_otherwise(self.classes):
+            codes |= {code: code for code in range(len(self.classes))}
+        if set(self.classes) == {0, 1}:  # a frame's booleans, once they are saved as text
+            codes |= {"false": self.classes.index(0), "true": self.classes.index(1)}
+        codes |= {key_of(name): code for code, name in enumerate(self.classes)}
+        codes |= {name: code for code, name in enumerate(self.classes)}
+        codes |= {-1: 0, 0: ABSTAIN, 1: 1} if self.expected.coding == "signed" else {}
+        return codes | dict.fromkeys(map(key_of, self.expected.abstain), ABSTAIN)
+
+    @cached_property
+    def _dtype(self) -> np.dtype:
+        return self.schema((0,)).dtype
+
+    @property
+    def _advice(self) -> str:
+        if self.expected.coding == "signed":
+            return ", but signed votes are -1, +1, or 0 to abstain."
+        is_numbered = self.classes == tuple(range(len(self.classes)))
+        return (
+            f", which is not one of the classes {preview(self.classes)}. "
+            f"Use one of them{', as a whole number' * is_numbered} (-1 abstains), or "
+            f"{'raise n_classes, or ' * is_numbered}name every class with classes=[...]."
+        )
 
 
 def encode(
-    values: np.ndarray | Grid, names: tuple[Hashable, ...], expected: Expected, describe: Describe
+    values: np.ndarray, names: tuple[Hashable, ...], expected: Expected, describe: Describe
 ) -> tuple[np.ndarray, Schema]:
-    """Return the codes of `values`, in the same shape, and the schema that explains them."""
-    grid, classes = Grid.of(values), expected.classes
-    if grid.is_numeric and not numbered_otherwise(classes or ()):
-        return _encode_numbers(grid, names, expected, describe)
-    distinct, positions = grid.factorize()
-    minus_one_votes = ABSTAIN in map(_fold, classes or ())  # it does when a class is called so
-    meanings = [ABSTAIN if minus_one_votes and _fold(v) == ABSTAIN else _meaning(v) for v in distinct]
-
-    def describe_distinct(index: int) -> str:
-        return describe(int(np.argmax(positions == index)))
-
-    classes = _infer_classes(meanings, expected, describe_distinct) if classes is None else classes
-    code_of = {_fold(name): code for code, name in enumerate(classes)} | {c: i for i, c in enumerate(classes)}
-    if not numbered_otherwise(classes):
-        code_of |= {code: code for code in range(len(classes))}
-    sets, codes = list(expected.sets), []
-    for index, meaning in enumerate(meanings):
-        members = [code_of.get(member, code_of.get(_fold(member))) for member in _members(meaning)]
-        if None in members:
-            raise ValueError(
-                f"{describe_distinct(index)}, which is not one of the classes {preview(classes)}. "
-                "Use one of them, or -1 or None to abstain, or name every class with as_votes(L, classes=[...])."
-            )
-        named = frozenset(code for code in members if code is not None)
-        named = frozenset(range(len(classes))) - named if isinstance(meaning, NoneOf) else named
-        if len(named) in (0, len(classes)):
-            codes.append(ABSTAIN)
-        elif len(named) == 1:
-            codes.append(min(named))
-        else:
-            sets += [named] * (named not in sets)
-            codes.append(len(classes) + sets.index(named))
-    schema = Schema(names, classes, tuple(sets))
-    return look_up(codes, positions, schema), schema
+    """Return the codes of an array of votes, in the same shape, and the schema that explains them."""
+    votes = coded(values, names, expected, describe)
+    return votes.matrix, votes.schema
 
 
-def look_up(codes: Sequence[int], positions: np.ndarray, schema: Schema) -> np.ndarray:
-    """Return ``codes[positions]``, in the room of `positions` where they fit."""
-    out = positions if positions.dtype == schema.dtype else np.empty(positions.shape, schema.dtype)
-    return Grid.of(positions).translate(np.array(codes, schema.dtype).__getitem__, out)
+def coded(values: np.ndarray, names: tuple[Hashable, ...], expected: Expected, describe: Describe) -> Votes:
+    """Return the `Votes` in an array. `describe` says where a cell stands, for a message."""
+    cells = Cells.of(values)
+    if cells is None:
+        encode(values.ravel()[:MAX_SPELLINGS], names, expected, describe)  # which usually names a cell
+        raise ValueError(
+            f"The votes take over {MAX_SPELLINGS:,} values; the limit is {MAX_CLASSES:,} classes."
+        )
+
+    def locate(test: Test) -> str:
+        return describe(cells.first(test) or 0)
+
+    is_numeric = values.dtype.kind in "biuf"  # only names need counting, to choose among their spellings
+    book = Codebook.learn(dict.fromkeys(cells.values, 1) if is_numeric else cells.counts, expected, locate)
+    votes = Votes(book.encode(cells, locate), book.schema(names))
+    soft: Any = cells.soft() if values.ndim == 2 else None
+    return with_soft_cells(votes, soft) if soft else votes
 
 
-def encode_gold(y: Any, schema: Schema) -> np.ndarray:
-    """Return gold labels as class codes, with -1 where they are unknown (-1, None or NaN)."""
-    values = to_array(y)
+def encode_gold(y: Any, schema: Schema, items: Any = None, index: Any = None) -> np.ndarray:
+    """Return gold labels as class codes, with -1 where they are unknown (-1, None or NaN).
+
+    A Series or a mapping is matched to the rows by their ids (`items`), or by their frame's `index`.
+    """
+    values = to_array(by_row(y, items, index))
     if values.ndim != 1:
         raise ValueError(f"y must hold one label for each row, but its shape is {values.shape}.")
-    codes, found = encode(
-        values, (0,), Expected(None, schema.classes), lambda i: f"y is {plain(values[i])!r} in row {i}"
-    )
+    is_signed = schema.signed and 0 not in map(key_of, set(values.tolist()))  # beside a 0, -1 is unknown
+    expected = Expected(None, schema.classes, coding="signed" if is_signed else None)
+    codes, found = encode(values, (0,), expected, lambda i: f"y is {plain(values[i])!r} in row {i}")
     if found.sets:
         raise ValueError("y holds a set of classes. Give one class for each row, or -1 where it is unknown.")
     return codes
@@ -103,127 +199,67 @@ def encode_gold(y: Any, schema: Schema) -> np.ndarray:
 
 def numbered_otherwise(classes: Iterable[Hashable]) -> bool:
     """Whether a class is named by a number other than its code, so that a number is a name and never a code."""
-    return any(_is_number(name) and name != code for code, name in enumerate(map(_fold, classes)))
+    return any(isinstance(key, int) and key != code for code, key in enumerate(map(key_of, classes)))
 
 
-def in_order(classes: Iterable[Hashable]) -> tuple[Hashable, ...]:
-    """Sort classes: numbers by value, also when they are written as text, then names regardless of case."""
-    return tuple(sorted(classes, key=lambda c: (0, _fold(c)) if _is_number(_fold(c)) else (1, str(_fold(c)))))
+def spellings(counts: Mapping[str, int]) -> dict[Any, str]:
+    """Return the commonest way to write each name, by its key."""
+    by_use = sorted(counts, key=lambda name: (counts[name], name.isalnum() and name.isascii(), tidy(name)))
+    return {key_of(name): tidy(name) for name in by_use}
 
 
-def _encode_numbers(
-    grid: Grid, names: tuple[Hashable, ...], expected: Expected, describe: Describe
-) -> tuple[np.ndarray, Schema]:
-    k = len(expected.classes) if expected.classes else expected.n_classes
-    codes, low, high = _narrowed(grid, np.dtype(np.int8))
-    if low < ABSTAIN:
-        position = grid.find(lambda values: (values < ABSTAIN) | (values > np.floor(values)))
-        raise ValueError(f"{describe(position)}. {_NOT_A_CLASS}")
-    if high >= (k or MAX_CLASSES):
-        raise ValueError(describe(grid.find(lambda values: values >= (k or MAX_CLASSES))) + _too_large(k))
-    schema = Schema(names, expected.classes or tuple(range(k or max(int(high) + 1, 2))), expected.sets)
-    return codes if codes.dtype == schema.dtype else _narrowed(grid, schema.dtype)[0], schema
+def _infer(counts: Mapping[Any, int], expected: Expected, locate: Locate) -> tuple[Hashable, ...]:
+    """Return the classes that the votes speak of: numbers or names, but not both."""
+    names, numbers = Counter[Any](), Counter[Any]()
+    for vote, count in counts.items():
+        for value in members(vote):
+            if key_of(value) not in expected.silent:
+                is_name = isinstance(value, str) and not (expected.in_table and number_in(value) is not None)
+                (names if is_name else numbers)[value] += count
 
+    def where(found: Iterable[Any]) -> str:
+        wanted = set(found)
+        return locate(lambda vote: not wanted.isdisjoint(members(vote)))
 
-def _narrowed(grid: Grid, dtype: np.dtype) -> tuple[np.ndarray, float, float]:
-    """Return the values as `dtype` with NaN as -1, and their range. A fraction makes the lowest infinite.
-
-    Each piece is checked and converted while it is in the cache, so wide input is read from memory once.
-    """
-    ready = grid.as_is(dtype)
-    codes = np.empty(grid.shape, dtype) if ready is None else ready
-
-    def convert(index: Any, piece: np.ndarray) -> tuple[float, float]:
-        is_whole = True
-        if piece.dtype.kind == "f":
-            piece = np.where(np.isnan(piece), ABSTAIN, piece)
-            is_whole = bool((piece == np.rint(piece)).all())
-        if ready is None:
-            with np.errstate(invalid="ignore"):  # what does not fit is refused by its range
-                codes[index] = piece
-        return float(piece.min()) if is_whole else -np.inf, float(piece.max())
-
-    lows, highs = zip((0, 0), *grid.visit(convert), strict=True)
-    return codes, min(lows), max(highs)
-
-
-_NOT_A_CLASS = "A class is a whole number from 0 up, or a name; -1 abstains. Turn scores into classes first."
-
-
-def _too_large(k: int | None) -> str:
-    if k is None:
-        return f", past the limit of {MAX_CLASSES:,} classes. If that column holds ids, drop it."
-    return f", but n_classes={k}. Use {'0 or 1' if k == 2 else f'0 to {k - 1}'}, or -1 to abstain, or raise n_classes."
-
-
-def _infer_classes(meanings: list[Any], expected: Expected, describe: Describe) -> tuple[Hashable, ...]:
-    """Return the classes in sorted order, each name in its first spelling by that order."""
-    first_seen = {
-        member: i for i, meaning in reversed(list(enumerate(meanings))) for member in _members(meaning)
-    }
-    names = sorted(member for member in first_seen if isinstance(member, str))
-    for member, index in first_seen.items():
-        if isinstance(member, str):
-            continue
-        if not isinstance(member, int) or member < 0:
-            raise ValueError(f"{describe(index)}. {_NOT_A_CLASS}")
-        if names:
-            raise ValueError(
-                f"{describe(index)}, but {describe(first_seen[names[0]])}. Vote with numbers or with names, "
-                "or say which name each number means with classes=[...]."
-            )
-        if member >= (expected.n_classes or MAX_CLASSES):
-            raise ValueError(describe(index) + _too_large(expected.n_classes))
-    if not names:
-        return tuple(range(expected.n_classes or max(max(first_seen, default=0) + 1, 2)))
-    classes = in_order({_fold(name): name for name in reversed(names)}.values())
-    if len(classes) > MAX_CLASSES:
+    if odd := [value for value in numbers if not isinstance(key_of(value), int) or key_of(value) < 0]:
+        limit = f" (n_classes={expected.n_classes})" * bool(expected.n_classes)
+        raise ValueError(f"{where(odd)}. {_NOT_A_CLASS}{limit}, or name the classes with classes=[...].")
+    if names and numbers:
+        rarer, usual = (numbers, names) if names.total() >= numbers.total() else (names, numbers)
         raise ValueError(
-            f"The votes hold {len(classes):,} different names, past the limit of {MAX_CLASSES:,} classes. "
-            "If a column holds ids or text, drop it."
+            f"{where(rarer)}, but {where(usual)}. Vote with numbers or with names, say that the first abstains "
+            "with abstain=[...], or name the classes in order with classes=[...]."
         )
-    if "nan" in classes:  # what NumPy makes of a NaN among strings
+    if not names:
+        return _numbered(numbers, expected, where)
+    if "nan" in names:  # what NumPy makes of a NaN among strings
         raise ValueError(
-            f"{describe(first_seen['nan'])}, which looks like a missing value turned into text. "
+            f"{where(['nan'])}, which looks like a missing value turned into text. "
             "Abstain with None, or name the classes with classes=[...] if it is one."
         )
-    if len(classes) == 1:
-        raise ValueError(f"Every vote is for {classes[0]!r}. Name the other classes with classes=[...].")
-    Expected(expected.n_classes, classes)
+    padded = {name for name in names if re.fullmatch("0[0-9]+", name)}  # "007" is a name, and not "7"
+    classes = in_order([*spellings({n: names[n] for n in names.keys() - padded}).values(), *sorted(padded)])
+    if not 2 <= len(classes) <= MAX_CLASSES or expected.n_classes not in (None, len(classes)):
+        raise ValueError(
+            f"The votes name {len(classes):,} class(es): {preview(classes)}. There must be "
+            f"{f'n_classes={expected.n_classes}' if expected.n_classes else f'from 2 to {MAX_CLASSES:,}'}. "
+            "Name them all with classes=[...], and drop any column of ids or text."
+        )
     return classes
 
 
-def _meaning(value: Any) -> Any:
-    """Return None for an abstention, and otherwise the value in its plainest form."""
-    value = plain(value)
-    if isinstance(value, str):
-        text = value.strip()
-        return None if _fold(text) in ("", ABSTAIN) else text
-    if _is_number(value) and float(value).is_integer():
-        return None if value == ABSTAIN else int(value)
-    return value
-
-
-def _members(meaning: Any) -> list[Any]:
-    if isinstance(meaning, NoneOf):
-        return _members(meaning.classes)
-    if isinstance(meaning, AbstractSet | tuple):
-        return [_meaning(member) for member in meaning]
-    return [] if meaning is None else [meaning]
-
-
-def _fold(name: Any) -> Any:
-    """Names that differ only in case or in surrounding spaces are one class, as are 7 and "7"."""
-    if not isinstance(name, str):
-        return name
-    number = _WHOLE_NUMBER.fullmatch(name.strip())
-    return int(number[1]) if number else name.strip().casefold()
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real)
-
-
-def preview(names: Sequence[Hashable], most: int = 8) -> str:
-    """Return the first few names, for an error message."""
-    return ", ".join(map(repr, names[:most])) + (", ..." if len(names) > most else "")
+def _numbered(
+    values: Iterable[Any], expected: Expected, where: Callable[[list[Any]], str]
+) -> tuple[int, ...]:
+    """An array holds codes, which count from 0. A table may hold ratings from 1 to 5, which have no class 0."""
+    numbers, k = set(map(key_of, values)), expected.n_classes
+    first = int(expected.in_table and 0 not in numbers and (k in numbers if k else len(numbers) > 1))
+    classes = range(first, first + k if k else max(1, *numbers, 0) + 1)
+    has_gaps = expected.in_table and not k and 2 < len(classes) >= 2 * len(numbers)
+    if has_gaps or classes.stop - first > MAX_CLASSES:
+        raise ValueError(
+            f"{where([max(values, key=key_of)])}, which would make {classes.stop - first:,} classes"
+            f"{', most of them without a vote' if has_gaps else f', past the limit of {MAX_CLASSES:,} classes'}. "
+            "Mend the cell, drop the column if it holds ids, or give classes=[...] or n_classes=N."
+        )
+    return tuple(classes)

@@ -52,6 +52,8 @@ class Schema:
         Whether the classes are grades, in the order of their codes.
     signed : bool
         Whether the votes were written as -1 and +1 with 0 to abstain, so that later votes are read so too.
+    anonymous : bool
+        Whether the votes came as counts for each class, so that the LFs are interchangeable.
     """
 
     names: tuple[Hashable, ...]
@@ -59,6 +61,7 @@ class Schema:
     sets: tuple[frozenset[int], ...] = ()
     ordered: bool = False
     signed: bool = False
+    anonymous: bool = False
 
     def __post_init__(self) -> None:
         check_size(self.n_lfs, self.n_classes)

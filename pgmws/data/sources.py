@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pgmws._kernels.chunks import total
-from pgmws.data.chunked import InMemory, Source, attached, check_length, no_rows
+from pgmws.data.chunked import InMemory, Source, attached, check_length
 from pgmws.data.coding import encode_gold
 from pgmws.data.convert import as_votes, conform
 from pgmws.data.schema import Schema
@@ -30,6 +30,8 @@ class Stream(Source):
         A plain iterator is read once, which is enough for the moment estimators only.
     n_classes, classes : optional
         As in `as_votes`. By default the first batch decides, and a later class is an error.
+    fitted : Schema, optional
+        That of the model which is to predict. Each batch then answers to it, and not to the first batch.
 
     Examples
     --------
@@ -44,12 +46,17 @@ class Stream(Source):
         n_classes: int | None = None,
         *,
         classes: Sequence[Hashable] | None = None,
+        fitted: Schema | None = None,
     ) -> None:
         unread = iter(batches() if callable(batches) else batches)
         first = next(unread, None)
         if first is None:
             raise ValueError("The stream has no batches. Give it at least one.")
-        self.empty = as_votes(first, n_classes, classes=classes)[:0]
+        self._is_fitted = fitted is not None
+        votes = (
+            conform(first, fitted, newcomers=True) if fitted else as_votes(first, n_classes, classes=classes)
+        )
+        self.empty = votes[:0]
         self._reopen = batches if callable(batches) else None
         self.is_one_shot = self._reopen is None
         self._unread: Iterator[Any] | None = chain([first], unread)
@@ -64,7 +71,9 @@ class Stream(Source):
             )
         first_row, votes = 0, None
         for batch in unread or self._reopen():  # type: ignore[misc]
-            votes = replace(conform(batch, self.schema, first_row), first_row=first_row)
+            votes = replace(
+                conform(batch, self.schema, first_row, newcomers=self._is_fitted), first_row=first_row
+            )
             first_row += len(votes)
             yield votes
         if votes is None:
@@ -99,7 +108,9 @@ class Stream(Source):
 
 
 def _conformed(source: Source, schema: Schema) -> Source:
-    return source if source.schema == schema else source.changed(partial(conform, schema=schema))
+    return (
+        source if source.schema == schema else source.changed(partial(conform, schema=schema, newcomers=True))
+    )
 
 
 def as_source(
@@ -122,18 +133,9 @@ def as_source(
 
 
 def gold_of(y: Any, source: Source) -> np.ndarray:
-    """Return gold labels as codes. Where rows have ids, a pandas Series or a mapping is matched by id."""
-    items = source.votes.items if isinstance(source, InMemory) else None
-    if items is not None and hasattr(y, "keys"):
-        by_item = dict(y.items())
-        if not by_item.keys().isdisjoint(items.tolist()):
-            y = [by_item.get(item) for item in items.tolist()]
-        elif list(by_item) != list(range(len(by_item))):  # a Series without an index of its own is a list
-            raise ValueError(
-                f"y is keyed by ids such as {next(iter(by_item))!r}, and none is among the items, such as "
-                f"{items[:1].tolist()}. Use the same ids, of the same type, or give y as a list in row order."
-            )
-    return encode_gold(y, source.schema)
+    """Return gold labels as codes. Where rows have ids or an index, a pandas Series or a mapping is matched by it."""
+    labels = (source.votes.items, source.votes.index) if isinstance(source, InMemory) else ()
+    return encode_gold(y, source.schema, *labels)
 
 
 def conform_source(L: Any, schema: Schema) -> Source:
@@ -143,13 +145,10 @@ def conform_source(L: Any, schema: Schema) -> Source:
 
         return DaskSource(L, schema)
     if isinstance(L, Iterator) or callable(L):
-        L = Stream(L, classes=schema.classes)
-        L.empty = replace(
-            L.empty, matrix=no_rows(schema).matrix, schema=schema
-        )  # each batch answers to the model, and not to the first batch
+        return Stream(L, fitted=schema)
     if isinstance(L, Source):
         return _conformed(L, schema)
-    return InMemory(conform(L, schema))
+    return InMemory(conform(L, schema, newcomers=True))
 
 
 def with_gold(votes: Votes, gold: np.ndarray | None) -> Votes:

@@ -14,7 +14,8 @@ from pgmws._kernels.chunks import merged
 from pgmws._kernels.views import rows_of, sparse_states
 from pgmws.data.schema import ABSTAIN, Schema
 
-ROW_FIELDS = ("weights", "gold", "items", "index", "features", "soft", "sequence")  # what travels with a row
+# What travels with a row.
+ROW_FIELDS = ("weights", "gold", "items", "index", "features", "soft", "scores", "sequence", "newcomers")
 _Operators: Any = np.lib.mixins.NDArrayOperatorsMixin  # its type stubs ask for a method that it does not need
 
 
@@ -46,6 +47,10 @@ class Votes(_Operators):
         The number of each row's sequence, never falling. No chunk splits a sequence.
     index : ndarray of shape (n,), optional
         The row labels of a pandas frame.
+    scores : ndarray of shape (n, m), optional
+        Real-valued votes, NaN abstaining; `matrix` then only says who votes.
+    newcomers : ndarray of shape (n, n_states), optional
+        In prediction, how many workers whom the fit never saw cast each vote.
     """
 
     matrix: Any
@@ -58,6 +63,8 @@ class Votes(_Operators):
     soft: np.ndarray | None = None
     sequence: np.ndarray | None = None
     index: np.ndarray | None = None
+    scores: np.ndarray | None = None
+    newcomers: np.ndarray | None = None
 
     @property
     def names(self) -> tuple:
@@ -92,7 +99,8 @@ class Votes(_Operators):
     @property
     def covered(self) -> np.ndarray:
         """Whether each row has at least one vote."""
-        return np.diff(self.matrix.indptr) > 0 if self.is_sparse else (self.matrix != ABSTAIN).any(axis=1)
+        covered = np.diff(self.matrix.indptr) > 0 if self.is_sparse else (self.matrix != ABSTAIN).any(axis=1)
+        return covered if self.newcomers is None else covered | self.newcomers.any(axis=1)
 
     @cached_property
     def encodings(self) -> dict[Any, Any]:
@@ -134,8 +142,10 @@ class Votes(_Operators):
     def take_lfs(self, lfs: Sequence[int] | np.ndarray) -> Votes:
         """Return the votes of the LFs at these positions."""
         schema = replace(self.schema, names=tuple(self.names[j] for j in lfs))
-        soft = None if self.soft is None else self.soft[:, lfs]
-        return replace(self, matrix=self.matrix[:, np.asarray(lfs, int)], schema=schema, soft=soft)
+        soft, scores = (None if values is None else values[:, lfs] for values in (self.soft, self.scores))
+        return replace(
+            self, matrix=self.matrix[:, np.asarray(lfs, int)], schema=schema, soft=soft, scores=scores
+        )
 
     def distinct(self) -> Votes:
         """Return each distinct row (with its gold) once, weighted by how often it occurs."""

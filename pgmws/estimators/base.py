@@ -27,6 +27,7 @@ from pgmws.model.base import Estimator, SavedModel
 from pgmws.model.em import warn_unsettled
 from pgmws.model.fit import Fit, FitWarning, Problem
 from pgmws.model.inference import Evidence, class_probabilities, log_probability
+from pgmws.model.newcomers import with_newcomers
 from pgmws.model.params import Params
 from pgmws.pruning import prune
 
@@ -114,7 +115,7 @@ class VoteEstimator(SavedModel):
 
     def predict_proba(self, L: Any, *, features: Any = None) -> np.ndarray:
         """Return P(class | votes), shape (n, k), in the order of `classes_`; lazily for Dask input."""
-        return self._source(L, features).map(self._proba)
+        return self._source(L, features).map(self._pooled_proba)
 
     def predict(self, L: Any, tie_policy: TiePolicy | None = None, *, features: Any = None) -> np.ndarray:
         """Return each row's most probable class.
@@ -318,10 +319,13 @@ class VoteEstimator(SavedModel):
             steps = getattr(self, "max_iter", None)
             warn_unsettled(f"{type(self).__name__} did not settle in {steps} steps. Raise max_iter or tol.")
 
+    def _pooled_proba(self, chunk: Votes) -> np.ndarray:
+        return with_newcomers(self.fit_, chunk, self._proba)
+
     def _labels(self, chunk: Votes, tie_policy: TiePolicy, seed: int) -> np.ndarray:
         schema = self.params_.schema
         rng = np.random.Generator(np.random.PCG64(seed).advance(chunk.first_row))
-        codes = decide(self._proba(chunk), tie_policy, rng)
+        codes = decide(self._pooled_proba(chunk), tie_policy, rng)
         if tie_policy == "abstain":
             voted_for = self.fit_.state_counts.sum(axis=0) @ schema.support > 0
             codes[~chunk.covered & voted_for[codes]] = ABSTAIN

@@ -74,9 +74,12 @@ class MajorityVote(VoteEstimator):
     def _proba(self, chunk: Votes) -> np.ndarray:
         return _split(chunk, self.fit_.evidence, self.fit_.details.given_balance)
 
+    _pooled_proba = _proba  # a new worker's vote counts as any other
+
 
 def _split(chunk: Votes, count: Evidence, balance: np.ndarray | None) -> np.ndarray:
-    top = top_classes(count.scores(chunk).T)
+    tally = count.scores(chunk).T
+    top = top_classes(tally if chunk.newcomers is None else tally + chunk.newcomers @ chunk.schema.ballots)
     proba = top / top.sum(axis=1, keepdims=True)
     if balance is not None:
         proba[~chunk.covered] = balance

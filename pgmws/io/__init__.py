@@ -1,18 +1,19 @@
 """Files as people save them: votes, gold labels, graphs and keywords in; labels, tables and graphs out."""
 
-from pgmws.io.dataset import VoteFile
+from pgmws.data.options import ReadOptions
+from pgmws.data.vote_file import TagFile, VoteFile
+from pgmws.io.formats import write_table
 from pgmws.io.gold import read_gold
 from pgmws.io.graphs import read_graph, write_graph
 from pgmws.io.keywords import read_keywords
 from pgmws.io.labels import LabelCounts, write_labels
-from pgmws.io.options import ReadOptions
+from pgmws.io.opening import open_votes, read_votes
 from pgmws.io.stream import VoteStream
-from pgmws.io.tables import write_table
-from pgmws.io.votes import open_votes, read_votes
 
 __all__ = [
     "LabelCounts",
     "ReadOptions",
+    "TagFile",
     "VoteFile",
     "VoteStream",
     "open_votes",

@@ -3,36 +3,32 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from pgmws.data.coding import encode_gold
+from pgmws.data.coding import LOOKS_SIGNED, encode_gold
 from pgmws.data.convert import as_votes
-from pgmws.io.cells import refuse_signed
-from pgmws.io.dataset import VoteFile
-from pgmws.io.options import ReadOptions
+from pgmws.data.options import ReadOptions
+from pgmws.data.values import preview
+from pgmws.data.vote_file import VoteFile
 from pgmws.io.raw import FileError, PathLike, check_archive, check_bytes, parsing, suffix_of
-from pgmws.io.table import preview
 
 MAX_ARRAY_BYTES = 2**32  # arrays are read whole
 
 
 def read_arrays(path: PathLike, options: ReadOptions) -> VoteFile:
     """Return the votes in ``L``, with ``y``, ``k``, ``columns``, ``classes`` and ``ids`` where the file has them."""
+    options.refuse_columns(path)
     with parsing(path, "NumPy arrays of numbers or text"):
-        return _votes_in(_load(path), path, options)
-
-
-def _votes_in(arrays: dict[str, Any], path: PathLike, options: ReadOptions) -> VoteFile:
+        arrays = _load(path)
     matrices = [name for name, array in arrays.items() if array.ndim == 2]
     if "L" not in arrays and len(matrices) != 1:
         raise FileError(f"{path} has the arrays {preview(arrays)}. Save the votes, rows by LFs, as 'L'.")
     L = arrays["L" if "L" in arrays else matrices[0]]
-    if L.ndim != 2 or L.dtype.kind not in ("biuf" if sparse.issparse(L) else "biufU"):
+    if L.ndim not in (2, 3) or L.dtype.kind not in ("biuf" if sparse.issparse(L) else "biufU"):
         raise FileError(
             f"{path}: the votes are {L.dtype} of shape {L.shape}, not rows by LFs of numbers or names."
         )
@@ -45,25 +41,18 @@ def _votes_in(arrays: dict[str, Any], path: PathLike, options: ReadOptions) -> V
             )
         return array
 
-    n, m = L.shape
+    n, m = L.shape[:2]
     k, names = optional("k", "iu"), optional("columns", "iuU", m)
     y, ids = optional("y", "biufU", n), optional("ids", "iuU", n)
     classes = optional("classes", "iuU", np.size(arrays.get("classes", ())))
     if options.classes is not None or options.n_classes is not None:
         k, classes = options.n_classes, options.classes
-    if (
-        options.coding is None
-        and "k" not in arrays
-        and not sparse.issparse(L)
-        and L.dtype.kind in "if"
-        and 0 not in L
-    ):
-        refuse_signed(Counter(np.unique(L).tolist()), lambda _: f"{path} has -1")
+    is_open = options.coding is None and k is None and isinstance(L, np.ndarray) and L.dtype.kind in "if"
+    if is_open and 0 not in L and -1 in L and np.nanmax(L) == 1:
+        raise FileError(f"{path} has -1{LOOKS_SIGNED}")
     try:
         k = None if k is None else int(k)
-        votes = as_votes(L, k, classes=classes, names=names, coding=options.coding or "classes")
-        if y is not None and options.coding == "signed" and -1 in y:
-            y = np.asarray(as_votes(y[:, None], coding="signed"))[:, 0]
+        votes = as_votes(L, k, classes=classes, names=names, coding=options.coding, abstain=options.abstain)
         gold = None if y is None else encode_gold(y, votes.schema)
     except ValueError as error:
         raise FileError(f"{path}: {error}") from None

@@ -5,18 +5,22 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
+from statistics import mode
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from pgmws.data.table import Table
 from pgmws.io.formulas import may_be_escaped, unescape
-from pgmws.io.raw import FileError, PathLike, read_text
-from pgmws.io.table import HEAD_ROWS, Row, Table, find_header, from_columns, from_rows
+from pgmws.io.header import HEAD_ROWS, Row, extent, find_header, fitted_row
+from pgmws.io.raw import FileError, PathLike, parsing, read_text
 
 _DIALECT_SAMPLE = 2**14  # characters at most: the first lines are enough to tell, and detection is slow
-_BLOCK_BYTES = 2**22  # what one thread parses at a time; a longer line goes row by row
+_LONGEST_ROW = 2**22  # bytes
 
 
 def read_delimited(path: PathLike, header_row: int | None = None, delimiter: str | None = None) -> Table:
@@ -25,59 +29,110 @@ def read_delimited(path: PathLike, header_row: int | None = None, delimiter: str
     delimiter = delimiter or _detect_delimiter(path, text)
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\n\r':
         raise FileError(f"The delimiter is one character, such as a comma or a tab, not {delimiter!r}.")
-    table = _parse_regular(str(path), text, delimiter, header_row)
-    if table is None:
-        table = from_rows(str(path), _rows(str(path), text, delimiter), header_row, "line", pad=False)
-    if not may_be_escaped(text):
-        return table
-    names = unescape(pa.array(list(table.columns), pa.string())).to_pylist()
-    columns = from_columns(str(path), names, [*map(unescape, table.columns.values())], table.lines, "line")
-    return replace(table, columns=columns.columns)
+    if '"' in text:
+        text = _well_quoted(path, text, re.escape(delimiter))
+    with parsing(path, "a text table"):
+        head = list(islice(_rows(text, delimiter), HEAD_ROWS + (header_row or 0)))
+        header, start = find_header(str(path), head, header_row)
+        if start == len(head):
+            return Table.of(str(path), header, [pa.array([], pa.string())] * len(header), range(0), "line")
+        columns, lines = _body(str(path), text, delimiter, header, head[start:])
+    header += [""] * (len(columns) - len(header))
+    if may_be_escaped(text):
+        header, columns = unescape(pa.array(header)).to_pylist(), list(map(unescape, columns))
+    table = Table.of(str(path), header, columns, lines, "line")
+    if len(table.columns) > 1 and (blank := _blank_lines(text)):
+        return table.take(np.flatnonzero(~np.isin(lines, blank)))
+    return table
 
 
 def _detect_delimiter(path: PathLike, text: str) -> str:
+    sample = "\n".join(text[:_DIALECT_SAMPLE].split("\n")[:HEAD_ROWS])
+    candidates = [delimiter for delimiter in ",;\t" if delimiter in sample]
+    if len(candidates) < 2:
+        return [*candidates, ","][0]
     from clevercsv import Detector
 
-    sample = "\n".join(text[:_DIALECT_SAMPLE].split("\n")[:HEAD_ROWS])
     # Only double quotes quote here, so an apostrophe must not make two dialects tie.
-    dialect = Detector().detect(sample.replace("'", ""), delimiters=[",", ";", "\t"])
+    dialect = Detector().detect(sample.replace("'", ""), delimiters=candidates)
     if dialect is None:
         raise FileError(f"It is unclear what separates the columns of {path}. Say it with delimiter=','.")
     return dialect.delimiter or ","  # a single column has none
 
 
-def _rows(origin: str, text: str, delimiter: str) -> Iterator[Row]:
-    """Yield the rows one by one. Quoting is strict, or a quote left open would swallow the rows after it."""
-    lines = (line.group() for line in re.finditer(r".*\n|.+", text))
-    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
+def _well_quoted(path: PathLike, text: str, delimiter: str) -> str:
+    """Drop the spaces before an opening quote, and refuse one left open, which would swallow the rows after it."""
+    text = re.sub(rf'({delimiter}) +(?="(?!")|""(?:{delimiter}|\n|$))', r"\1", text)
+    quoted, inside_a_cell = rf'"(?:[^"]++|"")*+" *(?={delimiter}|\n|$)', rf'(?<=[^{delimiter}\n])"'
+    end = re.match(rf'(?:[^"]++|{inside_a_cell}|{quoted})*+', text).end()  # type: ignore[union-attr]
+    if end < len(text):
         raise FileError(
-            f"{origin}, line {line}: a quoted cell does not end as it should ({error}). "
+            f"{path}, line {text.count(chr(10), 0, end) + 1}: a quoted cell does not end as it should. "
             'Close the quote, and write a quote inside a cell as "".'
-        ) from None
-
-
-def _parse_regular(origin: str, text: str, delimiter: str, header_row: int | None) -> Table | None:
-    """Parse in bulk if each line is one row as wide as the header, as programs write them; or return None."""
-    head = list(islice(_rows(origin, text, delimiter), HEAD_ROWS + (header_row or 0)))
-    header, start = find_header(origin, head, header_row)
-    if start == len(head) or ('"' in text and (f'{delimiter} "' in text or text.count('"') % 2)):
-        return None
-    keys = [str(j) for j in range(len(header))]
-    lines = range(head[start][0], text.count("\n") + 2)
-    try:
-        parsed = arrow_csv.read_csv(
-            pa.py_buffer(text.encode()),
-            arrow_csv.ReadOptions(column_names=keys, skip_rows=lines.start - 1, block_size=_BLOCK_BYTES),
-            arrow_csv.ParseOptions(delimiter=delimiter),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
         )
-    except pa.ArrowInvalid:
-        return None
-    if len(parsed) != len(lines):
-        return None
-    return from_columns(origin, header, [column.combine_chunks() for column in parsed.columns], lines, "line")
+    return text
+
+
+def _rows(text: str, delimiter: str) -> Iterator[Row]:
+    reader, line = (
+        csv.reader((line.group() for line in re.finditer(r".*\n|.+", text)), delimiter=delimiter),
+        1,
+    )
+    for cells in reader:
+        yield line, cells
+        line = reader.line_num + 1
+
+
+def _body(
+    origin: str, text: str, delimiter: str, header: list[str], first: list[Row]
+) -> tuple[list[Any], Any]:
+    """Return the columns below the header, and each row's line. Arrow hands back the rows of another length."""
+    width = len(header)
+    least = width - 2 * (header[-2:] == ["Approve", "Reject"])  # MTurk leaves these for the requester to add
+    usual = mode([len(cells) for _, cells in first if extent(cells) and len(cells) >= least] or [width])
+    keys, uneven, first_line = list(map(str, range(usual))), {}, first[0][0]
+
+    def set_aside(row: Any) -> str:
+        uneven[row.number - first_line] = row.text
+        return "skip"
+
+    parsed = arrow_csv.read_csv(
+        pa.py_buffer(text.encode()),
+        arrow_csv.ReadOptions(
+            column_names=keys, skip_rows=first_line - 1, block_size=_LONGEST_ROW, use_threads=False
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values='"' in text,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
+    )
+    columns = [column.combine_chunks() for column in parsed.columns]
+    columns += [pa.repeat("", len(parsed))] * (width - usual)
+    n_rows = len(parsed) + len(uneven)
+    order = np.argsort(np.append(np.delete(np.arange(n_rows), [*uneven]), [*uneven]), kind="stable")
+    lines: Any = range(first_line, first_line + n_rows)
+    if '"' in text and lines[-1] <= text.count("\n"):  # some cells span lines
+        breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
+        breaks = np.append(breaks, [row.count("\n") for row in uneven.values()]).astype(int)[order]
+        lines = lines + np.cumsum(breaks) - breaks
+    if uneven:
+        rows = [
+            fitted_row(f"{origin}, line {lines[i]}", next(_rows(row, delimiter))[1], width, least)
+            + [""] * (usual - width)
+            for i, row in uneven.items()
+        ]
+        columns = [
+            pa.concat_arrays([c, pa.array(more)]).take(order)
+            for c, more in zip(columns, zip(*rows, strict=True), strict=True)
+        ]
+    return columns, lines
+
+
+def _blank_lines(text: str) -> list[int]:
+    """Unlike a row of bare separators, these are no rows."""
+    if not re.search(r"\n *(?:\n|$)", text):
+        return []
+    return [number for number, line in enumerate(text.split("\n"), start=1) if not line.strip(" ")]

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pgmws.data.answers import by_item, numbered, require_ids
+from pgmws.data.coding import Codebook, Expected
+from pgmws.data.layouts import gold_codes
+from pgmws.data.roles import gold_columns, id_columns
 from pgmws.data.schema import ABSTAIN
+from pgmws.data.table import Table
+from pgmws.data.values import fold, preview
+from pgmws.data.vote_file import VoteFile, joined
 from pgmws.data.votes import Votes
-from pgmws.io.cells import Codebook, key_of
-from pgmws.io.dataset import VoteFile, joined
-from pgmws.io.layouts import by_item, gold_codes, numbered
+from pgmws.io.formats import read_table
 from pgmws.io.raw import FileError, PathLike
-from pgmws.io.roles import gold_columns, id_columns
-from pgmws.io.table import Table, fold, preview, words
-from pgmws.io.tables import read_table
 
 
 def read_gold(
@@ -37,7 +38,7 @@ def read_gold(
         From `read_votes` or `open_votes`.
     gold_column : str, optional
     **options
-        ``header_row``, ``sheet`` and ``delimiter``, as in `ReadOptions`.
+        ``id_column``, ``header_row``, ``sheet`` and ``delimiter``, as in `ReadOptions`.
 
     Returns
     -------
@@ -71,12 +72,20 @@ class Gold:
     ids: pa.Array | None
 
     @classmethod
-    def read(cls, path: PathLike, like: VoteFile, gold_column: str | None = None, **options: Any) -> Gold:
+    def read(
+        cls,
+        path: PathLike,
+        like: VoteFile,
+        gold_column: str | None = None,
+        id_column: str | None = None,
+        **options: Any,
+    ) -> Gold:
         """Read the labels in the terms of the votes `like`, whose id columns the file may share."""
         whole = read_table(path, **options)
-        codebook = like.codebook or Codebook.of(like.votes.classes)
-        keys, name = _columns(whole, list(like.ids), gold_column)
-        if options.get("header_row") is None and whole.is_text and key_of(name) in codebook.codes:
+        coding: Any = "signed" if like.votes.schema.signed else None
+        codebook = like.codebook or Codebook(like.votes.classes, Expected(coding=coding, in_table=True))
+        keys, name = _columns(whole, list(like.ids), gold_column, id_column, options.get("header_row") == 0)
+        if options.get("header_row") is None and whole.is_typed and codebook.code(name) >= ABSTAIN:
             raise FileError(
                 f"{path}: the column name {name!r} is a label. If there is no header, say header_row=0."
             )
@@ -86,21 +95,18 @@ class Gold:
             raise FileError(f"{path} has no known label in column {name!r}.")
         if not keys:
             return cls(str(path), codes, None)
-        ids = numbered(
-            replace(table, columns={keys[-1]: joined([table.text(key) for key in keys])}), keys[-1]
-        )
-        return cls(
-            str(path), by_item(table, ids.indices.to_numpy(), codes, len(ids.dictionary)), ids.dictionary
-        )
+        table = replace(table, columns={keys[-1]: joined([table.text(key) for key in keys])})
+        rows, ids = numbered(table, keys[-1])
+        require_ids(table, keys[-1], rows, np.flatnonzero(codes != ABSTAIN))
+        return cls(str(path), by_item(table, rows, codes, len(ids)), ids)
 
     def attach(self, file: VoteFile) -> VoteFile:
         """Return a whole file of votes with these labels, or say why they do not match."""
         n = len(file.votes)
         counts_from_one = self.ids is not None and self.ids.equals(joined([pa.array(np.arange(1, n + 1))]))
         if self.ids is None or (counts_from_one and not file.ids):
-            if len(self.codes) != n or (
-                file.votes.items is not None and file.votes.is_sparse
-            ):  # a long table's rows have no set order
+            is_long = file.votes.items is not None and file.votes.is_sparse  # whose rows have no set order
+            if len(self.codes) != n or is_long:
                 raise FileError(
                     f"{self.origin} has {len(self.codes):,} labels and no ids, for {n:,} rows of votes. Add a column "
                     "named id or item."
@@ -124,26 +130,27 @@ class Gold:
 
     def at(self, ids: pa.Array) -> np.ndarray:
         """Return the code for each of these ids, or -1."""
-        return self._padded[pc.index_in(ids, self.ids).fill_null(-1).to_numpy()]
-
-    @cached_property
-    def _padded(self) -> np.ndarray:
-        return np.append(self.codes, np.array(ABSTAIN, self.codes.dtype))
+        return np.append(self.codes, np.int8(ABSTAIN))[pc.index_in(ids, self.ids).fill_null(-1).to_numpy()]
 
 
-def _columns(table: Table, vote_ids: list[str], gold_column: str | None) -> tuple[list[str], str]:
-    """Return the columns that identify a row, and the column of labels."""
-    shared = [name for key in vote_ids for name in table.columns if fold(name) == fold(key)]
-    keys = shared if shared and len(shared) == len(vote_ids) else id_columns(table, sure=False)[:1]
-    rest = table.only(set(table.columns) - {*keys, *id_columns(table, sure=True)})
-    if gold_column is not None:
-        name = table.find(gold_column)
-    else:
+def _columns(
+    table: Table, vote_ids: list[Any], gold_column: str | None, id_column: str | None, is_headless: bool
+) -> tuple[list[Any], Any]:
+    """Return the columns that identify a row, and the column of labels. Without a header, names say nothing."""
+    name = None if gold_column is None else table.find(gold_column)
+    free = table.without([name])
+    shared = [column for key in vote_ids for column in free.columns if fold(column) == fold(key)]
+    keys = (
+        shared
+        if shared and len(shared) == len(vote_ids) and not is_headless
+        else id_columns(free, sure=False)[:1]
+    )
+    keys = keys if id_column is None else [table.find(id_column)]
+    rest = table.without([*keys, *id_columns(free, sure=True)])
+    if name is None:
         found = gold_columns(rest) or list(rest.columns)[-1 if len(table.columns) == 2 else 0 :]
-        name = rest.one_of(
-            {"_".join(words(n)) for n in found}, "gold labels", "Name it with gold_column='...'."
-        )
-    others = [other for other in rest.columns if other != name]
-    if not keys and vote_ids and len(others) == 1:  # a table of two columns, whatever they are called
-        keys = others
+        name = table.one_of(found, "gold labels", "Name it with gold_column='...'.")
+    others = list(rest.without([name]).columns)
+    if not keys and others and (is_headless or (vote_ids and len(others) == 1)):
+        keys = [table.one_of(others, "ids", "Name it with id_column='...'.")]
     return keys, name

@@ -14,10 +14,11 @@ import networkx as nx
 import pyarrow as pa
 
 from pgmws.atomic import atomic_path
-from pgmws.io.cells import ABSTENTIONS, key_of
+from pgmws.data.coding import NA_WORDS, SILENT_WORDS
+from pgmws.data.table import Table
+from pgmws.data.values import fold, key_of, number_in, preview
+from pgmws.io.formats import check_writable, read_table, write_batches
 from pgmws.io.raw import PARQUET, FileError, PathLike, parsing, read_json, read_text, suffix_of
-from pgmws.io.table import Table, fold, preview
-from pgmws.io.tables import check_writable, read_table, write_batches
 
 _TABLES = (".csv", ".tsv", ".xlsx", *PARQUET)
 _ENDS = (
@@ -35,6 +36,15 @@ _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 def _xml(read: Callable[[Any], nx.Graph]) -> Callable[[PathLike], nx.Graph]:
     return lambda path: read(io.StringIO(read_text(path).lstrip()))
+
+
+def _gexf(path: PathLike) -> nx.Graph:
+    """Gephi numbers the nodes, and keeps their names as labels."""
+    graph = _xml(nx.read_gexf)(path)
+    labels = {node: label or node for node, label in graph.nodes(data="label")}
+    if len(set(labels.values())) < len(labels):
+        raise FileError(f"{path} gives two nodes the same label. Label each with the name of its LF.")
+    return nx.relabel_nodes(graph, labels)
 
 
 def _node_link(path: PathLike) -> nx.Graph:
@@ -57,7 +67,7 @@ def _edge_list(path: PathLike) -> nx.Graph:
 
 _READERS: dict[str, Callable[[PathLike], nx.Graph]] = {
     ".graphml": _xml(nx.read_graphml),
-    ".gexf": _xml(nx.read_gexf),
+    ".gexf": _gexf,
     # GML is ASCII, but people type accents into it.
     ".gml": lambda path: nx.parse_gml(read_text(path).encode("ascii", "xmlcharrefreplace").decode()),
     ".json": _node_link,
@@ -194,8 +204,8 @@ def _from_table(table: Table, headless: bool) -> nx.Graph:
         data = {key: values[row] for key, values in attributes.items() if values[row]}
         if "kind" in data:
             data["kind"] = fold(data["kind"])
-        if isinstance(weight := key_of(data.pop("weight", "")), int | float) or weight not in ABSTENTIONS:
-            data["weight"] = weight
+        if key_of(weight := data.pop("weight", "")) not in (SILENT_WORDS | NA_WORDS) - {-1}:
+            data["weight"] = weight if number_in(weight) is None else number_in(weight)
         graph.add_edge(a, b, **data)
     return graph
 

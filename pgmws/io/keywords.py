@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from pgmws.io.cells import key_of, spellings
+from pgmws.data.coding import spellings
+from pgmws.data.values import key_of, number_in, tidy
+from pgmws.io.formats import read_table
 from pgmws.io.raw import FileError, PathLike
-from pgmws.io.table import tidy
-from pgmws.io.tables import read_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +49,9 @@ def read_keywords(path: PathLike, **options: Any) -> pd.DataFrame:
     columns: dict[str, list[Any]] = {}
     for role, names in wanted.items():
         name = (
-            role if role in table.columns else table.one_of(names, f"{role}s", f"Name one column {role!r}.")
+            role
+            if role in table.columns
+            else table.one_of(table.named(names), f"{role}s", f"Name one column {role!r}.")
         )
         columns[role] = [tidy(text) for text in table.text(name).to_pylist()]
         if "" in columns[role]:
@@ -60,7 +62,7 @@ def read_keywords(path: PathLike, **options: Any) -> pd.DataFrame:
         raise FileError(f"{path} has column names but no keywords.")
     keys = [key_of(label) for label in columns["label"]]
     for row, key in enumerate(keys):
-        odd = key == "nan" or (not isinstance(key, str) and (isinstance(key, float) or key < 0))
+        odd = key == "nan" or (number_in(key) is not None if isinstance(key, str) else key < 0)
         if odd or isinstance(key, str) != isinstance(keys[0], str):
             raise FileError(
                 f"{table.place(row)} has the label {columns['label'][row]!r}. Labels are all whole numbers from 0 "

@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from pgmws.data.convert import conform
+from pgmws._kernels.narrow import output_batches
+from pgmws.data.convert import as_tags, as_votes, conform
 from pgmws.data.schema import ABSTAIN, Schema
+from pgmws.data.vote_file import TagFile, VoteFile, arrow_ids
 from pgmws.data.votes import Votes
-from pgmws.io.dataset import VoteFile
-from pgmws.io.outputs import check_outputs
+from pgmws.io.formats import write_batches
+from pgmws.io.outputs import check_spares_votes
 from pgmws.io.raw import PathLike
 from pgmws.io.stream import VoteStream
-from pgmws.io.table import fold, preview
-from pgmws.io.tables import write_batches
 
 if TYPE_CHECKING:
-    from pgmws.estimators.base import VoteEstimator
     from pgmws.estimators.decisions import TiePolicy
-
-_BATCH_CELLS = 2**21  # probabilities in one batch: 16 MB, however many classes there are
 
 
 @dataclass
@@ -36,8 +33,8 @@ class LabelCounts:
         All rows, those without a vote, and those with votes on which classes tie.
     n_gold : int
         The rows with both a vote and a gold label.
-    n_right : float
-        How many of those are right, a tie earning its share.
+    n_right, n_right_by_vote : float
+        How many of those the model and majority vote get right, a tie earning its share.
     """
 
     n_rows: int = 0
@@ -45,16 +42,20 @@ class LabelCounts:
     n_tied: int = 0
     n_gold: int = 0
     n_right: float = 0.0
+    n_right_by_vote: float = 0.0
 
     def __str__(self) -> str:
         text = f"{self.n_rows:,} rows: {self.n_silent:,} without votes, {self.n_tied:,} tied."
         if not self.n_gold:
             return text
-        return f"{text} Accuracy {self.n_right / self.n_gold:.1%} on the {self.n_gold:,} rows with gold and a vote."
+        return (
+            f"{text} Accuracy {self.n_right / self.n_gold:.1%} on the {self.n_gold:,} rows with gold and a vote; "
+            f"majority vote gets {self.n_right_by_vote / self.n_gold:.1%}."
+        )
 
 
 def write_labels(
-    model: VoteEstimator,
+    model: Any,
     votes: Any,
     path: PathLike | None,
     *,
@@ -66,9 +67,10 @@ def write_labels(
     Parameters
     ----------
     model : fitted estimator
-    votes : VoteFile, VoteStream, or anything that `pgmws.as_votes` takes
+        The ``label`` of a `MultilabelModel` is the row's tags, joined by ``|``.
+    votes : what `open_votes` returns, or anything that the model takes in memory
     path : path-like or None
-        Never the file that the votes came from. With None the rows are only counted.
+        Never a file that votes were read from. With None the rows are only counted.
     tie_policy : {"abstain", "random", "first"}
         By default the label is empty on a tie and on a row without votes. The others always give a class.
     progress : callable, optional
@@ -91,18 +93,18 @@ def write_labels(
     from pgmws.estimators.settings import check_choice
 
     check_choice("tie_policy", tie_policy, ("abstain", "random", "first"))
-    schema, counts = model.fitted().params.schema, LabelCounts()
-    if not isinstance(votes, VoteFile | VoteStream):
-        votes = VoteFile.of(conform(votes, schema))
-    check_outputs([path], [votes.path])
-    rng = np.random.default_rng(model.random_state or 0)
+    check_spares_votes(path)
+    counts = LabelCounts()
 
     def tables() -> Iterator[pa.Table]:
-        step = max(_BATCH_CELLS // schema.n_classes, 1)
+        if hasattr(model, "predict_tags"):
+            yield _tag(model, votes, counts)
+            return
+        schema, rng = model.params_.schema, np.random.default_rng(model.random_state or 0)
         for file in votes if isinstance(votes, VoteStream) else [votes]:
             file = as_fitted(file, schema)
-            for start in range(0, max(len(file.votes), 1), step):
-                yield _label(model, file.take(slice(start, start + step)), tie_policy, rng, counts)
+            for rows in output_batches(len(file.votes), schema.n_classes):
+                yield _label(model, file.take(rows), tie_policy, rng, counts)
                 if progress is not None:
                     progress(counts.n_rows)
 
@@ -113,68 +115,74 @@ def write_labels(
     return counts
 
 
-def as_fitted(file: VoteFile, schema: Schema) -> VoteFile:
-    """Return the file in a fitted model's terms. A file holds each LF's name as text, in any case."""
-    votes, gold = file.votes, file.gold
-    if votes.schema == schema:
-        return file
-    if votes.schema.has_lf_names:
-        fitted = {fold(str(name)): name for name in schema.names}
-        names = tuple(
-            name if name in schema.names else fitted.get(fold(str(name)), name) for name in votes.names
-        )
-        votes = replace(votes, schema=replace(votes.schema, names=names))
-        if schema.has_lf_names and file.layout.startswith("wide"):
-            _require_fitted_columns(file, names, schema)
-    if gold is not None and votes.classes != schema.classes:
-        gold = conform(
-            Votes(gold[:, None], Schema((0,), votes.classes)), Schema((0,), schema.classes)
-        ).matrix[:, 0]
-    return replace(file, votes=conform(votes, schema), gold=gold)
-
-
-def _require_fitted_columns(file: VoteFile, names: tuple, schema: Schema) -> None:
-    """Refuse a wide table with other LFs than the model's, in the terms of a file."""
-    present, fitted = set(names), set(schema.names)
-    if absent := [name for name in schema.names if name not in present]:
-        raise ValueError(
-            f"{file.path} has no column for the model's LF(s) {preview(absent)}. If they did not vote, add an "
-            "empty column for each; otherwise fit again."
-        )
-    if new := [name for name in names if name not in fitted]:
-        raise ValueError(
-            f"The model was fitted without the LF(s) {preview(new)} of {file.path}. Leave them out with "
-            "ignore=[...], or fit again."
-        )
+def as_fitted(file: Any, schema: Schema) -> VoteFile:
+    """Return a file, or votes in memory, in a fitted model's terms."""
+    if not isinstance(file, VoteFile):
+        return VoteFile.of(conform(file, schema, newcomers=True))
+    votes = conform(replace(file.votes, gold=file.gold), schema, newcomers=True)
+    return replace(file, votes=replace(votes, gold=None), gold=votes.gold)
 
 
 def _label(
-    model: VoteEstimator, file: VoteFile, tie_policy: TiePolicy, rng: np.random.Generator, counts: LabelCounts
+    model: Any, file: VoteFile, tie_policy: TiePolicy, rng: np.random.Generator, counts: LabelCounts
 ) -> pa.Table:
-    from pgmws.estimators.decisions import decide, top_classes
+    from pgmws.estimators.decisions import Score, decide
 
-    votes, proba = file.votes, model.predict_proba(file.votes)
-    n_votes = (
-        np.diff(votes.matrix.indptr) if votes.is_sparse else np.count_nonzero(votes.matrix != ABSTAIN, axis=1)
-    )
+    votes, proba, n_votes = file.votes, model.predict_proba(file.votes), _n_votes(file.votes)
     codes = decide(proba, "abstain", rng)
     counts.n_rows += len(votes)
     counts.n_silent += int(np.count_nonzero(n_votes == 0))
     counts.n_tied += int(np.count_nonzero((codes == ABSTAIN) & (n_votes > 0)))
-    if file.gold is not None:
-        scored = (file.gold != ABSTAIN) & (n_votes > 0)
-        top = top_classes(proba[scored])
-        counts.n_gold += len(top)
-        counts.n_right += float((top[np.arange(len(top)), file.gold[scored]] / top.sum(axis=1)).sum())
+    if file.gold is not None and (scored := (file.gold != ABSTAIN) & (n_votes > 0)).any():
+        from pgmws.inspection.baseline import majority_proba
+
+        gold = np.where(scored, file.gold, ABSTAIN)
+        ours, by_vote = (Score.of(p, gold, scored) for p in (proba, majority_proba(votes)))
+        counts.n_gold += ours.n_rows
+        counts.n_right += ours * ours.n_rows
+        counts.n_right_by_vote += by_vote * ours.n_rows
     codes = (
         np.where(n_votes > 0, codes, ABSTAIN) if tie_policy == "abstain" else decide(proba, tie_policy, rng)
     )
     numbers = all(type(name) is int for name in votes.classes)
-    classes = pa.array(votes.classes if numbers else map(str, votes.classes))
-    columns = {
-        "label": classes.take(pa.array(codes, mask=codes == ABSTAIN)),
-        **{f"p_{name}": pa.array(column) for name, column in zip(votes.classes, proba.T, strict=True)},
-        "n_votes": pa.array(n_votes.astype(np.int32)),
-    }
-    ids = {f"{name}_id" if name in columns else name: column for name, column in file.ids.items()}
-    return pa.table(ids | columns)
+    labels = pa.array(votes.classes if numbers else map(str, votes.classes)).take(
+        pa.array(codes, mask=codes == ABSTAIN)
+    )
+    return _table(file.ids, labels, votes.classes, proba, n_votes)
+
+
+def _tag(model: Any, given: Any, counts: LabelCounts) -> pa.Table:
+    tags, is_file = model.classes_.tolist(), isinstance(given, TagFile | VoteFile)
+    L = given.votes if is_file else as_tags(given, tags, always=model.schema_ is None) or given
+    each = (
+        [as_votes(votes, 2) for votes in L.values()]
+        if isinstance(L, Mapping)
+        else [as_votes(L, classes=tags)]
+    )
+    first, n_votes = each[0], np.max(list(map(_n_votes, each)), axis=0)
+    counts.n_rows, counts.n_silent = len(first), int(np.count_nonzero(n_votes == 0))
+    labels = pa.array(["|".join(map(str, row)) for row in model.predict_tags(L)], pa.string())
+    return _table(
+        (given if is_file else VoteFile.of(first)).ids, labels, tags, model.predict_proba(L), n_votes
+    )
+
+
+def _n_votes(votes: Votes) -> np.ndarray:
+    known = (
+        np.diff(votes.matrix.indptr) if votes.is_sparse else np.count_nonzero(votes.matrix != ABSTAIN, axis=1)
+    )
+    return known if votes.newcomers is None else known + votes.newcomers.sum(axis=1)
+
+
+def _table(
+    ids: Mapping[Any, Any],
+    labels: pa.Array,
+    classes: Sequence[Hashable],
+    proba: np.ndarray,
+    n_votes: np.ndarray,
+) -> pa.Table:
+    shares = {f"p_{name}": column for name, column in zip(classes, proba.T, strict=True)}
+    columns = {"label": labels, **shares, "n_votes": n_votes.astype(np.int32)}
+    return pa.table(
+        {f"{name}_id" if name in columns else str(name): arrow_ids(ids[name]) for name in ids} | columns
+    )

@@ -9,6 +9,16 @@ from pathlib import Path
 from pgmws.io.raw import PARQUET, FileError, PathLike
 
 _READ_IN_FOLDERS = (*PARQUET, ".json")
+_votes_read: set[Path] = set()  # kept here, because a slice or a plain array of votes cannot know its file
+
+
+def protect(path: PathLike) -> None:
+    """Note that votes came from `path`, so that this process never writes labels over it."""
+    _votes_read.add(Path(path).resolve())
+
+
+def check_spares_votes(path: PathLike | None) -> None:
+    check_outputs([path], list(_votes_read))
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pgmws.data.table import Table, plain_type, stored_column
+from pgmws.data.values import preview, tidy
 from pgmws.io.raw import PARQUET, FileError, PathLike, parsing
-from pgmws.io.table import MAX_CELLS, Table, from_columns, preview, tidy
 
+MAX_CELLS = 2**29  # as many as the largest text file can hold
 _READ_BUFFER = 2**18  # for each column, so that a huge row group is never in memory whole
 _CELL_BYTES = 12  # a stored number, its index among the distinct values, and its code
 
@@ -48,7 +50,7 @@ class Parquet:
         for part in parts:
             with parsing(part, "Parquet"), open(part, "rb") as file:
                 footer = _reader(file)
-                fields = [field.with_type(_plain(field.type)) for field in footer.schema_arrow]
+                fields = [field.with_type(plain_type(field.type)) for field in footer.schema_arrow]
                 schemas.append(pa.schema(fields + [(name, pa.int64()) for name in _counters(footer)]))
                 n_rows += footer.metadata.num_rows
                 stored += sum(
@@ -102,10 +104,8 @@ class Parquet:
                     yield pa.table(columns, names).cast(pa.schema(map(self.schema.field, names)))
 
     def _table(self, rows: pa.Table, start: int) -> Table:
-        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in rows.columns]
-        return from_columns(
-            str(self.path), rows.column_names, columns, range(start + 1, start + len(rows) + 1), "row"
-        )
+        lines = range(start + 1, start + len(rows) + 1)
+        return Table.of(str(self.path), rows.column_names, list(map(stored_column, rows.columns)), lines)
 
 
 def _reader(file: Any) -> Any:
@@ -117,6 +117,12 @@ def _reader(file: Any) -> Any:
 def _parts(path: Path) -> tuple[Path, ...]:
     if not path.is_dir():
         return (path,)
+    for folder in (path.resolve(), *path.resolve().parents[:3]):
+        if any(next(folder.glob(log), None) for log in ("_delta_log", ".hoodie", "metadata/*.metadata.json")):
+            raise FileError(
+                f"{folder} is a Delta, Hudi or Iceberg table, which keeps the files of rows that were removed. Read "
+                "it with its own library, as in DeltaTable(path).to_pyarrow_table(), and save that as Parquet."
+            )
     parts = [
         part
         for part in path.rglob("*")
@@ -128,12 +134,6 @@ def _parts(path: Path) -> tuple[Path, ...]:
     if not parts:
         raise FileError(f"The folder {path} has neither Parquet files nor WRENCH splits such as train.json.")
     return tuple(sorted(parts, key=lambda part: re.sub(r"\d+", lambda n: n.group().zfill(20), str(part))))
-
-
-def _plain(kind: pa.DataType) -> pa.DataType:
-    """Categories differ from part to part, so they are read as their values."""
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return pa.large_string() if kind in (pa.string(), pa.string_view()) else kind
 
 
 def _counters(file: Any) -> dict[str, range]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gzip
 import json
-import math
 import os
 import zipfile
 from collections.abc import Iterator
@@ -31,13 +30,10 @@ def suffix_of(path: PathLike) -> str:
 
 def read_text(path: PathLike) -> str:
     """Return the text of a file, gzipped or not, with every line end as a newline."""
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
-    # No limit on "mess": a table that repeats an accented class name looks nothing like prose.
-    match = from_bytes(
-        read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf
-    ).best()
-    if match is None or "\0" in (text := str(match)):
+    text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise FileError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
@@ -57,7 +53,7 @@ def read_bytes(path: PathLike) -> bytes:
 
 
 def read_json(path: PathLike) -> Any:
-    """Return the value in a JSON file, refusing a repeated key, of which `json` would keep the last."""
+    """Return the value in a JSON file, or the values in JSON Lines, refusing a repeated key, of which `json` would keep the last."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(merged := dict(pairs)) < len(pairs):
@@ -68,6 +64,8 @@ def read_json(path: PathLike) -> Any:
 
     text = read_text(path)
     with parsing(path, "JSON"):
+        if suffix_of(path) == ".jsonl":
+            return [json.loads(line, object_pairs_hook=unique) for line in text.split("\n") if line.strip()]
         return json.loads(text, object_pairs_hook=unique)
 
 

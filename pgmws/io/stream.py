@@ -5,23 +5,28 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from pgmws.data.cells import Test, count_values
+from pgmws.data.chunked import attached
+from pgmws.data.coding import Codebook
+from pgmws.data.counts import holds_counts
+from pgmws.data.doubts import learn_codebook
+from pgmws.data.layouts import wide
+from pgmws.data.options import ReadOptions
+from pgmws.data.platforms import without_platform
+from pgmws.data.roles import Roles, assign_roles
 from pgmws.data.schema import Schema
-from pgmws.data.sources import Stream, with_gold
-from pgmws.io.cells import Codebook, cells_of, locator
-from pgmws.io.dataset import VoteFile, describe, joined
+from pgmws.data.sources import Stream
+from pgmws.data.table import Table
+from pgmws.data.ticks import boxes_by_value
+from pgmws.data.vote_file import VoteFile, describe, joined
 from pgmws.io.gold import Gold
-from pgmws.io.layouts import count_values, wide
-from pgmws.io.options import ReadOptions
 from pgmws.io.parquet import Parquet
-from pgmws.io.raw import FileError, PathLike
-from pgmws.io.roles import Roles, assign_roles
-from pgmws.io.table import Table
+from pgmws.io.raw import FileError
 
 Progress = Callable[[int, int], None]  # the rows read in this pass, and the rows in all
 
@@ -48,33 +53,46 @@ class VoteStream:
     gold: Gold | None = None
 
     @classmethod
-    def scan(cls, data: Parquet, options: ReadOptions, memory: int, progress: Progress | None) -> VoteStream:
+    def scan(
+        cls,
+        data: Parquet,
+        options: ReadOptions,
+        memory: int,
+        progress: Progress | None,
+        fitted: Schema | None,
+    ) -> VoteStream:
         """Find the columns' roles in the first rows, and the classes in all: a rare one may come last."""
-        roles, _ = assign_roles(data.head(_ROLE_ROWS), options)
-        if roles.worker is not None:
-            raise FileError(
-                f"{data.path} has one answer a row, a form that is read whole and needs about "
-                f"{data.n_rows * data.row_bytes / 1e6:,.0f} MB. Raise the cap, memory=N."
-            )
+        head, options, _ = without_platform(data.head(_ROLE_ROWS), options)
+        expected = options.expected(fitted, in_table=True)
+        roles, cells = assign_roles(head, options, expected, fitted.names if fitted else ())
+        too_large = FileError(
+            f"Only a table with one vote in each LF's column is streamed. {data.path} is read whole, and needs "
+            f"about {data.n_rows * data.row_bytes / 1e6:,.0f} MB. Raise the cap, memory=N."
+        )
+        if roles.worker is not None or holds_counts(head, cells, options, fitted):
+            raise too_large
         batch_rows = min(max(memory // (_BATCHES_IN_CAP * data.row_bytes), 1), _MAX_BATCH_ROWS)
         counts: Counter[Any] = Counter()
         for table in _tables(data, batch_rows, roles.votes, progress):
-            counts.update(count_values(cells_of(table, name) for name in roles.votes))
-        locate = locator(lambda: data.batches(batch_rows, roles.votes), roles.votes)
-        return cls(data, roles, Codebook.learn(counts, options, locate), batch_rows, progress)
+            counts.update(count_values(map(table.classes_in, roles.votes)))
+        if boxes_by_value(counts, expected.classes or (), always=False):
+            raise too_large
+
+        def locate(test: Test) -> str:
+            tables = data.batches(batch_rows, roles.votes)
+            return next(
+                filter(None, (t.locator({n: t.classes_in(n) for n in roles.votes})(test) for t in tables)), ""
+            )
+
+        return cls(data, roles, learn_codebook(counts, expected, locate, data.n_rows), batch_rows, progress)
 
     def __str__(self) -> str:
-        layout = [f"wide table streamed {self.batch_rows:,} rows at a time", self.roles.describe()]
-        schema = Schema(self.roles.votes, self.codebook.classes)
-        return describe(self.data.n_rows, schema, ", ".join(filter(None, layout)))
+        layout = self.roles.describe(f"wide table streamed {self.batch_rows:,} rows at a time")
+        return describe(self.data.n_rows, self.codebook.schema(self.roles.votes), layout)
 
     def __iter__(self) -> Iterator[VoteFile]:
         """Yield each batch with its ids and gold labels."""
         return self._batches(self.roles.id, self.roles.gold)
-
-    @property
-    def path(self) -> Path:
-        return self.data.path
 
     @property
     def votes(self) -> Stream:
@@ -83,18 +101,9 @@ class VoteStream:
     @property
     def labelled(self) -> Stream:
         """The votes with their gold labels, for a fit that is to learn from them."""
-        stream = Stream(lambda: (with_gold(batch.votes, batch.gold) for batch in self))
+        stream = Stream(lambda: (attached(batch.votes, "gold", batch.gold) for batch in self))
         stream.has_gold = True
         return stream
-
-    def with_gold(self, path: PathLike, gold_column: str | None, **options: Any) -> VoteStream:
-        """Return this stream with the labels in another file, which are matched by id."""
-        gold = Gold.read(path, next(iter(self)), gold_column, **options)
-        if gold.ids is None or self.roles.id is None:
-            raise FileError(
-                f"Gold labels are matched to streamed votes by id. Give {path} and {self.path} an id column."
-            )
-        return replace(self, gold=gold)
 
     def sample(self, n_rows: int) -> VoteFile:
         """Return at most about `n_rows` evenly spaced rows, with their ids, texts and gold labels."""
@@ -104,16 +113,24 @@ class VoteStream:
             parts.append(batch.take(rows))
             seen += len(batch.votes)
         first = parts[0]
+        carried = [name for name in ("matrix", "weights", "soft") if getattr(first.votes, name) is not None]
+        stacked: Any = {
+            name: np.concatenate([getattr(part.votes, name) for part in parts]) for name in carried
+        }
         return replace(
             first,
-            votes=replace(first.votes, matrix=np.concatenate([part.votes.matrix for part in parts])),
+            votes=replace(first.votes, **stacked),
             ids={name: pa.concat_arrays([part.ids[name] for part in parts]) for name in first.ids},
             gold=None if first.gold is None else np.concatenate([np.asarray(part.gold) for part in parts]),
             texts=None if first.texts is None else pa.concat_arrays([part.texts for part in parts]),
         )
 
     def _batches(self, *extra: str | None) -> Iterator[VoteFile]:
-        columns = [*self.roles.votes, *filter(None, extra)]
+        columns = [
+            *self.roles.votes,
+            *self.roles.confidence.values(),
+            *filter(None, [self.roles.weight, *extra]),
+        ]
         for table in _tables(self.data, self.batch_rows, columns, self.progress):
             batch = wide(table, self.roles, self.codebook)
             if self.gold is not None and batch.ids:

@@ -14,8 +14,10 @@ import openpyxl
 import pyarrow as pa
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
+from pgmws.data.table import Table
+from pgmws.data.values import fold, preview
+from pgmws.io.header import HEAD_ROWS, Row, extent, find_header, fitted_row
 from pgmws.io.raw import FileError, PathLike, check_archive, parsing
-from pgmws.io.table import HEAD_ROWS, Row, Table, extent, fold, from_rows, preview
 
 # Excel's own limits. Past them it cuts a text, rounds a number or refuses the file.
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS, MAX_EXACT = 2**20, 2**14, 2**15 - 1, 10**15
@@ -35,7 +37,10 @@ def read_workbook(path: PathLike, header_row: int | None = None, sheet: str | No
                 rows = list(_rows(path, book[title], formulas))
     while rows and not extent(rows[-1][1]):  # cells that only have a format
         rows.pop()
-    return from_rows(str(path), rows, header_row, "row", pad=True)
+    header, start = find_header(str(path), rows[: HEAD_ROWS + (header_row or 0)], header_row)
+    body = [fitted_row(f"{path}, row {i}", cells, len(header), 0) for i, cells in rows[start:]]
+    columns = [pa.array([cells[j] for cells in body], pa.string()) for j in range(len(header))]
+    return Table.of(str(path), header, columns, range(start + 1, len(rows) + 1))
 
 
 def write_workbook(tables: Iterable[pa.Table], path: Path) -> None:

@@ -9,28 +9,37 @@ import pyarrow as pa
 
 from pgmws.data.coding import encode_gold
 from pgmws.data.convert import as_votes
-from pgmws.io.dataset import VoteFile
-from pgmws.io.options import ReadOptions
-from pgmws.io.raw import FileError, PathLike, read_json, suffix_of
-from pgmws.io.table import preview
+from pgmws.data.options import ReadOptions
+from pgmws.data.values import preview
+from pgmws.data.vote_file import VoteFile
+from pgmws.io.raw import FileError, PathLike, read_json
 
 SPLITS = ("train", "valid", "test")
 _SCALARS = {int, float, type(None)}
 
 
-def is_wrench(path: PathLike) -> bool:
-    return suffix_of(path) == ".json" or any(Path(path, f"{split}.json").is_file() for split in SPLITS)
+def is_wrench(path: PathLike, data: Any = None) -> bool:
+    """Whether this is a folder of splits, or a file whose parsed `data` is one."""
+    first = next(iter(data.values()), None) if isinstance(data, dict) else None
+    return (isinstance(first, dict) and "weak_labels" in first) or any(
+        Path(path, f"{s}.json").is_file() for s in SPLITS
+    )
 
 
-def read_wrench(path: PathLike, options: ReadOptions) -> VoteFile:
+def read_wrench(path: PathLike, options: ReadOptions, data: Any = None) -> VoteFile:
     """Return the rows of one split's file, or of a folder's splits one after another, in file order."""
+    options.refuse_columns(path, "text_column")
     path = Path(path)
     if path.is_dir():
         splits = options.splits or [split for split in SPLITS if (path / f"{split}.json").is_file()]
         folder, files = path, {split: path / f"{split}.json" for split in splits}
     else:
         folder, files = path.parent, {path.stem: path}
-    rows = [(split, *item) for split, file in files.items() for item in _records(file).items()]
+    rows = [
+        (split, *item)
+        for split, file in files.items()
+        for item in _records(file, data or read_json(file)).items()
+    ]
     if not rows:
         raise FileError(f"{path} has no records.")
     split_of, ids, records = zip(*rows, strict=True)
@@ -43,7 +52,9 @@ def read_wrench(path: PathLike, options: ReadOptions) -> VoteFile:
     classes = options.classes or _class_names(folder / "label.json")
     try:
         L = [record["weak_labels"] for record in records]
-        votes = as_votes(L, options.n_classes, classes=classes, coding=options.coding or "classes")
+        votes = as_votes(
+            L, options.n_classes, classes=classes, coding=options.coding, abstain=options.abstain
+        )
         gold = encode_gold([record.get("label") for record in records], votes.schema)
     except ValueError as error:
         raise FileError(f"{path}: {error}") from None
@@ -58,8 +69,7 @@ def read_wrench(path: PathLike, options: ReadOptions) -> VoteFile:
     )
 
 
-def _records(path: Path) -> dict[str, Any]:
-    records = read_json(path)
+def _records(path: Path, records: Any) -> dict[str, Any]:
     if not isinstance(records, dict):
         raise FileError(f"{path} is not a WRENCH split, which is one object from each id to its record.")
     for key, record in records.items():

@@ -86,12 +86,17 @@ def test_a_parquet_folder_past_the_cap_is_streamed_to_the_same_labels(run, plant
     assert streamed.out.splitlines()[-2] == whole.out.splitlines()[-2]
     assert pd.read_parquet("streamed.parquet")["doc_id"].tolist() == planted.frame.index.tolist()
     np.testing.assert_allclose(probabilities("streamed.parquet"), probabilities("whole.csv"), atol=1e-3)
-    assert pd.read_csv("lfs.csv")["votes"].tolist() == (planted.L >= 0).sum(axis=0).tolist()
+    assert (
+        pd.read_csv("lfs.csv", index_col=0)["votes"].sort_index().tolist()
+        == (planted.L >= 0).sum(axis=0).tolist()
+    )
 
 
-def test_the_report_gets_the_ids_and_texts(run, planted):
+def test_the_report_shows_texts_only_when_asked(run, planted):
     planted.frame[:300].assign(text="<b>some words here").to_csv("texts.csv")
     run("label texts.csv --report report.html")
+    assert "some words here" not in Path("report.html").read_text()
+    run("label texts.csv --report report.html --text-column text")
     assert "&lt;b&gt;some words here" in Path("report.html").read_text()
 
 
@@ -181,14 +186,10 @@ def test_a_column_of_settled_answers_is_not_taken_for_an_lf(run, planted, name):
 def test_a_later_file_with_other_lfs_than_the_models_is_told_a_fix_that_works(run, planted):
     run("label votes.csv --save-model m.npz")
     planted.frame.assign(eve=planted.frame["a"]).to_csv("more.csv")
-    assert (
-        "'eve' of more.csv. Leave them out with --ignore" in run("label more.csv --model m.npz", status=1).err
-    )
+    assert "['eve']. Leave out the unknown with --ignore" in run("label more.csv --model m.npz", status=1).err
     run("label more.csv --model m.npz --ignore eve")
     planted.frame.drop(columns="h").to_csv("fewer.csv")
-    assert (
-        "'h'. If they did not vote, add an empty column" in run("label fewer.csv --model m.npz", status=1).err
-    )
+    assert "Missing: ['h']. Add an empty column" in run("label fewer.csv --model m.npz", status=1).err
     planted.frame.assign(h=None).to_csv("fewer.csv")
     run("label fewer.csv --model m.npz")
 
@@ -202,3 +203,27 @@ def test_answers_exported_under_other_names_are_read_or_name_the_options(run):
     )
     assert "--worker-column" in run("label own.csv", status=1).err
     assert "6 rows, 2 LFs" in run("label own.csv --worker-column user").out
+
+
+def test_ticked_boxes_go_to_the_multilabel_model(run):
+    rows = [f"{i},w{j},{['rain|wind', 'rain', 'wind', 'fog'][i % 4]}" for i in range(40) for j in range(3)]
+    Path("v.csv").write_text("\n".join(["item,worker,label", *rows]))
+    run("label v.csv -o out.csv --save-model m.npz")
+    assert pd.read_csv("out.csv")["label"][:4].tolist() == ["rain|wind", "rain", "wind", "fog"]
+    Path("new.csv").write_text("item,worker,label\nx,w0,fog\nx,w1,fog\nx,new,fog\n")
+    run("label new.csv -o out.csv --model m.npz")
+    assert pd.read_csv("out.csv")[["item", "label", "n_votes"]].to_numpy().tolist() == [["x", "fog", 3]]
+
+
+def test_a_hang_up_leaves_no_draft(tmp_path, planted):
+    code = (
+        "import os, signal, sys, pgmws.cli, pgmws.io.labels as labels; signal.signal(signal.SIGHUP, signal.SIG_DFL); "
+        "labels._label = lambda *_: os.kill(os.getpid(), signal.SIGHUP); sys.exit(pgmws.cli.main())"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", code, "label", "votes.csv", "-o", "out.csv"], cwd=tmp_path, check=False
+    )
+    assert (done.returncode, sorted(path.name for path in tmp_path.iterdir())) == (
+        130,
+        ["gold.csv", "votes.csv"],
+    )

@@ -15,8 +15,8 @@ EXPECTED = EM().fit(L)
 
 def test_numbers_written_as_text_sort_and_match_as_numbers():
     votes = as_votes([["10", "2", "2.0", "-1.0", "1", "01"]])
-    assert votes.classes == ("1", "2", "10", "01")
-    assert np.asarray(votes).tolist() == [[2, 1, 1, -1, 0, 3]]
+    assert votes.classes == ("1", "01", "2", "10")
+    assert np.asarray(votes).tolist() == [[3, 2, 2, -1, 0, 1]]
     text = STARS.astype(str)
     assert EM().fit(text).score(text, Y + 1) == EXPECTED.score(L, Y)
     np.testing.assert_array_equal(EXPECTED.predict(L.astype(str)), EXPECTED.predict(L))
@@ -75,11 +75,9 @@ def test_a_balance_names_a_class_that_only_the_gold_holds(wrap):
     assert model.predict([[None] * 5, ["b"] * 5]).tolist() == ["c", "b"]
 
 
-def test_a_new_worker_is_named_and_can_be_fitted_from_the_earlier_model():
+def test_a_new_worker_can_be_fitted_from_the_earlier_model():
     model = EM().fit(from_answers(list("iiijjj"), list("abcabc"), [0, 0, 0, 1, 1, 0]))
     later = from_answers(list("kkkll"), list("abzaz"), [1, 1, 1, 0, 0])
-    with pytest.raises(ValueError, match=r"Unknown: \['z'\].*start=model"):
-        model.predict(later)
     assert EM().fit(later, start=model).predict(later).tolist() == [1, 0]
 
 
@@ -99,7 +97,7 @@ def test_a_statistic_never_sees_an_empty_batch():
         (lambda: as_votes(sparse.coo_array(([1, 1], ([0, 0], [0, 0])), shape=(1, 2))), "one cell twice"),
         (lambda: as_votes([[{}, 1]]), "neither a class nor a set"),
         (lambda: EM().fit(lambda used=iter([L]): used), "fresh iterator"),  # noqa: B008
-        (lambda: EM().fit(from_answers([1, 2], ["a", "b"], [0, 1]), {"2": 1, "1": 0}), "same ids"),
+        (lambda: EM().fit(from_answers([1, 2], ["a", "b"], [0, 1]), {"x": 1, "y": 0}), "same ids"),
     ],
 )
 def test_what_would_be_misread_is_refused(make, message):

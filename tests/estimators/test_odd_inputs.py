@@ -216,10 +216,10 @@ def test_two_hundred_classes(kind):
         (lambda: as_votes([["a", 1]]), "numbers or with names"),
         (lambda: as_votes(pd.DataFrame(L[:, :2], columns=["a", "a"])), "'a' occurs twice"),
         (
-            lambda: as_votes(pd.DataFrame({"id": [f"r{i}" for i in range(60)], "a": ["x", "y"] * 30})),
-            "'id'.*like an id",
+            lambda: as_votes([[f"r{i}", "xy"[i % 2]] for i in range(60)]),
+            "Column 0.*like an id",
         ),
-        (lambda: as_votes(pd.DataFrame({"id": range(60), "a": [0, 1] * 30})), "'id'.*like an id"),
+        (lambda: as_votes([[i, i % 2] for i in range(60)]), "Column 0.*like an id"),
         (lambda: EM(graph=[(0, 9)]).fit(L), "node 9, which is not an LF"),
         (lambda: EM(graph="automatic").fit(L), "graph must be"),
         (lambda: EM().fit(iter([L, L])), "can be read once"),

@@ -155,3 +155,10 @@ def test_the_real_formats_hold_the_same_votes_as_the_arrays(data):
         np.testing.assert_array_equal(wrench.gold, arrays["y"])
     path = data / "text" / "weather" / "weather-non-agg-DFE.csv"
     assert read_votes(path, id_column="tweet_id", label_column="emotion").shape == (1000, 102)
+
+
+def test_a_delta_table_is_refused_because_it_keeps_removed_rows(tmp_path):
+    pq.write_table(pa.table({"a": [0, 1]}), tmp_path / "part-0.parquet")
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(ValueError, match="DeltaTable"):
+        read_votes(tmp_path)

@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from pgmws.io import read_gold, read_graph, read_keywords, read_votes, write_graph
+from pgmws.io import open_votes, read_gold, read_graph, read_keywords, read_votes, write_graph
 
 FORMS = {
     "clean": lambda text: text.encode(),
@@ -125,3 +125,21 @@ def test_a_faulty_graph_is_refused(save, text, name, message):
 def test_a_faulty_keyword_table_is_refused(save, text, message):
     with pytest.raises(ValueError, match=message):
         read_keywords(save(text))
+
+
+def test_gexf_nodes_go_by_their_labels(tmp_path):
+    graph = nx.Graph([(0, 1)])
+    nx.set_node_attributes(graph, {0: "c", 1: "b"}, "label")
+    nx.write_gexf(graph, tmp_path / "g.gexf")
+    assert list(read_graph(tmp_path / "g.gexf", ["a", "b", "c"]).edges) == [("c", "b")]
+
+
+@pytest.mark.parametrize("column", [None, "1"])
+def test_gold_without_a_header_is_joined_on_its_other_column(save, column):
+    options = {"header_row": 0, "worker_column": "0", "id_column": "1", "label_column": "2"}
+    file = open_votes(save("w,1,0\nw,2,1\nw,3,1\n"), **options)
+    assert read_gold(save("3,0\n1,1\n", "g.csv"), file, header_row=0, gold_column=column).tolist() == [
+        1,
+        -1,
+        0,
+    ]

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from pgmws.io import open_votes, read_votes
-from pgmws.io.table import words
 
 CLEAN = "id,José,bo,cy\n007,1,0,\n12345678901234567890,0,0,1\nNA,1,,1\n010,,,\n"
 IDS = ["007", "12345678901234567890", "NA", "010"]
@@ -218,9 +217,13 @@ def test_too_many_columns_or_classes_are_refused(save):
         read_votes(save("a,b\n" + "".join(f"c{i},c{i}\n" for i in range(1001))))
 
 
-def test_the_roles_of_many_columns_take_linear_work(tmp_path, monkeypatch):
-    path, calls = tmp_path / "wide.csv", []
-    path.write_text(",".join(f"lf{j}" for j in range(300)) + "\n" + (",".join("01" * 150) + "\n") * 3)
-    monkeypatch.setattr("pgmws.io.table.words", lambda name: calls.append(name) or words(name))
-    assert read_votes(path).shape == (3, 300)
-    assert 0 < len(calls) < 30 * 300
+@pytest.mark.parametrize("classes", [("✓", "✗"), ("👍", "👎"), ("да", "нет"), ("否", "是")])
+def test_valid_utf8_is_read_as_utf8(save, classes):
+    assert read_votes(save("a,b\n{0},{0}\n{1},{1}\n".format(*classes))).classes == classes
+
+
+def test_lines_are_counted_past_blank_lines_and_cells_that_span_lines(save):
+    text = 'text,a,b\n"x\n\ny",0,1,\n\nz,1,1\n5" disk,0,0\nw,0,{}\n'
+    assert np.asarray(read_votes(save(text.format(1)))).tolist() == [[0, 1], [1, 1], [0, 0], [0, 1]]
+    with pytest.raises(ValueError, match="line 8: column 'b'"):
+        read_votes(save(text.format(-5)))

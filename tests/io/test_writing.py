@@ -10,8 +10,8 @@ import pytest
 from pgmws import LabelModel, synthetic
 from pgmws.estimators import MajorityVote
 from pgmws.io import open_votes, read_votes, write_labels, write_table
+from pgmws.io.formats import write_batches
 from pgmws.io.outputs import check_outputs
-from pgmws.io.tables import write_batches
 
 IDS = ["=1+1", "@ann", "-x", "+cmd", "'=kept", "a;=b", "-5", "007", "12345678901234567890"]
 FRAME = pd.DataFrame({"id": IDS, "=a": 0, "b": 1})
@@ -82,7 +82,7 @@ def test_an_input_is_never_an_output_under_any_name(save, tmp_path):
 
 
 def test_labels_written_in_batches_are_the_models(tmp_path, monkeypatch):
-    monkeypatch.setattr("pgmws.io.labels._BATCH_CELLS", 100)
+    monkeypatch.setattr("pgmws._kernels.narrow._OUTPUT_CELLS", 100)
     L = synthetic.independent(300, 5, n_classes=3, coverage=0.3, random_state=0).L
     model = LabelModel().fit(L)
     counts = write_labels(model, L, tmp_path / "out.csv")
@@ -91,3 +91,26 @@ def test_labels_written_in_batches_are_the_models(tmp_path, monkeypatch):
     np.testing.assert_array_equal(written["label"].fillna(-1), model.predict(L))
     np.testing.assert_array_equal(written["n_votes"], (L >= 0).sum(axis=1))
     assert counts.n_silent == (L < 0).all(axis=1).sum() > 0
+
+
+def test_labels_never_replace_the_file_that_plain_votes_came_from(save):
+    path = save("a,b\n0,1\n1,1\n")
+    votes = read_votes(path)
+    for derived in (votes, votes[:1], np.asarray(votes)):
+        with pytest.raises(ValueError, match=r"the input .*votes\.csv"):
+            write_labels(MajorityVote().fit(votes), derived, path)
+    assert path.read_text() == "a,b\n0,1\n1,1\n"
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_the_draft_of_a_private_file_is_private(save, name):
+    path = save("earlier", name)
+    path.chmod(0o600)
+    modes = set()
+
+    def batches():
+        yield pa.table({"a": [1]})
+        modes.update(file.stat().st_mode & 0o777 for file in path.parent.iterdir())
+
+    write_batches(batches(), path)
+    assert modes == {path.stat().st_mode & 0o777} == {0o600}

@@ -24,8 +24,8 @@ MORE_FORMS = {
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr("pgmws.data.grid._PIECE_BYTES", 256)
-    monkeypatch.setattr("pgmws.data.grid._COLUMN_ROWS", 64)
+    monkeypatch.setattr("pgmws._kernels.narrow._PIECE_CELLS", 32)
+    monkeypatch.setattr("pgmws._kernels.narrow._TASK_CELLS", 512)
 
 
 @pytest.mark.parametrize("form", FORMS | MORE_FORMS)

@@ -14,14 +14,15 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from pgmws.atomic import atomic_path
+from pgmws.data.table import Table
 from pgmws.io.delimited import read_delimited
 from pgmws.io.formulas import escape
 from pgmws.io.parquet import Parquet
-from pgmws.io.raw import PARQUET, FileError, PathLike, suffix_of
-from pgmws.io.table import Table
+from pgmws.io.raw import PARQUET, FileError, PathLike, read_json, suffix_of
+from pgmws.io.records import JSON, read_records
 
 _WORKBOOKS = (".xlsx", ".xlsm")
-_UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".pkl", ".pickle", ".jsonl", ".zip", ".feather")
+_UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".pkl", ".pickle", ".zip", ".feather")
 _DELIMITERS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
 
 
@@ -32,9 +33,11 @@ def is_parquet(path: PathLike) -> bool:
 def read_table(
     path: PathLike, *, header_row: int | None = None, sheet: str | None = None, delimiter: str | None = None
 ) -> Table:
-    """Return the table in a text file, a workbook, or a Parquet file or folder."""
+    """Return the table in a text file, a workbook, JSON, or a Parquet file or folder."""
     if header_row is not None and header_row < 0:
         raise ValueError(f"header_row={header_row} is no line: they count from 1, and 0 means no header.")
+    if suffix_of(path) in JSON:
+        return read_records(path, read_json(path))
     if is_parquet(path):
         return Parquet.open(path).read()
     if suffix_of(path) in _WORKBOOKS:

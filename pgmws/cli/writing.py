@@ -1,0 +1,102 @@
+"""What ``pgmws label`` writes and prints, once it has a model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from pgmws.cli.console import refuse, say, working
+from pgmws.cli.quality import show_quality, write_lf_table, write_unsettled
+from pgmws.cli.reading import watching
+from pgmws.data.chunked import attached
+from pgmws.data.roles import is_prose
+from pgmws.data.vote_file import VoteFile
+from pgmws.estimators.decisions import class_names
+from pgmws.io.formats import check_writable
+from pgmws.io.labels import LabelCounts, as_fitted, write_labels
+from pgmws.io.outputs import check_outputs
+from pgmws.io.stream import VoteStream
+
+_INSPECTED_ROWS = 100_000  # of a stream: its shares are then known to a few tenths of a point
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writing:
+    """What to write.
+
+    Parameters
+    ----------
+    output
+        Where the labels go: .csv, .tsv, .csv.gz, .parquet or .xlsx.
+    ties
+        What to write on a tie or a row without votes: an empty label, or a random or the first top class.
+        By default abstain.
+    save_model
+        Save the fitted model to this file.
+    report
+        Write a self-contained HTML report to this file. It shows texts only if --text-column names them.
+    lf_table
+        Write the full table of LFs to this file.
+    unsettled
+        Write the items that need another answer to this file, the least certain first.
+    confidence
+        The probability at which an item counts as settled, by default 0.9.
+    """
+
+    output: Annotated[Path | None, Parameter(alias="-o")] = None
+    ties: Literal["abstain", "random", "first"] = "abstain"
+    save_model: Path | None = None
+    report: Path | None = None
+    lf_table: Path | None = None
+    unsettled: Path | None = None
+    confidence: float = 0.9
+
+    @property
+    def paths(self) -> list[Path]:
+        return list(filter(None, (self.output, self.save_model, self.report, self.lf_table, self.unsettled)))
+
+    def check(self, inputs: list[Any]) -> None:
+        """Stop before any work is done if an output cannot be written."""
+        check_outputs(self.paths, inputs)
+        for table in filter(None, (self.output, self.lf_table, self.unsettled)):
+            check_writable(table)
+        if not 0 < self.confidence <= 1:
+            raise ValueError(f"--confidence is a probability such as 0.9, not {self.confidence:g}.")
+
+    def labels_only(self, reason: str) -> None:
+        refuse(reason, report=self.report, lf_table=self.lf_table, unsettled=self.unsettled)
+
+    def write(self, model: Any, file: VoteFile | VoteStream, *, with_texts: bool) -> LabelCounts:
+        """Write the labels and the inspections, and print the quality of the LFs and of the job."""
+        n_rows = file.data.n_rows if isinstance(file, VoteStream) else len(file.votes)
+        with working("Labelling") as advance:
+            counts = write_labels(
+                model, file, self.output, tie_policy=self.ties, progress=lambda done: advance(done, n_rows)
+            )
+        with watching("Inspecting", file) as watched:
+            rows = watched.sample(_INSPECTED_ROWS) if isinstance(watched, VoteStream) else watched
+            rows = as_fitted(rows, model.params_.schema)
+            votes = attached(rows.identified(), "gold", rows.gold)
+            if self.lf_table is not None:
+                write_lf_table(model, votes, self.lf_table)
+            if self.unsettled is not None:
+                write_unsettled(model, votes, self.confidence, self.unsettled)
+            if self.report is not None:
+                self._report(model, replace(rows, gold=votes.gold), self.report, with_texts)
+        show_quality(model, votes, self.confidence)
+        if len(votes) < n_rows:
+            say(f"The votes are streamed, so inspection looked at {len(votes):,} evenly spaced rows.")
+        return counts
+
+    def _report(self, model: Any, rows: VoteFile, path: Path, with_texts: bool) -> None:
+        from pgmws.report import write_report
+
+        y = None if rows.gold is None else class_names(rows.gold, rows.votes.schema)
+        texts = rows.texts.to_pylist() if with_texts and rows.texts is not None else None
+        is_known_by_text = any(map(is_prose, rows.ids.values()))
+        ids = None if is_known_by_text and not with_texts else rows.items
+        votes = replace(rows.votes, items=ids)
+        write_report(model, votes, path, y=y, texts=texts, ids=ids, confidence=self.confidence)

@@ -1,0 +1,97 @@
+"""Tables that say how many voters chose each class, and not who."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pgmws._kernels.views import csr_view
+from pgmws.data.cells import Cells
+from pgmws.data.coding import Codebook, Expected
+from pgmws.data.options import ReadOptions
+from pgmws.data.schema import Schema
+from pgmws.data.table import Table
+from pgmws.data.values import key_of, preview
+from pgmws.data.votes import Votes
+
+MAX_VOTERS = 10_000  # on one row
+_ROWS_TO_JUDGE = 5_000
+_FEWEST_ROWS = 8  # in fewer, LFs have equal sums by chance
+_SIGNIFICANT = 4.0  # standard errors
+
+
+def holds_counts(
+    table: Table, cells: Mapping[Any, Cells], options: ReadOptions, fitted: Schema | None
+) -> bool:
+    """Whether the columns count votes: every row has the same total, which the votes of LFs never have.
+
+    Where totals vary, counts still show by agreeing less often than chance. So might perverse LFs, so this stops.
+    """
+    if options.layout is not None or fitted is not None or len(cells) < 2:
+        return options.layout == "counts" or (fitted is not None and fitted.anonymous and not options.layout)
+    if not all(
+        _is_count(value) and key_of(value) != "" for column in cells.values() for value in column.counts
+    ):
+        return False
+    counts = _matrix(cells, slice(_ROWS_TO_JUDGE))
+    totals = counts.sum(axis=1)
+    if len(counts) < _FEWEST_ROWS or (counts == counts[0]).all():
+        return False
+    if (totals == totals[0]).all():
+        return True
+    if counts.max() > 1 and _agree_less_than_chance(counts):
+        raise ValueError(
+            f"{table.origin}: the columns {preview(cells)} agree less often than chance, so they look like counts "
+            "of the votes for each class. If they are, say layout='counts'; if each is an LF, say layout='votes'."
+        )
+    return False
+
+
+def from_counts(table: Table, cells: Mapping[Any, Cells], expected: Expected) -> tuple[Votes, Codebook]:
+    """Return votes with these counts. Nobody knows who cast them, so each row deals them to its voters at random."""
+    if place := table.locator(cells)(lambda value: not _is_count(value)):
+        raise ValueError(f"{place}, which is not a count: a whole number from 0 to {MAX_VOTERS:,}.")
+    names = tuple(key if isinstance(key := key_of(name), int) else name for name in cells)
+    codebook = Codebook(expected.classes or names, Expected(in_table=True))
+    codes = np.array([codebook.code(name) for name in names])
+    if (codes < 0).any():
+        raise ValueError(
+            f"{table.origin} counts votes for {names[codes.argmin()]!r}, which is not one of the classes "
+            f"{preview(codebook.classes)}. Name every class with classes=[...], or leave it out with ignore=[...]."
+        )
+    counts = _matrix(cells, slice(None))
+    totals = counts.sum(axis=1)
+    starts = np.cumulative_sum(totals, include_initial=True)
+    rows = np.repeat(np.arange(len(counts)), totals)
+    schema = Schema(
+        tuple(f"vote {j + 1}" for j in range(totals.max(initial=1))), codebook.classes, anonymous=True
+    )
+    states = np.repeat(np.tile((codes + 1).astype(schema.dtype), len(counts)), counts.ravel())
+    dealt = states[np.argsort(rows + np.random.default_rng(0).random(len(rows)))]
+    return Votes(csr_view(dealt, np.arange(len(rows)) - starts[rows], starts, schema.n_lfs), schema), codebook
+
+
+def _is_count(value: Any) -> bool:
+    key = key_of(value)
+    return key == "" or (isinstance(key, int) and 0 <= key <= MAX_VOTERS)
+
+
+def _matrix(cells: Mapping[Any, Cells], rows: slice) -> np.ndarray:
+    def numbers(column: Cells) -> np.ndarray:
+        return np.array([(key_of(v) or 0) if _is_count(v) else 0 for v in column.values])[column.index[rows]]
+
+    return np.column_stack([numbers(column) for column in cells.values()])
+
+
+def _agree_less_than_chance(counts: np.ndarray) -> bool:
+    """Compare the pairs of equal cells in a row with the number that independent columns would have."""
+    n, m = counts.shape
+    pairs, chance = np.zeros(n), 0.0
+    for value in np.unique(counts):
+        is_value = counts == value
+        shares = is_value.mean(axis=0)
+        pairs += is_value.sum(axis=1) ** 2
+        chance += shares.sum() ** 2 - (shares**2).sum()
+    return bool(pairs.mean() - m < chance - _SIGNIFICANT * max(pairs.std(), 1) / np.sqrt(n))

@@ -1,0 +1,150 @@
+"""Tables that could be read in two ways, or that hold no votes, stop here with the option that settles it."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from pgmws.data.cells import Locate, factorize
+from pgmws.data.coding import DOUBTFUL_WORDS, LOOKS_SIGNED, NA_WORDS, SILENT_WORDS, Codebook, Expected
+from pgmws.data.roles import Roles
+from pgmws.data.table import Table
+from pgmws.data.values import key_of, number_in, preview, words
+
+_SPREADSHEET_ERROR = re.compile(r"#(ref!|value!|div/0!|name\?|num!|null!|spill!)")
+_TYPO_RATIO = 20  # a name this much rarer than one that looks like it is worth a second look
+_MANY_NAMES = 50  # more names than this are taken for classes only if they recur
+_CHECKED_IDS = 2**16  # repeats that reveal a long table show early, and hashing every id is slow
+_TOTALS = {"total", "totals", "sum", "grand_total"}
+_QUESTION_WORDS = {"question", "aspect", "criterion", "criteria", "dimension", "attribute", "prompt", "split"}
+_STATUS_WORDS = {"status", "rejected", "approved", "accepted", "cancelled", "skipped", "discarded", "tainted"}
+
+
+def learn_codebook(
+    counts: Mapping[Any, int], expected: Expected, locate: Locate, n_items: int, *, is_long: bool = False
+) -> Codebook:
+    """Return the codebook of a table's votes, unless their values leave a doubt."""
+    keys: Counter[Any] = Counter()
+    for value, count in counts.items():
+        keys[key_of(value)] += count
+    for value in expected.abstain:
+        del keys[key_of(value)]
+
+    def where(found: Collection[Any]) -> str:
+        return locate(lambda value: key_of(value) in found)
+
+    if expected.coding is None and -1 in keys and -1 not in map(key_of, expected.classes or ()):
+        has_plus = any(isinstance(value, str) and value.strip().startswith("+") for value in counts)
+        _refuse_minus_one(
+            keys.keys() - expected.silent, expected, where({-1}) if 1 in keys else "", has_plus, is_long
+        )
+    names = Counter(
+        {
+            k: n
+            for k, n in keys.items()
+            if isinstance(k, str) and k not in expected.silent and number_in(k) is None
+        }
+    )
+    if names and expected.classes is None:
+        if errors := set(filter(_SPREADSHEET_ERROR.fullmatch, names)):
+            raise ValueError(f"{where(errors)}, a spreadsheet error. Mend the cell, or empty it to abstain.")
+        lone = [name for name, count in names.items() if count == 1]
+        if not expected.n_classes and _MANY_NAMES < len(names) > min(
+            n_items / 3, 2 * (len(names) - len(lone))
+        ):
+            raise ValueError(
+                f"{where(lone or names)}, one of {len(names):,} different answers for {n_items:,} items: free "
+                "text, not classes. Map the answers to a few classes; or, if they are classes (the limit is "
+                "1,000), name them with classes=[...]."
+            )
+        # NA is in doubt where the table has one other way to abstain, or where the classes are codes like it.
+        like_a_class = len(keys.keys() & SILENT_WORDS) == 1 or all(len(name) == 2 for name in names)
+        doubtful = keys.keys() & (DOUBTFUL_WORDS | NA_WORDS if like_a_class else DOUBTFUL_WORDS)
+        if doubtful and not any(isinstance(key, int) and key >= 0 for key in keys):
+            raise ValueError(
+                f"{where(doubtful)}, which may be a class or an abstention. If it abstains, say "
+                f"abstain=[{min(doubtful)!r}]; if it is a class, name every class with classes=[...]."
+            )
+    codebook = Codebook.learn(counts, expected, locate)
+    # Codes such as c034 and c134 are meant to look alike.
+    for name in sorted(filter(str.isalpha, names if expected.classes is None else ())):
+        common = [other for other in names if names[other] >= _TYPO_RATIO * names[name]]
+        for meant in get_close_matches(name, common, n=1, cutoff=0.75):
+            warnings.warn(
+                f"{where({name})}, a class of its own. Is it a misspelling of {meant!r}?", stacklevel=2
+            )
+    return codebook
+
+
+def _refuse_minus_one(
+    others: set[Any], expected: Expected, place: str, has_plus: bool, is_long: bool
+) -> None:
+    if (others == {1} and expected.n_classes is None) or (others == {0, 1} and has_plus):
+        raise ValueError(place + LOOKS_SIGNED)
+    if is_long and others == {0, 1} and 2 not in (expected.n_classes, len(expected.classes or ())):
+        raise ValueError(  # here a worker abstains by having no row
+            f"{place}, in a table of answers. If the scale is -1, 0, 1, say classes=[-1, 0, 1]; if -1 means no "
+            "answer, say n_classes=2."
+        )
+
+
+def refuse_totals(table: Table) -> None:
+    for name in list(table.columns)[:1] if len(table) else ():
+        last = table.columns[name][-1:].tolist()[0]
+        is_total = isinstance(last, str) and "_".join(words(last)) in _TOTALS
+        if is_total and pc.equal(table.text(name), last.strip()).true_count == 1:
+            raise ValueError(f"{table.place(len(table) - 1)} is a row of totals, not of votes. Delete it.")
+
+
+def refuse_votes_as_header(table: Table, roles: Roles, counts: Mapping[Any, int], expected: Expected) -> None:
+    names = [key_of(name) for name in roles.votes]
+    numbered = names in (list(range(len(names))), list(range(1, len(names) + 1)))  # as pandas names columns
+    if not numbered and set(names) <= set(map(key_of, counts)) | expected.silent:
+        raise ValueError(
+            f"{table.origin}: the column names {preview(roles.votes)} look like votes. If the file has no header, "
+            "say header_row=0; if they are names, give their line, as in header_row=1."
+        )
+
+
+def check_ids(table: Table, roles: Roles) -> None:
+    """Each row of a wide table should have an id of its own."""
+    rows, ids = factorize(table.ids(roles.id)[:_CHECKED_IDS])
+    if 0 < len(ids) <= len(rows) / 2 and len(roles.votes) <= 2:
+        raise ValueError(
+            f"{table.origin}: the ids in {roles.id!r} repeat, as in a table with one answer a row. Name its columns "
+            f"with worker_column='...' and label_column='...'; or, if each LF has a column, say ignore=[{roles.id!r}]."
+        )
+    if len(ids) < len(rows):
+        row = int(np.argmax(rows != np.arange(len(rows))))
+        problem = "has no id" if rows[row] < 0 else f"repeats the id {preview(ids[rows[row] :][:1].tolist())}"
+        warnings.warn(f"{table.place(row)} {problem}. Each row is labelled on its own.", stacklevel=2)
+
+
+def refuse_unlike_answers(table: Table, roles: Roles, items: np.ndarray, ignored: Collection[Any]) -> None:
+    """Answers are pooled by item, so no other column may say that they answer different things, or do not count."""
+    for name in (name for name in (*roles.unused, roles.text) if name is not None and name not in ignored):
+        says_question, says_status = (
+            not found.isdisjoint(words(name)) for found in (_QUESTION_WORDS, _STATUS_WORDS)
+        )
+        if not (says_question or says_status) or "time" in words(name):
+            continue
+        kinds, values = factorize(table.text(name))
+        if len(values) > 1 and (
+            says_status or len(np.unique(items * np.int64(len(values)) + kinds)) > items.max() + 1
+        ):
+            meaning = (
+                "some answers should not count"
+                if says_status
+                else "one item's rows answer different questions"
+            )
+            raise ValueError(
+                f"{table.origin}: column {name!r} has {preview(values[:5].tolist(), 4)}, as if {meaning}. Keep "
+                f"only the rows that belong together; or, to pool them all, say ignore=[{name!r}]."
+            )

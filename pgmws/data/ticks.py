@@ -1,0 +1,86 @@
+"""Answers that tick several boxes: lists, JSON lists, or names joined by a separator."""
+
+from __future__ import annotations
+
+import ast
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from pgmws.data.coding import SILENT_WORDS, spellings
+from pgmws.data.values import as_text, frozen, in_order, key_of, number_in, plain, preview
+
+_SEPARATORS = "|;,"
+
+
+def unpacked(value: Any) -> Any:
+    """Return a list or a mapping that was saved as text, by JSON, Python or NumPy; anything else as it is."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            return ast.literal_eval(re.sub(r"'\s+'", "', '", value.strip()))  # NumPy leaves out the commas
+    return value
+
+
+def ticked(value: Any) -> tuple[Any, ...] | None:
+    """Return the boxes that a cell ticks, or None if it is no list.
+
+    Platforms wrap the list, as in ``{"choices": ["a"]}``, or give each box, as in ``{"a": true, "b": false}``.
+    """
+    value = unpacked(value)
+    if isinstance(value, dict) and all(isinstance(state, bool) for state in value.values()):
+        return tuple(box for box, state in value.items() if state)
+    if isinstance(value, dict):
+        return ticked([*value.values()]) if len(value) == 1 else (frozen(value),)
+    if not isinstance(value, list | tuple):
+        return None
+    parts = [(plain(part),) if (boxes := ticked(part)) is None else boxes for part in value]
+    return tuple(frozen(box) for part in parts for box in part)
+
+
+def boxes_by_value(
+    values: Collection[Any], classes: Collection[Hashable], *, always: bool
+) -> dict[Any, tuple[Any, ...]] | None:
+    """Return the boxes that each value ticks, leaving out those that give no answer; or None if none is a list.
+
+    With `always`, a plain value ticks one box.
+    A separator joins boxes if each part of some value also stands alone, which "Yes, mostly" would not.
+    """
+    said = [value for value in values if key_of(value) not in SILENT_WORDS]
+    named = set(map(key_of, classes))
+    listed = {
+        value: boxes for value in said if key_of(value) not in named and (boxes := ticked(value)) is not None
+    }
+    if listed:
+        return {value: listed.get(value, (value,)) for value in said}
+    alone = {*map(key_of, said), *named}
+    texts = [v for v in said if isinstance(v, str) and key_of(v) not in named and number_in(v) is None]
+    for separator in _SEPARATORS:
+        split = {text: tuple(text.split(separator)) for text in texts if separator in text}
+        if any(alone.issuperset(map(key_of, parts)) for parts in split.values()):
+            return {value: split.get(value, (value,)) for value in said}
+    return {value: (value,) for value in said} if always else None
+
+
+def tags_among(
+    boxes: Mapping[Any, tuple[Any, ...]], counts: Mapping[Any, int], given: Sequence[Hashable] | None
+) -> tuple[Hashable, ...]:
+    """Return the tags: those `given`, or else the boxes that someone ticked."""
+    used: Counter[Any] = Counter()
+    for value, ticks in boxes.items():
+        used.update(dict.fromkeys(ticks, counts[value]))
+    if nested := [box for box in used if isinstance(box, tuple)]:
+        raise ValueError(
+            f"An answer holds {preview(nested[0], 1)}, which is neither a class nor a list of tags. Give each "
+            "question a column of its own, and choose one with label_column='...'."
+        )
+    if given is None:
+        names = spellings({as_text(box): count for box, count in used.items() if key_of(box) != ""})
+        return in_order(key if isinstance(key, int) else name for key, name in names.items())
+    if unknown := set(map(key_of, used)).difference(map(key_of, given), [""]):
+        raise ValueError(f"An answer ticks {preview(unknown)}, but the tags are {preview(given)}.")
+    return tuple(given)

@@ -1,0 +1,107 @@
+"""Votes with what their table says beside them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pgmws.data.coding import Codebook
+from pgmws.data.schema import Schema
+from pgmws.data.values import as_text, preview
+from pgmws.data.votes import Votes
+
+
+@dataclass(frozen=True, eq=False)
+class VoteFile:
+    """The contents of a table of votes, or of one batch of it. `open_votes` makes one.
+
+    Attributes
+    ----------
+    votes : Votes
+        Without the gold labels, so that no fit sees them unless it is given them.
+    layout : str
+        How the table was understood.
+    ids : dict of str to pyarrow.Array
+        The columns that identify a row, under their names in the file: none, one, or a WRENCH split and id.
+    gold : ndarray of shape (n,), optional
+        Class codes, with -1 where the label is unknown.
+    texts : pyarrow.Array, optional
+    codebook : Codebook, optional
+        How a table spells its votes, which is how its gold labels are read too.
+    """
+
+    votes: Votes
+    layout: str
+    ids: dict[Any, Any] = field(default_factory=dict)
+    gold: np.ndarray | None = None
+    texts: pa.Array | None = None
+    codebook: Codebook | None = None
+
+    @classmethod
+    def of(cls, votes: Votes) -> VoteFile:
+        """Wrap votes that came from no file."""
+        return cls(votes, "in memory", {} if votes.items is None else {"id": arrow_ids(votes.items)})
+
+    def __str__(self) -> str:
+        return describe(len(self.votes), self.votes.schema, self.layout)
+
+    @property
+    def items(self) -> np.ndarray | None:
+        """One id for each row; several columns are joined, as in ``"train/17"``."""
+        columns = list(self.ids.values())
+        return None if not columns else numpy_ids(joined(columns) if columns[1:] else columns[0])
+
+    def identified(self) -> Votes:
+        """Return the votes with the rows' ids as ``votes.items``."""
+        return replace(self.votes, items=self.items)
+
+    def take(self, rows: slice | np.ndarray) -> VoteFile:
+        """Return some of the rows."""
+
+        def of(column: Any) -> Any:
+            return None if column is None else column[rows] if isinstance(rows, slice) else column.take(rows)
+
+        ids = {name: of(column) for name, column in self.ids.items()}
+        return replace(self, votes=self.votes[rows], ids=ids, gold=of(self.gold), texts=of(self.texts))
+
+
+@dataclass(frozen=True, eq=False)
+class TagFile:
+    """A table whose answers tick several boxes. `votes` goes to `MultilabelModel`: 1 ticked, 0 left blank."""
+
+    votes: dict[Hashable, Votes]
+    layout: str
+    ids: dict[Any, Any]
+
+    def identified(self) -> dict[Hashable, Votes]:
+        return {tag: VoteFile(votes, self.layout, self.ids).identified() for tag, votes in self.votes.items()}
+
+    def __str__(self) -> str:
+        n, m = next(iter(self.votes.values())).shape
+        return f"{n:,} rows, {m:,} LFs, {len(self.votes)} tags ({preview(self.votes)}); {self.layout}"
+
+
+def numpy_ids(ids: Any) -> np.ndarray:
+    return ids if isinstance(ids, np.ndarray) else ids.to_numpy(zero_copy_only=False)
+
+
+def arrow_ids(ids: Any) -> pa.Array:
+    if not isinstance(ids, np.ndarray) or ids.dtype.kind in "iu":
+        return pa.array(ids)
+    return pa.array(map(as_text, ids.tolist()), pa.large_string())
+
+
+def joined(columns: list[Any]) -> pa.Array:
+    """Return the columns that identify the rows as one column of text."""
+    texts = [arrow_ids(column).cast(pa.large_string()) for column in columns]
+    return pc.binary_join_element_wise(*texts, pa.scalar("/", pa.large_string()))
+
+
+def describe(n_rows: int, schema: Schema, layout: str) -> str:
+    """Say in one line what was understood."""
+    return f"{n_rows:,} rows, {schema.n_lfs:,} LFs, {schema.n_classes} classes ({preview(schema.classes)}); {layout}"
