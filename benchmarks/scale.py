@@ -1,4 +1,4 @@
-"""Measure memory, and how time and memory grow. Prints Markdown tables; needs no peer, and a POSIX system."""
+"""Measure memory. Prints a Markdown table; needs no peer, and a POSIX system."""
 
 from __future__ import annotations
 
@@ -18,13 +18,12 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
 
 from pgmws import LabelModel, synthetic
-from pgmws.estimators import EM, InverseCovariance, MajorityVote, Triplets
+from pgmws.estimators import EM, InverseCovariance, Triplets
 
 Draw = Callable[[], tuple[Any, np.ndarray]]
 MB = 1e6
@@ -51,47 +50,12 @@ def thin(
     return sparse.csr_array((states, np.array(np.divmod(cells, n_lfs), np.int32)), shape=(n_rows, n_lfs)), y
 
 
-def _named(L: np.ndarray) -> np.ndarray:
-    return np.array(["ham", "spam", None], object)[L]
-
-
-def _answers(L: np.ndarray) -> pd.DataFrame:
-    item, worker = np.nonzero(L >= 0)
-    return pd.DataFrame({"item": item, "worker": worker, "label": L[item, worker].astype(int)})
-
-
-FORMS: dict[str, Callable[[np.ndarray], Any]] = {
-    "int64": lambda L: L.astype(np.int64),
-    "floats with NaN": lambda L: np.where(L < 0, np.nan, L),
-    "a frame of int8": pd.DataFrame,
-    "a frame of nullable Int8": lambda L: pd.DataFrame(L).astype("Int8").mask(L < 0),
-    "a frame of categories": lambda L: pd.DataFrame(_named(L)).astype("category"),
-    "an array of names": _named,
-    "lists of names": lambda L: np.array(["ham", "spam", ""], object)[L].tolist(),
-    "a sparse matrix": lambda L: sparse.csr_array(L + 1),
-    "a table of answers": _answers,
-}
-
-
-def in_form(form: str, n_rows: int, n_lfs: int) -> tuple[Any, np.ndarray]:
-    L, y = dense(n_rows, n_lfs)
-    return FORMS[form](L), y
-
-
 FOUR = [Triplets, InverseCovariance, EM, LabelModel]
 JOBS: list[tuple[str, Draw, list[Any]]] = [
-    ("1,000 × 30", partial(dense, 1_000, 30), [LabelModel]),
-    ("100,000 × 30", partial(dense, 100_000, 30), FOUR),
-    ("100,000 × 50", partial(dense, 100_000, 50), [Triplets, LabelModel]),
-    ("1,000,000 × 50", partial(dense, 1_000_000, 50), [MajorityVote, *FOUR]),
-    ("10,000,000 × 50", partial(dense, 10_000_000, 50), [Triplets, LabelModel]),
-    ("1,000,000 × 5", partial(dense, 1_000_000, 5), [LabelModel]),
-    *((f"500,000 × 50, {form}", partial(in_form, form, 500_000, 50), [LabelModel]) for form in FORMS),
-    ("100,000 × 1,000", partial(dense, 100_000, 1_000), [Triplets, EM, LabelModel]),
+    ("100,000 × 50", partial(dense, 100_000, 50), [LabelModel]),
+    ("1,000,000 × 50", partial(dense, 1_000_000, 50), FOUR),
+    ("10,000,000 × 50", partial(dense, 10_000_000, 50), [LabelModel]),
     ("10,000 × 1,000", partial(dense, 10_000, 1_000), FOUR),
-    ("100,000 × 200, 10 classes", partial(dense, 100_000, 200, 10), FOUR),
-    ("1,000,000 × 200, 10 classes", partial(dense, 1_000_000, 200, 10), [LabelModel]),
-    ("20,000 × 20, 50 classes", partial(dense, 20_000, 20, 50), FOUR),
     (
         "1,000,000 items × 10,000 workers, 5 votes each",
         partial(thin, 1_000_000, 10_000, 2, 5),
@@ -103,26 +67,7 @@ JOBS: list[tuple[str, Draw, list[Any]]] = [
         partial(thin, 100_000, 1_200, 56, 12, True),
         [Triplets, EM, LabelModel],
     ),
-    ("1,000,000 × 1,200 workers, 56 classes, 1%", partial(thin, 1_000_000, 1_200, 56, 12), [EM, LabelModel]),
-    ("1,000,000 × 1,200 rules, 56 classes, 1%", partial(thin, 1_000_000, 1_200, 56, 12, True), [LabelModel]),
 ]
-
-
-def allocation(model: Any, L: Any, method: str = "predict_proba") -> tuple[int, int]:
-    """Return the most bytes that a fit and prediction hold at once, and those of the input plus the output."""
-    model.fit(dense(100, 5)[0])  # imports are no part of a fit
-    tracemalloc.start()
-    try:
-        proba = getattr(model.fit(L), method)(L)
-        allocated = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    if isinstance(L, pd.DataFrame):
-        return allocated, proba.nbytes + L.memory_usage().sum()
-    if isinstance(L, list):
-        return allocated, proba.nbytes + sum(map(sys.getsizeof, [L, *L]))
-    parts = (L.data, L.indices, L.indptr) if sparse.issparse(L) else (L,)
-    return allocated, sum(part.nbytes for part in (*parts, proba))
 
 
 def measure(draw: Draw, kind: Any) -> str:
@@ -131,20 +76,14 @@ def measure(draw: Draw, kind: Any) -> str:
 
     warnings.simplefilter("ignore")
     L, y = draw()
-    allocated, needed = allocation(kind(), L)  # first, or what one fit leaves for the next would not count
-    start = perf_counter()
-    proba = kind().fit_predict_proba(L)
-    seconds, peak = perf_counter() - start, _bytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-    accuracy = (proba.argmax(axis=1) == y).mean()
-    return f"{seconds:.2f} s | {accuracy:.1%} | {allocated / MB:,.0f} MB | {allocated / needed:.1f} | {peak / MB:,.0f} MB"
+    tracemalloc.start()
+    accuracy = (kind().fit_predict_proba(L).argmax(axis=1) == y).mean()
+    allocated, peak = tracemalloc.get_traced_memory()[1], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return f"{accuracy:.1%} | {allocated / MB:,.0f} MB | {_bytes(peak) / MB:,.0f} MB"
 
 
 def in_memory() -> None:
-    print(
-        "| Votes | Estimator | Time | Accuracy | Allocated | Over input + output | Process peak |\n"
-        + "| --- " * 7
-        + "|"
-    )
+    print("| Votes | Estimator | Accuracy | Allocated | Process peak |\n" + "| --- " * 5 + "|")
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for name, draw, kinds in JOBS:
             for kind in kinds:

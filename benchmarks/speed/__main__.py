@@ -1,36 +1,39 @@
-"""Time pgmws beside its peers, in one process with the same threads, and print Markdown tables."""
+"""Time pgmws beside its peers, in one process with the same threads. Each suite rewrites its rows of the CSV."""
 
 from __future__ import annotations
 
 import argparse
-import statistics
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
-from benchmarks.speed.cases import SUITES, Folders
+import pandas as pd
+
+from benchmarks.speed.cases import SUITES
 from benchmarks.speed.timing import Case, Timing, time_job
 
+RESULTS = Path(__file__).parents[1] / "results" / "speed.csv"
 
-def report(cases: Iterable[Case]) -> list[float]:
-    """Print one row for each case, against its fastest peer, and return the ratios."""
-    print("| Work | pgmws | Quality | Fastest peer | Time | Quality | Ratio |\n" + "| --- " * 7 + "|")
-    ratios: list[float] = []
+
+def measure(cases: Iterable[Case]) -> Iterator[dict[str, Any]]:
+    """Yield one row for each case, against its fastest peer."""
     known: dict[Callable, Timing | None] = {}  # cases may share a peer's job
     for case in cases:
-        ours, cells = time_job(case.ours, case.quality), [""] * 4
-        for job in case.peers.values():
-            if job not in known:
-                known[job] = _try(job, case.quality)
+        ours = time_job(case.ours, case.quality)
+        row = {"work": case.name, "seconds": ours.seconds, "quality": ours.quality}
+        known |= {job: _try(job, case.quality) for job in case.peers.values() if job not in known}
         if peers := {name: timing for name, job in case.peers.items() if (timing := known[job])}:
-            name = min(peers, key=lambda name: peers[name].seconds)
-            ratios.append(peers[name].seconds / ours.seconds)
-            cells = [name, _duration(peers[name].seconds), peers[name].quality, f"{ratios[-1]:.1f}×"]
-        elif case.peers:
-            cells[0] = f"{', '.join(case.peers)} failed"
-        print("|", " | ".join([case.name, _duration(ours.seconds), ours.quality, *cells]), "|", flush=True)
-    return ratios
+            name, best = min(peers.items(), key=lambda peer: peer[1].seconds)
+            row |= {"peer": name, "peer_seconds": best.seconds, "peer_quality": best.quality}
+            row["ratio"] = best.seconds / ours.seconds
+        print(
+            *(f"{cell:.3g}" if isinstance(cell, float) else cell for cell in row.values()),
+            sep=" | ",
+            flush=True,
+        )
+        yield row
 
 
 def _try(job: Callable, quality: Callable) -> Timing | None:
@@ -40,17 +43,10 @@ def _try(job: Callable, quality: Callable) -> Timing | None:
         return None
 
 
-def _duration(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument(
         "suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; by default all"
-    )
-    parser.add_argument(
-        "--data", type=Path, default=Path("../shared/data"), help="the folder of real vote sets"
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
@@ -58,9 +54,10 @@ def main() -> None:
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.suites or SUITES:
-            print(f"\n### {name}\n")
-            if ratios := report(SUITES[name](Folders(arguments.data, Path(scratch)))):
-                print(f"\nMedian ratio {statistics.median(ratios):.1f}×, lowest {min(ratios):.1f}×.")
+            rows = pd.DataFrame({"suite": name} | row for row in measure(SUITES[name](Path(scratch))))
+            others = pd.read_csv(RESULTS).query("suite != @name") if RESULTS.exists() else None
+            table = pd.concat([others, rows]).sort_values("suite", kind="stable")
+            table.to_csv(RESULTS, index=False, float_format="%.3g")
 
 
 if __name__ == "__main__":

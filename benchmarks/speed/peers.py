@@ -52,15 +52,26 @@ def snorkel_summary(L: np.ndarray) -> Job:
 
 
 def dawid_skene(L: np.ndarray, n_classes: int) -> Job:
-    """crowd-kit's."""
+    return _crowd_kit("DawidSkene", L, n_classes)
+
+
+def glad(L: np.ndarray, n_classes: int) -> Job:
+    return _crowd_kit("GLAD", L, n_classes)
+
+
+def mace(L: np.ndarray, n_classes: int) -> Job:
+    return _crowd_kit("MACE", L, n_classes)
+
+
+def _crowd_kit(method: str, L: np.ndarray, n_classes: int) -> Job:
     import pandas as pd
-    from crowdkit.aggregation import DawidSkene
+    from crowdkit import aggregation
 
     rows, lfs = np.nonzero(L >= 0)
     answers = pd.DataFrame({"task": rows, "worker": lfs, "label": L[rows, lfs].astype(np.int64)})
 
     def job() -> np.ndarray:
-        found = DawidSkene().fit_predict_proba(answers)
+        found = getattr(aggregation, method)().fit_predict_proba(answers)
         proba = np.full((len(L), n_classes), 1e-12)
         proba[np.ix_(found.index, found.columns)] = found
         return proba / proba.sum(axis=1, keepdims=True)
