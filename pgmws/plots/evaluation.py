@@ -69,5 +69,5 @@ def calibration(
         line.set_label(f"{label} (ECE {rows @ np.abs(said - seen) / len(gold):.3f})")
         ax.scatter(said, seen, 8 + 250 * rows / len(gold), color, alpha=0.7, clip_on=False)
         ax.set(xlabel="Probability of the most probable class", ylabel="Share of those rows that are right")
-        legend(ax, [*earlier, line], [each.get_label() for each in (*earlier, line)], loc="upper left")
+        legend(ax, [*earlier, line], [each.get_label() for each in (*earlier, line)], loc="best")
     return ax

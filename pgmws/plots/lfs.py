@@ -108,7 +108,7 @@ def confusion_matrices(
             matrix, extent = np.asarray(confusion)[:, 1:], (column, column + wide, row + 1, row + 1 - high)
             matrix = matrix / matrix.sum(axis=1).max()
             image = ax.imshow(matrix, "Blues", vmin=0, vmax=1, extent=extent, interpolation="none")
-            title = as_text(name, max(int(width / 4.2), 5))
+            title = as_text(name if isinstance(name, str) else f"LF {name}", max(int(width / 4.2), 5))
             ax.text(column + wide / 2, row + 1 - high, title, ha="center", va="bottom", fontsize=6.5)
             for (y, vote), share in np.ndenumerate(matrix) if font >= 5 else ():
                 ink = "white" if share > 0.6 else "black"

@@ -94,6 +94,30 @@ def test_any_estimator_on_a_stream_with_a_silent_lf(model, tmp_path):
     assert "from a sample" in page
 
 
+def test_the_worst_lf_comes_first_with_its_mistakes_and_texts_only_when_given(tmp_path):
+    L, y, *_ = synthetic.independent(1_000, 5, accuracy=[0.9, 0.8, 0.55, 0.7, 0.95], random_state=0)
+    votes, texts = as_votes(L, names=list("abcde")), [f"private {i}." for i in range(1_000)]
+    model = LabelModel().fit(votes)
+    page = written(tmp_path, model, votes, y=y, texts=texts, confidence=0.8)
+    assert re.findall('<td class="name"><bdi>(.)</bdi>', page) == list("cdbae")
+    wrong = np.flatnonzero((votes[:, 2] >= 0) & (votes[:, 2] != y))
+    mistakes = page.split("<summary><bdi>c</bdi>")[1].split("</details>")[0]
+    assert f"{len(wrong)} wrong" in mistakes
+    assert re.findall(r"private (\d+)", mistakes) == [str(i) for i in wrong[:5]]
+    n_settled = (votes.covered & (model.predict_proba(votes).max(axis=1) >= 0.8)).sum()
+    assert f"At 80% confidence, {n_settled} of 1,000 rows are settled" in page
+    assert "private" not in written(tmp_path, model, votes, y=y)
+
+
+def test_many_lfs_and_classes_give_a_small_page(tmp_path):
+    rng = np.random.default_rng(0)
+    items = np.repeat(np.arange(2_000), 3)
+    answers = pgmws.from_answers(items, rng.permutation(6_000) // 2 % 1_500, items % 40, repeats="first")
+    page = written(tmp_path, estimators.MajorityVote().fit(answers), answers, y=np.arange(2_000) % 40)
+    assert "1,000 of the 1,500" in page
+    assert len(page) < 10**6
+
+
 def test_a_crowd_is_shown_by_its_items_and_needs_no_gold(tmp_path):
     answers = pd.DataFrame({"item": list("xxxyyy"), "worker": list("abcabc"), "label": list("uuvvvv")})
     page = written(tmp_path, LabelModel().fit(answers), answers, y=[None, None])
