@@ -10,6 +10,7 @@ from pgmws.data.chunked import InMemory, check_length
 from pgmws.data.sources import conform_source, gold_of
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.decisions import class_names
+from pgmws.inspection.reliability import votes_by_code
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,4 +77,4 @@ def is_settled(probability: np.ndarray, covered: np.ndarray, confidence: float) 
 
 
 def _votes_on_each_row(chunk: Votes) -> np.ndarray:
-    return np.asarray((chunk.states() > 0).sum(axis=1))
+    return votes_by_code(chunk).sum(axis=1).astype(int)

@@ -126,7 +126,11 @@ def has_known_order(schema: Schema) -> bool:
 def votes_by_code(votes: Votes) -> np.ndarray:
     """Return how many votes each row has for each class, and then for each set of classes."""
     n_codes = votes.schema.n_states - 1
-    if not votes.is_sparse:
-        return np.stack([(votes.matrix == code).sum(axis=1) for code in range(n_codes)], axis=1, dtype=float)
-    rows, _, codes = votes.entries()
-    return sparse.coo_array((np.ones(len(rows)), (rows, codes)), (len(votes), n_codes)).toarray()
+    if votes.is_sparse:
+        rows, _, codes = votes.entries()
+        counts = sparse.coo_array((np.ones(len(rows)), (rows, codes)), (len(votes), n_codes)).toarray()
+    else:
+        counts = np.stack(
+            [(votes.matrix == code).sum(axis=1) for code in range(n_codes)], axis=1, dtype=float
+        )
+    return counts if votes.newcomers is None else counts + votes.newcomers[:, 1:]

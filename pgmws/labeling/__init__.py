@@ -1,12 +1,13 @@
 """From raw records to votes: writing, applying and analysing labeling functions (LFs)."""
 
 from pgmws.data.schema import ABSTAIN
-from pgmws.labeling.analysis import conflict_matrix, filter_unlabeled, lf_mistakes, lf_summary, overlap_matrix
+from pgmws.labeling.analysis import conflict_matrix, filter_unlabeled, lf_summary, overlap_matrix
 from pgmws.labeling.apply import AppliedVotes, apply_lfs
 from pgmws.labeling.context import Candidate, Document, Span, extract_candidates, tag_documents
 from pgmws.labeling.declarative import between_lf, keyword_lf, lookup_lf, regex_lf, threshold_lf
 from pgmws.labeling.functions import LabelingFunction, labeling_function
 from pgmws.labeling.generators import classifier_lf, crowd_lfs, keyword_lfs, knowledge_base_lfs
+from pgmws.labeling.mistakes import lf_mistakes
 from pgmws.labeling.nlp import SpacyPreprocessor, nlp_labeling_function, parse_documents
 from pgmws.labeling.preprocess import Preprocessor, preprocessor
 from pgmws.labeling.records import Record

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from operator import attrgetter, methodcaller
 from typing import TYPE_CHECKING, Any, cast
 
@@ -12,10 +12,12 @@ from scipy import sparse
 from pgmws.data.chunked import InMemory
 from pgmws.data.convert import as_votes
 from pgmws.data.grid import to_array
-from pgmws.data.schema import AnyOf, Schema
+from pgmws.data.matching import by_row
+from pgmws.data.schema import ABSTAIN, Schema
 from pgmws.data.sources import Source, as_source
+from pgmws.data.values import key_of
 from pgmws.data.votes import Votes
-from pgmws.labeling.records import FrameRecords, as_records, take_rows
+from pgmws.labeling.records import check_rows, is_missing, take_rows
 from pgmws.model.fit import count_states
 from pgmws.model.pairs import PairCounts, count_pairs
 
@@ -60,7 +62,8 @@ def lf_summary(L: Any, y: Any = None, *, classes: Sequence[Hashable] | None = No
     """
     import pandas as pd
 
-    source = _source(L, y, classes)
+    is_at_hand = classes is None and not isinstance(L, Source | Iterator) and not hasattr(L, "__dask_graph__")
+    source = InMemory(with_any_gold(as_votes(L), y)) if is_at_hand else as_source(L, y=y, classes=classes)
     schema = source.schema
     n_rows, by_class, by_state, overlaps, conflicts, correct, judged = source.sum(_lf_counts)
     named = (by_state > 0) @ schema.support
@@ -77,61 +80,6 @@ def lf_summary(L: Any, y: Any = None, *, classes: Sequence[Hashable] | None = No
     table["accuracy"] = correct / np.where(judged > 0, judged, 1)
     table["recall"] = correct / np.where(correct > 0, named @ by_class, 1)
     return table.iloc[np.lexsort((table["accuracy"], judged == 0))]  # those that gold cannot judge come last
-
-
-def lf_mistakes(L: Any, y: Any, data: Any = None) -> pd.DataFrame:
-    """Return every vote that misses its gold label, with the LF that makes the most mistakes first.
-
-    Parameters
-    ----------
-    L : votes of shape (n, m), in memory
-    y : array-like of shape (n,)
-        Gold labels, with -1 or None where unknown.
-    data : table, or column of texts, optional
-        The rows that were voted on, to read beside each mistake.
-
-    Returns
-    -------
-    DataFrame
-        It is indexed by ``lf`` and by ``row``, the item's id or the row's position, so ``.loc[name]`` gives
-        one LF's. ``vote`` and ``gold`` are followed by the columns of `data`.
-
-    Examples
-    --------
-    >>> lf_mistakes([[1, 1], [1, 0], [0, -1]], [1, 0, 0], ["win", "free will", "song"]).loc[0]
-         vote  gold       text
-    row...
-    1       1     0  free will
-    """
-    import pandas as pd
-
-    source = _source(as_votes(L), y, None)
-    votes = cast(InMemory, source).votes
-    schema, gold = votes.schema, np.full(len(votes), -1) if votes.gold is None else votes.gold
-    rows, lfs, codes = votes.entries()
-    wrong = np.flatnonzero((gold[rows] >= 0) & ~schema.support[codes + 1, gold[rows]])
-    wrong = wrong[np.lexsort((lfs[wrong], -np.bincount(lfs[wrong])[lfs[wrong]]))]
-    rows, lfs, codes = rows[wrong], lfs[wrong], codes[wrong]
-    meanings = np.fromiter(
-        [*schema.classes, *(AnyOf(*(schema.classes[c] for c in s)) for s in schema.sets)], object
-    )
-    table = pd.DataFrame({"vote": meanings[codes], "gold": meanings[gold[rows]]}).infer_objects()
-    if data is not None:
-        data = as_records(data)
-        _check_rows("data", len(data), len(votes))
-        is_frame = isinstance(data, FrameRecords)
-        beside = (
-            data.rows[rows.tolist()].to_pandas()
-            if is_frame
-            else {"text" if data.fields else "record": take_rows(data.rows, rows)}
-        )
-        table = table.join(
-            pd.DataFrame(beside)
-            .reset_index(drop=True)
-            .rename(columns={name: f"data_{name}" for name in table})
-        )
-    ids = rows if votes.items is None else votes.items[rows]
-    return table.set_index([pd.Index([schema.names[j] for j in lfs], name="lf"), pd.Index(ids, name="row")])
 
 
 def overlap_matrix(L: Any) -> pd.DataFrame:
@@ -167,33 +115,28 @@ def filter_unlabeled(*arrays: Any, L: Any) -> Any:
     """
     covered = np.asarray(as_source(L).map(attrgetter("covered")))
     for position, array in enumerate(arrays):
-        _check_rows(
-            f"Argument {position}", array.shape[0] if hasattr(array, "shape") else len(array), len(covered)
-        )
+        check_rows(f"Argument {position}", array, len(covered))
     rows = np.flatnonzero(covered)
     kept = tuple(take_rows(array.tocsr() if sparse.issparse(array) else array, rows) for array in arrays)
     return kept[0] if len(kept) == 1 else kept
 
 
-def _check_rows(what: str, n_rows: int, n_votes: int) -> None:
-    if n_rows != n_votes:
-        raise ValueError(f"{what} has {n_rows} rows and L has {n_votes}; they must pair up.")
-
-
-def _source(L: Any, y: Any, classes: Sequence[Hashable] | None) -> Source:
-    """Gold may name a class that gets no vote, and it still counts against the LFs."""
-    if y is None or classes is not None or isinstance(L, Source) or hasattr(L, "__dask_graph__"):
-        return as_source(L, y=y, classes=classes)
-    votes = as_votes(L)
-    known = votes.classes
-    if not votes.schema.has_class_names:
-        highest = max(
-            (v for v in set(np.ravel(y).tolist()) if isinstance(v, int | float) and v == v), default=0
+def with_any_gold(votes: Votes, y: Any) -> Votes:
+    """Attach gold labels, which may name a class that gets no vote and still count against the LFs."""
+    if y is None:
+        return votes
+    y, classes = to_array(by_row(y, votes.items, votes.index)), votes.classes
+    labels = [label for label in dict.fromkeys(y.ravel().tolist()) if not is_missing(label)]
+    if votes.schema.has_class_names:
+        known = {"", ABSTAIN, *map(key_of, classes)}
+        classes += tuple(
+            {key_of(v): v for v in labels if isinstance(v, str) and key_of(v) not in known}.values()
         )
-        return as_source(votes, max(len(known), int(highest) + 1), y)
-    folded = {str(name).strip().casefold() for name in known} | {"", "-1"}
-    others = {v.strip().casefold(): v for v in to_array(y).ravel() if isinstance(v, str)}
-    return as_source(votes, y=y, classes=[*known, *(v for key, v in others.items() if key not in folded)])
+    else:
+        classes = tuple(
+            range(max([len(classes), *(int(v) + 1 for v in labels if isinstance(v, int | float))]))
+        )
+    return cast(InMemory, as_source(votes, y=y, classes=classes)).votes
 
 
 def _some(n_rows: float) -> float:

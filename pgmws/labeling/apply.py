@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -17,11 +17,13 @@ from pgmws._kernels.records import blocks, is_better_sparse
 from pgmws.data.coding import Expected, encode
 from pgmws.data.grid import plain
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, Schema
+from pgmws.data.shapes import row_labels
 from pgmws.data.soft import Soft, with_soft_cells
+from pgmws.data.values import members
 from pgmws.data.votes import Votes
 from pgmws.labeling.functions import LabelingFunction, as_lfs
 from pgmws.labeling.records import as_records
-from pgmws.labeling.tally import Fault, LFError, Tally, hard, members, tally
+from pgmws.labeling.tally import Fault, LFError, Tally, hard, tally
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +75,8 @@ def apply_lfs(
     Returns
     -------
     AppliedVotes
-        It carries the names of the LFs and classes; ``np.asarray`` of it is the usual matrix with -1.
+        It carries the names of the LFs and classes, and a pandas index, by which gold labels are matched.
+        ``np.asarray`` of it is the usual matrix with -1.
 
     Raises
     ------
@@ -93,9 +96,12 @@ def apply_lfs(
         Schema((0,), expected.classes)
     if lazy:
         return _lazy_votes(lfs, data, expected, tolerant)
-    work, names = partial(tally, lfs=lfs, expected=expected, tolerant=tolerant), [lf.name for lf in lfs]
-    run = _on_dask if hasattr(data, "__dask_graph__") else partial(_in_memory, n_jobs=n_jobs)
-    return _assemble(run(work, data, progress), tuple(names), expected)
+    work, names = partial(tally, lfs=lfs, expected=expected, tolerant=tolerant), tuple(lf.name for lf in lfs)
+    if hasattr(data, "__dask_graph__"):
+        return _assemble(_on_dask(work, data, progress), names, expected)
+    return replace(
+        _assemble(_in_memory(work, data, progress, n_jobs), names, expected), index=row_labels(data)
+    )
 
 
 Placed = list[tuple[int, Tally]]  # each block's first row, and its votes

@@ -13,6 +13,7 @@ import numpy as np
 
 from pgmws._kernels.text_search import Texts
 from pgmws.data.grid import plain
+from pgmws.data.values import frozen
 from pgmws.estimators.settings import check_choice
 from pgmws.labeling.functions import ColumnLF
 from pgmws.labeling.records import Records
@@ -144,12 +145,12 @@ def lookup_lf(
     labels: dict[Any, int] = {}
     picks: dict[Any, int] = {}
     for key, vote in table.items() if label is None else ((key, label) for key in table):
-        key = _folded(_hashable(key)) if ignore_case else _hashable(key)
+        key = _folded(frozen(key)) if ignore_case else frozen(key)
         if len(fields) > 1 and not (isinstance(key, tuple) and len(key) == len(fields)):
             raise ValueError(
                 f"LF {name!r} reads {len(fields)} fields, so {key!r} must be a tuple of as many."
             )
-        pick = labels.setdefault(plain(tuple(vote) if type(vote) in (set, list) else vote), len(labels))
+        pick = labels.setdefault(plain(frozen(vote)), len(labels))
         if picks.setdefault(key, pick) != pick:
             raise ValueError(f"LF {name!r} has two different votes for {key!r}. Keep one of them.")
     return ColumnLF(
@@ -241,7 +242,7 @@ def _distinct_keys(data: Records, request: tuple[tuple, bool]) -> tuple[dict, np
         of_row, distinct = encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
     else:
         values = zip(*map(data.values, (field, *others)), strict=True) if others else data.values(field)
-        of_row, distinct = pd.factorize(np.fromiter(map(_hashable, values), object, len(data)))
+        of_row, distinct = pd.factorize(np.fromiter(map(frozen, values), object, len(data)))
     positions: dict[Any, int] = {}
     keys = map(_folded, distinct) if ignore_case else distinct
     merged = np.array([*(positions.setdefault(key, len(positions)) for key in keys), -1])
@@ -252,10 +253,6 @@ def _kinds(keys: Iterable[Any]) -> set[str]:
     """Ids read as text on one side and as numbers on the other would silently never match."""
     types = set(map(type, keys))
     return {"text" if issubclass(t, str) else "tuple" if issubclass(t, tuple) else "other" for t in types}
-
-
-def _hashable(key: Any) -> Any:
-    return tuple(key) if isinstance(key, list | np.ndarray) else key
 
 
 def _folded(key: Any) -> Any:

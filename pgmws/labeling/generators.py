@@ -11,7 +11,7 @@ import numpy as np
 
 from pgmws.data.crowd import Repeats, answer_columns, from_answers
 from pgmws.data.grid import plain
-from pgmws.data.schema import AnyOf
+from pgmws.data.schema import AnyOf, Schema
 from pgmws.labeling.declarative import Pre, keyword_lf, lookup_lf
 from pgmws.labeling.functions import ColumnLF
 from pgmws.labeling.records import Records, as_records, is_missing
@@ -138,13 +138,17 @@ def crowd_lfs(answers: Any, *, field: Hashable = None, repeats: Repeats = "error
         )
     votes = from_answers(*(columns[role] for role in roles), repeats=repeats)
     assert votes.items is not None
-    ids, meanings = votes.items.tolist(), [*votes.classes]
-    meanings += [AnyOf(*(votes.classes[code] for code in codes)) for codes in votes.schema.sets]
+    ids, meanings = votes.items.tolist(), vote_values(votes.schema)
     tables: list[dict[Hashable, Any]] = [{} for _ in votes.names]
     for row, worker, code in zip(*(part.tolist() for part in votes.entries()), strict=True):
         tables[worker][ids[row]] = meanings[code]
     field = roles[0] if field is None else field
     return [lookup_lf(field, table, name=name) for name, table in zip(votes.names, tables, strict=True)]
+
+
+def vote_values(schema: Schema) -> list[Any]:
+    """Return what an LF returns to cast each code: the classes, and then the sets of them."""
+    return [*schema.classes, *(AnyOf(*(schema.classes[c] for c in codes)) for codes in schema.sets)]
 
 
 def classifier_lf(

@@ -12,6 +12,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from pgmws._kernels.records import blocks
+from pgmws.data.matching import by_row
+from pgmws.data.votes import Votes
 
 T = TypeVar("T")
 
@@ -197,8 +199,28 @@ def is_missing(value: Any) -> bool:
     return pd.isna(value) is True
 
 
+def check_rows(name: str, data: Any, n_rows: int) -> None:
+    if (n := data.shape[0] if hasattr(data, "shape") else len(data)) != n_rows:
+        raise ValueError(f"{name} has {n:,} rows and L has {n_rows:,}; they must pair up.")
+
+
+def in_row_order(name: str, data: Any, votes: Votes) -> Any:
+    """Return data with a row for each of the votes'. Where those have ids or an index, pandas is matched by it."""
+    if hasattr(data, "iloc"):
+        import pandas as pd
+
+        positions = np.asarray(by_row(pd.Series(range(len(data)), data.index), votes.items, votes.index))
+        if pd.isna(positions).any():
+            raise ValueError(f"{name} lacks some of the rows of L. Give it the same ids or index.")
+        data = data.iloc[positions.astype(int)]
+    check_rows(name, data, len(votes))
+    return data
+
+
 def take_rows(data: Any, rows: np.ndarray) -> Any:
     """Return the rows at these positions, in the kind of container that `data` is."""
     if nw.dependencies.is_into_dataframe(data) or nw.dependencies.is_into_series(data):
         return nw.from_native(data, allow_series=True)[rows.tolist()].to_native()
+    if hasattr(data, "to_pylist"):
+        return data.take(rows)
     return data[rows] if hasattr(data, "shape") else [data[row] for row in rows]

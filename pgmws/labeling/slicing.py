@@ -10,7 +10,9 @@ import numpy as np
 
 from pgmws.data.coding import Expected, encode
 from pgmws.data.grid import plain, to_array
+from pgmws.data.matching import by_row
 from pgmws.data.schema import ABSTAIN
+from pgmws.data.shapes import row_labels
 from pgmws.estimators.decisions import Score
 from pgmws.labeling.apply import apply_lfs
 from pgmws.labeling.functions import ColumnLF, LabelingFunction, as_lfs
@@ -108,7 +110,7 @@ def score_slices(
     """
     import pandas as pd
 
-    gold, proba = gold_and_proba(y, predicted, classes)
+    gold, proba = gold_and_proba(by_row(y, None, row_labels(slices)), predicted, classes)
     masks = {name: np.asarray(mask, bool) for name, mask in slices.items()}
     if "overall" in masks or any(mask.shape != gold.shape for mask in masks.values()):
         raise ValueError(f"Each slice needs a name other than 'overall', and a mask of the {len(gold)} rows.")

@@ -14,8 +14,9 @@ import numpy as np
 from pgmws._kernels.records import batches
 from pgmws.data.coding import Expected, encode
 from pgmws.data.grid import plain
-from pgmws.data.schema import ABSTAIN, MAX_CLASSES, AnyOf, NoneOf
+from pgmws.data.schema import ABSTAIN, MAX_CLASSES, AnyOf
 from pgmws.data.soft import Soft
+from pgmws.data.values import members
 from pgmws.labeling.functions import ColumnLF, LabelingFunction
 from pgmws.labeling.preprocess import Batch
 from pgmws.labeling.records import Records, as_records, is_missing
@@ -98,11 +99,6 @@ class Ballot(dict[Any, int]):
 def hard(vote: Any) -> Any:
     """Return a soft vote's top class, and any other vote as it is."""
     return vote.vote if isinstance(vote, Soft) else vote
-
-
-def members(vote: Any) -> Any:
-    """Return the classes that a vote names."""
-    return vote.classes if isinstance(vote, NoneOf) else vote if isinstance(vote, AnyOf) else (vote,)
 
 
 def _is_list_of_tags(vote: Any) -> bool:

@@ -24,6 +24,7 @@ from pgmws.inspection.items import CONFIDENCE
 from pgmws.inspection.job import agreement_in_words, gold_record, settled_in_words, sorted_summary
 from pgmws.inspection.survey import survey_of
 from pgmws.labeling import lf_mistakes
+from pgmws.labeling.records import in_row_order
 from pgmws.report.rows import notable_rows
 
 _MOST_LFS = 1_000  # in a table or a list
@@ -61,7 +62,7 @@ def write_report(
         Gold labels, with -1 or None where unknown. They add scores, calibration and the LFs' mistakes.
     texts, ids : array-like of shape (n,), optional
         What to show of each row, and what to call it. By default a row goes by its item or its position,
-        and no text is shown.
+        and no text is shown. A pandas Series is matched by the rows' ids or index, if they have any.
     confidence : float
         The probability at which a row counts as settled.
 
@@ -76,7 +77,7 @@ def write_report(
     """
     import jinja2
 
-    if not hasattr(model, "fitted"):
+    if not isinstance(model, VoteEstimator):
         raise ValueError(
             f"A report describes LabelModel or one of pgmws.estimators, not a {type(model).__name__}. "
             "The model comes first: write_report(model, L, path)."
@@ -108,8 +109,8 @@ def write_report(
         classes=votes.classes if votes.n_classes <= _MOST_PRECISIONS else [],
         votes=votes,
         sampled=not isinstance(source, InMemory),
-        ids=_for_each_row("ids", votes.items if ids is None else ids, len(votes)),
-        texts=_for_each_row("texts", texts, len(votes)),
+        ids=_for_each_row("ids", votes.items if ids is None else ids, votes),
+        texts=_for_each_row("texts", texts, votes),
         rows=notable_rows(model, replace(votes, gold=None)),
         scores=gold_scores(model, source, y) if labelled.has_gold else None,
         mistakes=_mistakes(votes, table.index) if votes.gold is not None else {},
@@ -119,16 +120,16 @@ def write_report(
         draft.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _for_each_row(name: str, values: Any, n_rows: int) -> Any:
-    if values is not None and len(values) != n_rows:
-        raise ValueError(f"{name} has {len(values):,} entries for {n_rows:,} rows. Give one for each row.")
-    return getattr(values, "iloc", values)  # a pandas Series is read by position, whatever its index
+def _for_each_row(name: str, values: Any, votes: Votes) -> Any:
+    """Return something that gives a row's value by its position."""
+    values = None if values is None else in_row_order(name, values, votes)
+    return getattr(values, "iloc", values)
 
 
 def _mistakes(votes: Votes, worst_first: Any) -> dict[Hashable, list[Any]]:
     """Return the first few mistakes of each of the worst LFs."""
     shown = list(worst_first[:_MOST_MISTAKEN])
-    wrong = lf_mistakes(replace(votes.select(shown), items=None), None)
+    wrong = lf_mistakes(replace(votes.select(shown), items=None, index=None), None)
     return {lf: list(wrong.loc[lf].head(_MOST_MISTAKES).itertuples()) for lf in shown if lf in wrong.index}
 
 

@@ -31,6 +31,14 @@ def test_items_go_by_id_and_gold_settles_them():
     assert table["label"]["y"] == "v"
 
 
+def test_a_new_workers_answer_counts():
+    answers = pd.DataFrame({"item": list("xxyy"), "worker": list("abab"), "label": list("uuvv")})
+    later = pd.DataFrame({"item": list("zzz"), "worker": ["a", "new", "newer"], "label": list("uvv")})
+    model = MajorityVote().fit(answers)
+    assert item_summary(model, later).loc["z", ["label", "votes"]].tolist() == ["v", 3]
+    assert gold_scores(model, later, ["v"])["accuracy"].tolist() == [1, 1]
+
+
 def test_an_item_without_an_answer_is_never_settled():
     L = [[0, 0], [-1, -1], [1, 1]]
     assert item_summary(MajorityVote(class_balance=[0.99, 0.01]).fit(L), L).query("not settled").index == [1]

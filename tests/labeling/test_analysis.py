@@ -7,7 +7,17 @@ import pytest
 from scipy import sparse
 
 from pgmws import AnyOf, Stream, as_votes
-from pgmws.labeling import conflict_matrix, filter_unlabeled, lf_mistakes, lf_summary, overlap_matrix
+from pgmws.labeling import (
+    apply_lfs,
+    apply_sfs,
+    conflict_matrix,
+    filter_unlabeled,
+    keyword_lf,
+    lf_mistakes,
+    lf_summary,
+    overlap_matrix,
+    score_slices,
+)
 
 L = np.array([[0, 0, -1, -1], [1, 0, 1, -1], [2, -1, -1, -1], [-1, 1, 1, -1], [-1, -1, -1, -1]])
 Y = [0, 1, 0, -1, 2]
@@ -43,6 +53,15 @@ def test_mistakes_are_rows_to_read(table):
     assert lf_mistakes(votes, [None, "b", None, None], table({"text": [*"wxyz"]})).empty
     with pytest.raises(ValueError, match="data has 1 rows and L has 4"):
         lf_mistakes(votes, [None] * 4, ["w"])
+
+
+def test_gold_and_data_are_matched_by_the_index_of_the_rows():
+    frame = pd.DataFrame({"text": ["buy", "buy a song", "hi"], "y": [1, 0, 0]}, index=[*"pqr"])
+    votes, shuffled = apply_lfs([keyword_lf("buy", 1)], frame), frame.iloc[[1, 2, 0]]
+    assert lf_summary(votes, shuffled.y).recall.tolist() == [1]
+    mistakes = lf_mistakes(votes, shuffled.y, shuffled.text)
+    assert mistakes.text.to_dict() == {("keyword_buy", "q"): "buy a song"}
+    assert score_slices(apply_sfs([keyword_lf("hi", 0)], frame), shuffled.y, [1, 0, 0]).accuracy.min() == 1
 
 
 def test_weights_count_as_repeated_rows():
