@@ -35,7 +35,8 @@ def _converted(values: np.ndarray, dtype: type) -> tuple[np.ndarray, float, floa
 
     def convert(rows: slice) -> tuple[float, float]:
         piece = values[rows]
-        low, high = (float(end.reduce(piece, axis=None, initial=0)) for end in (np.fmin, np.fmax))
+        ends = (np.fmin, np.fmax) if piece.dtype.kind == "f" else (np.minimum, np.maximum)
+        low, high = (float(end.reduce(piece, axis=None, initial=0)) for end in ends)
         if piece.dtype.kind == "f":
             piece = np.fmax(piece, -2)
             low = low if (piece == np.rint(piece)).all() else -np.inf

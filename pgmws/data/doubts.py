@@ -42,9 +42,8 @@ def learn_codebook(
 
     if expected.coding is None and -1 in keys and -1 not in map(key_of, expected.classes or ()):
         has_plus = any(isinstance(value, str) and value.strip().startswith("+") for value in counts)
-        _refuse_minus_one(
-            keys.keys() - expected.silent, expected, where({-1}) if 1 in keys else "", has_plus, is_long
-        )
+        if advice := _on_minus_one(keys.keys() - expected.silent, expected, has_plus, is_long):
+            raise ValueError(where({-1}) + advice)
     names = Counter(
         {
             k: n
@@ -83,16 +82,16 @@ def learn_codebook(
     return codebook
 
 
-def _refuse_minus_one(
-    others: set[Any], expected: Expected, place: str, has_plus: bool, is_long: bool
-) -> None:
+def _on_minus_one(others: set[Any], expected: Expected, has_plus: bool, is_long: bool) -> str:
+    """Say what else -1 may mean beside these `others`, if anything."""
     if (others == {1} and expected.n_classes is None) or (others == {0, 1} and has_plus):
-        raise ValueError(place + LOOKS_SIGNED)
+        return LOOKS_SIGNED
     if is_long and others == {0, 1} and 2 not in (expected.n_classes, len(expected.classes or ())):
-        raise ValueError(  # here a worker abstains by having no row
-            f"{place}, in a table of answers. If the scale is -1, 0, 1, say classes=[-1, 0, 1]; if -1 means no "
-            "answer, say n_classes=2."
+        return (  # here a worker abstains by having no row
+            ", in a table of answers. If the scale is -1, 0, 1, say classes=[-1, 0, 1]; if -1 means no answer, "
+            "say n_classes=2."
         )
+    return ""
 
 
 def refuse_totals(table: Table) -> None:

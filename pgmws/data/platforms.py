@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pgmws.data.cells import factorize
 from pgmws.data.options import ReadOptions
@@ -214,4 +213,4 @@ def _with(table: Table, name: Any, column: Any) -> Table:
 def _blanked(column: Any, where: np.ndarray) -> Any:
     if isinstance(column, np.ndarray):
         return np.where(where, np.array(None), column)
-    return pc.if_else(where, pa.scalar(None, column.type), column)
+    return column.take(pa.array(np.arange(len(where)), mask=where))

@@ -14,16 +14,15 @@ from pgmws.data.values import plain, to_array
 
 
 def is_table(L: Any) -> bool:
-    """Whether `L` is a frame with named columns. One whose columns are only numbered from 0 is a matrix."""
+    """Whether `L` is a frame to read as a file. One of numbers, in columns numbered from 0, is a matrix."""
     names = _column_names(L)
-    return names is not None and set(names) != set(range(len(names)))
+    return names is not None and not (set(names) == set(range(len(names))) and _is_numeric(L))
 
 
 def as_matrix(L: Any) -> np.ndarray:
     """Return the cells of an array, a list of rows or a frame, with None or NaN where one is missing."""
     if hasattr(L, "dtypes") and hasattr(L, "isna") and not all(isinstance(t, np.dtype) for t in L.dtypes):
-        is_numeric = all(getattr(dtype, "kind", "O") in "biuf" for dtype in L.dtypes)
-        return L.to_numpy(np.float32, na_value=np.nan) if is_numeric else L.to_numpy(object, na_value=None)
+        return L.to_numpy(float, na_value=np.nan) if _is_numeric(L) else L.to_numpy(object, na_value=None)
     try:
         return to_array(L)
     except ValueError:
@@ -81,6 +80,10 @@ def as_numbers(L: Any, fitted: Sequence[Hashable] | None = None) -> tuple[np.nda
         return values, names
     order = match_columns(names, fitted, is_labelled=hasattr(L, "columns"))
     return values if order == sorted(order) else values[:, order], tuple(fitted)
+
+
+def _is_numeric(frame: Any) -> bool:
+    return all(getattr(dtype, "kind", "O") in "biuf" for dtype in frame.dtypes)
 
 
 def _column_names(L: Any) -> tuple[Hashable, ...] | None:

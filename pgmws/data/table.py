@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgmws._kernels.narrow import map_in_groups
-from pgmws.data.cells import Cells, Locate, Test
+from pgmws.data.cells import MAX_SPELLINGS, Cells, Locate, Test
 from pgmws.data.schema import MAX_CLASSES
 from pgmws.data.shapes import lf_names
 from pgmws.data.values import as_text, fold, preview, tidy, to_array, words
@@ -123,8 +123,10 @@ class Table:
 
     def ids(self, name: Hashable) -> Any:
         """Return a column of ids in their own type, text without its spaces, and null where one is missing."""
-        if _type_of(self.columns[name]) not in (pa.string(), pa.large_string()):
-            return self.columns[name]
+        column = self.columns[name]
+        column = column if isinstance(column, np.ndarray) else stored_column(column)
+        if _type_of(column) != pa.large_string():
+            return column
         texts = self.text(name)
         return pc.if_else(pc.equal(texts, ""), None, texts)
 
@@ -190,6 +192,8 @@ def as_column(values: Any) -> Any:
         return pa.array(np.asarray(values))  # NaN stays, so that nothing is copied
     column = values.to_arrow() if hasattr(values, "to_arrow") else values
     column = column if isinstance(column, pa.Array | pa.ChunkedArray) else pa.array(column)
+    if pa.types.is_dictionary(column.type):  # categories are cells already
+        return column if isinstance(column, pa.Array) else column.combine_chunks()
     return stored_column(column)
 
 
@@ -231,6 +235,10 @@ def _scalars(values: Iterable[Any]) -> Any:
 
 def _cells(column: Any) -> Cells | None:
     kind = _type_of(column)
+    if isinstance(column, pa.DictionaryArray) and len(column.dictionary) <= MAX_SPELLINGS:
+        return Cells(
+            [*column.dictionary.tolist(), None], column.indices.cast(pa.int16()).fill_null(-1).to_numpy()
+        )
     if kind == pa.null():
         return Cells([None], np.zeros(len(column), np.int8))
     if kind is None or kind == pa.large_string() or kind == pa.string():
@@ -240,5 +248,5 @@ def _cells(column: Any) -> Cells | None:
             column.cast(pa.float32(), safe=False) if column.null_count and kind.bit_width < 32 else column
         )
         return Cells.of(numbers.to_numpy(zero_copy_only=False))
-    is_list = hasattr(kind, "value_type") and not pa.types.is_floating(kind.value_type)
+    is_list = kind.num_fields == 1 and not pa.types.is_floating(kind.field(0).type)
     return Cells.of(column.to_numpy(zero_copy_only=False)) if is_list else None

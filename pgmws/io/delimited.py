@@ -92,6 +92,9 @@ def _body(
     usual = mode([len(cells) for _, cells in first if extent(cells) and len(cells) >= least] or [width])
     keys, uneven, first_line = list(map(str, range(usual))), {}, first[0][0]
 
+    # Threads do not know the number of a row, so they are for the files that programs write.
+    is_even = first_line == 2 and text.count(delimiter) == (usual - 1) * (text.count("\n") + 1)
+
     def set_aside(row: Any) -> str:
         uneven[row.number - first_line] = row.text
         return "skip"
@@ -99,13 +102,13 @@ def _body(
     parsed = arrow_csv.read_csv(
         pa.py_buffer(text.encode()),
         arrow_csv.ReadOptions(
-            column_names=keys, skip_rows=first_line - 1, block_size=_LONGEST_ROW, use_threads=False
+            column_names=keys, skip_rows=first_line - 1, block_size=_LONGEST_ROW, use_threads=is_even
         ),
         arrow_csv.ParseOptions(
             delimiter=delimiter,
             newlines_in_values='"' in text,
             ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
+            invalid_row_handler=None if is_even else set_aside,
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
     )
