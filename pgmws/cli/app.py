@@ -63,9 +63,20 @@ def _run(tokens: list[str], own_process: bool) -> None:
     if own_process:
         if command.__name__ in _COMMANDS:
             import_module("pgmws.label_model")
+        if command.__name__ == "label" and "pandas" not in sys.modules:
+            _start_arrow_without_pandas()
         gc.freeze()
         gc.enable()
     command(*bound.args, **bound.kwargs)
+
+
+def _start_arrow_without_pandas() -> None:
+    """Arrow imports pandas to see whether its first input is a Series, which takes a fifth of a small run."""
+    import pyarrow as pa
+
+    sys.modules["pandas"] = None  # type: ignore[assignment]
+    pa.array([0])
+    del sys.modules["pandas"]
 
 
 def _prepare_process() -> None:

@@ -124,7 +124,7 @@ def _to_arrow(column: Any) -> pa.Array:
     """Mixed values, and lists such as an LF's polarity, are written as their text."""
     if column.dtype == object and set(map(type, column.dropna())) not in ({int}, {float}, {bool}):
         column = column.map(str, na_action="ignore")
-    return pa.array(column, from_pandas=True)
+    return pa.array(column.values, from_pandas=True)
 
 
 def _write_parquet(tables: Iterable[pa.Table], path: Path) -> None:

@@ -158,7 +158,26 @@ def test_the_process_imports_only_what_labelling_needs(tmp_path, planted):
     code = "import json, sys, pgmws.cli as cli; assert not cli.main(); print(json.dumps(list(sys.modules)))"
     command = [sys.executable, "-c", code, "label", "votes.csv", "-o", "out.csv"]
     modules = json.loads(subprocess.check_output(command, cwd=tmp_path).splitlines()[-1])
-    assert not {"cvxpy", "matplotlib", "jinja2", "openpyxl", "dask", "pyarrow.parquet"} & set(modules)
+    assert not {
+        "cvxpy",
+        "matplotlib",
+        "jinja2",
+        "openpyxl",
+        "dask",
+        "pyarrow.parquet",
+        "sklearn",
+        "bs4",
+    } & set(modules)
+
+
+def test_its_own_process_writes_the_same_tables(run, planted):
+    line = "label votes.csv --gold gold.csv --lf-table {0}-lfs.csv --unsettled {0}-open.csv"
+    run(line.format("here"))
+    subprocess.run(
+        [sys.executable, "-m", "pgmws", *line.format("own").split()], check=True, capture_output=True
+    )
+    for name in ("lfs", "open"):
+        assert Path(f"own-{name}.csv").read_text() == Path(f"here-{name}.csv").read_text()
 
 
 def test_real_crowd_answers(run, data):
