@@ -10,6 +10,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from types import SimpleNamespace
 
 import pgmws
 from pgmws.cli.console import complain
@@ -74,9 +75,13 @@ def _start_arrow_without_pandas() -> None:
     """Arrow imports pandas to see whether its first input is a Series, which takes a fifth of a small run."""
     import pyarrow as pa
 
-    sys.modules["pandas"] = None  # type: ignore[assignment]
+    def find_spec(name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ImportError(name)
+
+    sys.meta_path.insert(0, finder := SimpleNamespace(find_spec=find_spec))
     pa.array([0])
-    del sys.modules["pandas"]
+    sys.meta_path.remove(finder)
 
 
 def _prepare_process() -> None:

@@ -6,14 +6,23 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import sparse
 
-from benchmarks.scale import FORMS
 from pgmws import as_votes, from_answers
 
 L = np.random.default_rng(0).integers(-1, 2, (500, 4)).astype(np.int8)
 L[:, 0] = np.maximum(L[:, 0], 0)
-L[0] = 0  # so that a table of answers has every item, and the workers in order
-MORE_FORMS = {
+NAMES = np.array(["ham", "spam", None], object)
+FORMS = {
+    "int64": lambda L: L.astype(np.int64),
+    "floats with NaN": lambda L: np.where(L < 0, np.nan, L),
+    "a frame of int8": pd.DataFrame,
+    "a named frame of floats": lambda L: pd.DataFrame(L).mask(L < 0).add_prefix("lf"),
+    "a frame of nullable Int8": lambda L: pd.DataFrame(L).astype("Int8").mask(L < 0),
+    "a frame of categories": lambda L: pd.DataFrame(NAMES[L]).astype("category"),
+    "an array of names": lambda L: NAMES[L],
+    "lists of names": lambda L: NAMES[L].tolist(),
+    "a sparse matrix": lambda L: sparse.csr_array(L + 1),
     "masked": lambda L: np.ma.array(L, mask=L < 0),
     "fixed-width text": lambda L: np.array(["ham", "spam", ""])[L],
     "by column": np.asfortranarray,
@@ -28,9 +37,9 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr("pgmws._kernels.narrow._TASK_CELLS", 512)
 
 
-@pytest.mark.parametrize("form", FORMS | MORE_FORMS)
+@pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_votes(form):
-    np.testing.assert_array_equal(as_votes((FORMS | MORE_FORMS)[form](L)), L)
+    np.testing.assert_array_equal(as_votes(FORMS[form](L)), L)
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame])
@@ -40,7 +49,7 @@ def test_names_that_outgrow_a_byte_on_the_way(wrap):
     np.testing.assert_array_equal(as_votes(wrap(names[codes])), codes)
 
 
-@pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame, MORE_FORMS["masked"]])
+@pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame, FORMS["masked"]])
 @pytest.mark.parametrize("settings", [{"n_classes": 2}, {"coding": "signed"}], ids=str)
 def test_an_error_names_the_first_bad_cell(wrap, settings):
     bad = L.copy()
