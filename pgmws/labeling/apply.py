@@ -15,11 +15,10 @@ from scipy import sparse
 
 from pgmws._kernels.records import blocks, is_better_sparse
 from pgmws.data.coding import Expected, encode
-from pgmws.data.grid import plain
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, Schema
 from pgmws.data.shapes import row_labels
 from pgmws.data.soft import Soft, with_soft_cells
-from pgmws.data.values import members
+from pgmws.data.values import members, plain
 from pgmws.data.votes import Votes
 from pgmws.labeling.functions import LabelingFunction, as_lfs
 from pgmws.labeling.records import as_records

@@ -10,8 +10,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from pgmws.data.crowd import Repeats, answer_columns, from_answers
-from pgmws.data.grid import plain
 from pgmws.data.schema import AnyOf, Schema
+from pgmws.data.values import plain
 from pgmws.labeling.declarative import Pre, keyword_lf, lookup_lf
 from pgmws.labeling.functions import ColumnLF
 from pgmws.labeling.records import Records, as_records, is_missing

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgmws.data.coding import Expected, encode
-from pgmws.data.grid import plain, to_array
 from pgmws.data.matching import by_row
 from pgmws.data.schema import ABSTAIN
 from pgmws.data.shapes import row_labels
+from pgmws.data.values import plain, to_array
 from pgmws.estimators.decisions import Score
 from pgmws.labeling.apply import apply_lfs
 from pgmws.labeling.functions import ColumnLF, LabelingFunction, as_lfs

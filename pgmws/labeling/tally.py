@@ -13,10 +13,9 @@ import numpy as np
 
 from pgmws._kernels.records import batches
 from pgmws.data.coding import Expected, encode
-from pgmws.data.grid import plain
 from pgmws.data.schema import ABSTAIN, MAX_CLASSES, AnyOf
 from pgmws.data.soft import Soft
-from pgmws.data.values import members
+from pgmws.data.values import members, plain
 from pgmws.labeling.functions import ColumnLF, LabelingFunction
 from pgmws.labeling.preprocess import Batch
 from pgmws.labeling.records import Records, as_records, is_missing
