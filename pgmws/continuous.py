@@ -3,26 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import networkx as nx
 import numpy as np
-from scipy import sparse
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.exceptions import NotFittedError
 
-from pgmws._kernels.threads import row_blocks
-from pgmws.data.grid import plain
+from pgmws.data.chunked import Source
+from pgmws.data.scores import score_source
+from pgmws.data.votes import Votes
 from pgmws.estimators.moments.triplets import triplet_loadings
 from pgmws.graph import as_graph, dependent_groups
+from pgmws.model.base import SavedModel, from_fit
+from pgmws.model.fit import check_array
 
-_BLOCK_CELLS = 2**16  # votes in double precision at a time, or as many as there are pairs of LFs
 _FEWEST_ROWS = 3  # any two points are perfectly correlated
 _CONSTANT = 1e-12  # a spread this small beside the values is rounding error
 
 
-class ContinuousLabelModel(RegressorMixin, BaseEstimator):
+@dataclass(frozen=True, eq=False)
+class ContinuousFit:
+    """Y has this mean and variance, and vote_j = offsets[j] + gains[j] Y + noise_j."""
+
+    names: tuple[Hashable, ...]
+    graph: nx.Graph
+    mean: float
+    variance: float
+    gains: np.ndarray
+    offsets: np.ndarray
+    noise_covariance: np.ndarray
+
+    def check(self) -> None:
+        m, most = len(self.names), np.finfo(float).max
+        for values, shape in (self.gains, (m,)), (self.offsets, (m,)), (self.noise_covariance, (m, m)):
+            check_array(values, shape, -most, most)
+
+
+class ContinuousLabelModel(SavedModel):
     """Combine real-valued votes into an estimate of the label, with its variance. NaN abstains.
 
     Parameters
@@ -63,6 +81,10 @@ class ContinuousLabelModel(RegressorMixin, BaseEstimator):
     True
     """
 
+    fit_type = ContinuousFit
+    gains_, offsets_, noise_covariance_ = map(from_fit, ("gains", "offsets", "noise_covariance"))
+    mean_, variance_, graph_, lf_names_ = map(from_fit, ("mean", "variance", "graph", "names"))
+
     def __init__(
         self, graph: Any = None, *, mean: float | None = None, variance: float | None = None
     ) -> None:
@@ -71,7 +93,10 @@ class ContinuousLabelModel(RegressorMixin, BaseEstimator):
         self.variance = variance
 
     def fit(self, L: Any, y: Any = None) -> Self:
-        """Fit the model to an array or data frame of shape (n, m); `y` is ignored."""
+        """Fit the model to votes of shape (n, m): an array, a frame, a Dask array, or a function that returns batches.
+
+        `y` is ignored.
+        """
         if self.variance is not None and not 0 < self.variance < np.inf:
             raise ValueError(f"variance must be a positive number, not {self.variance!r}.")
         if self.mean is not None and not np.isfinite(self.mean):
@@ -80,11 +105,12 @@ class ContinuousLabelModel(RegressorMixin, BaseEstimator):
             raise ValueError(
                 "The structure learners read class votes. Give graph as an nx.Graph or a list of edges."
             )
-        values, names = _read(L)
+        source = score_source(L)
+        names = source.schema.names
         graph = as_graph(self.graph, names)
         number = {name: g for g, members in enumerate(nx.connected_components(graph)) for name in members}
         group = np.array([number[name] for name in names])
-        means, spreads, correlation, overlaps = pairwise_correlation(values)
+        means, spreads, correlation, overlaps = pairwise_correlation(source)
         together = group[:, None] == group
         linked = (correlation * ~together).any(axis=1)
         if (n_groups := len(set(group[linked]))) < 3:
@@ -98,74 +124,77 @@ class ContinuousLabelModel(RegressorMixin, BaseEstimator):
         noise = _positive_definite(noise, group, overlaps.diagonal())
 
         slopes, rising = loadings * spreads, loadings > 0
-        self.variance_ = float(slopes[rising].mean() ** 2 if self.variance is None else self.variance)
-        self.gains_ = slopes / np.sqrt(self.variance_)
-        self.mean_ = float(
-            means[rising].sum() / self.gains_[rising].sum() if self.mean is None else self.mean
-        )
-        self.offsets_ = means - self.gains_ * self.mean_
-        self.noise_covariance_ = noise * np.outer(spreads, spreads)
-        self.graph_, self.lf_names_, self.n_features_in_ = graph, names, len(names)
+        variance = float(slopes[rising].mean() ** 2 if self.variance is None else self.variance)
+        gains = slopes / np.sqrt(variance)
+        mean = float(means[rising].sum() / gains[rising].sum() if self.mean is None else self.mean)
+        noise *= np.outer(spreads, spreads)
+        return self.adopt(ContinuousFit(names, graph, mean, variance, gains, means - gains * mean, noise))
+
+    def adopt(self, fit: ContinuousFit) -> Self:
+        super().adopt(fit)
+        self.n_features_in_ = len(fit.names)
         return self
 
     def predict(self, L: Any) -> np.ndarray:
         """Return E[Y | votes], shape (n,). A row without votes gets `mean_`."""
-        return self._posterior(L)[0]
+        return score_source(L, self.lf_names_).map(partial(_posterior, self.fit_))[:, 0]
 
     def predict_variance(self, L: Any) -> np.ndarray:
         """Return Var(Y | votes), shape (n,), which depends on who votes and not on what."""
-        return self._posterior(L)[1]
+        return score_source(L, self.lf_names_).map(partial(_posterior, self.fit_))[:, 1]
 
     def fit_predict(self, L: Any, y: Any = None) -> np.ndarray:
         return self.fit(L).predict(L)
 
+    def score(self, L: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the variance of `y` that the predictions explain."""
+        from sklearn.metrics import r2_score
+
+        return float(r2_score(y, self.predict(L), sample_weight=sample_weight))
+
     def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, RegressorTags
+
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan, tags.target_tags.required = True, False
+        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        tags.input_tags = InputTags(allow_nan=True)
         return tags
 
-    def _posterior(self, L: Any) -> tuple[np.ndarray, np.ndarray]:
-        if not hasattr(self, "gains_"):
-            raise NotFittedError("This ContinuousLabelModel is not fitted yet. Call fit(L) first.")
-        values, names = _read(L)
-        order = _column_order(names, self.lf_names_)
-        gains, noise = self.gains_, self.noise_covariance_
-        heard = noise.diagonal() > 0
-        lone_weights = gains / np.where(heard, noise.diagonal(), 1)
-        position = {name: j for j, name in enumerate(self.lf_names_)}
-        groups = [np.array([position[name] for name in members]) for members in dependent_groups(self.graph_)]
-        groups = [members[heard[members]] for members in groups if heard[members].any()]
-        mean, variance = np.empty(len(values)), np.empty(len(values))
-        for rows in _chunks(values):
-            centred = values[rows][:, order] - (self.offsets_ + gains * self.mean_)
-            voting = ~np.isnan(centred)
-            weights = voting * lone_weights
-            for members in groups:
-                block = noise[np.ix_(members, members)]
-                weights[:, members] = _group_weights(voting[:, members], gains[members], block)
-            variance[rows] = 1 / (1 / self.variance_ + weights @ gains)
-            mean[rows] = self.mean_ + variance[rows] * np.einsum(
-                "ij,ij->i", weights, np.where(voting, centred, 0)
+
+def _posterior(fit: ContinuousFit, chunk: Votes) -> np.ndarray:
+    """Return the mean and the variance of Y on each row, shape (n_rows, 2)."""
+    gains, noise = fit.gains, fit.noise_covariance
+    centred, voting = chunk.scores - (fit.offsets + gains * fit.mean), np.asarray(chunk) >= 0
+    heard, position = noise.diagonal() > 0, {name: j for j, name in enumerate(fit.names)}
+    weights = voting * (gains / np.where(heard, noise.diagonal(), 1))
+    for group in dependent_groups(fit.graph):
+        if members := [position[name] for name in group if heard[position[name]]]:
+            weights[:, members] = _group_weights(
+                voting[:, members], gains[members], noise[np.ix_(members, members)]
             )
-        return mean, variance
+    variance = 1 / (1 / fit.variance + weights @ gains)
+    return np.c_[fit.mean + variance * np.vecdot(weights, np.where(voting, centred, 0)), variance]
 
 
-def pairwise_correlation(values: np.ndarray) -> tuple[np.ndarray, ...]:
+def pairwise_correlation(source: Source) -> tuple[np.ndarray, ...]:
     """Return each LF's mean and spread, and each pair's correlation on the rows it shares and their number.
 
     Standardising a pair on its own rows cancels most of the chance in which rows those are.
     """
-    m = values.shape[1]
+
+    def pair_sums(chunk: Votes) -> np.ndarray:
+        is_cast = np.asarray(chunk) >= 0
+        shifted, voting = np.where(is_cast, chunk.scores - origin, 0), is_cast.astype(float)
+        return np.array(
+            [voting.T @ voting, shifted.T @ voting, np.square(shifted).T @ voting, shifted.T @ shifted]
+        )
+
     # Shifting by each LF's largest vote keeps the sums of squares small.
-    origin = np.nan_to_num(np.fmax.reduce(values, axis=0, dtype=float, initial=np.nan))
-    overlaps, sums, squares, products = np.zeros((4, m, m))
-    for rows in _chunks(values):
-        voting = ~np.isnan(values[rows])
-        shifted, voting = np.where(voting, values[rows] - origin, 0), voting.astype(float)
-        overlaps += voting.T @ voting
-        sums += shifted.T @ voting
-        squares += np.square(shifted).T @ voting
-        products += shifted.T @ shifted
+    largest = source.sum(
+        lambda chunk: [np.fmax.reduce(np.asarray(chunk.scores), axis=0, dtype=float, initial=np.nan)]
+    )
+    origin = np.nan_to_num(np.fmax.reduce(largest))
+    overlaps, sums, squares, products = source.sum(pair_sums)
     n = np.maximum(overlaps, 1)
     means, variances = sums / n, squares / n - np.square(sums / n)
     variances *= (overlaps >= _FEWEST_ROWS) & (variances > _CONSTANT * squares / n)
@@ -193,54 +222,3 @@ def _group_weights(voting: np.ndarray, gains: np.ndarray, noise: np.ndarray) -> 
     for row, voters in zip(weights, voting[first], strict=True):
         row[voters] = np.linalg.solve(noise[np.ix_(voters, voters)], gains[voters])
     return weights[which]
-
-
-def _chunks(values: np.ndarray) -> list[slice]:
-    m = values.shape[1]
-    return row_blocks(len(values), m, max(_BLOCK_CELLS, m * m))
-
-
-def _read(L: Any) -> tuple[np.ndarray, tuple[Hashable, ...]]:
-    """Return the votes as numbers, which stay narrow if they are, and the LFs' names."""
-    if sparse.issparse(L):
-        raise ValueError(
-            "In a sparse matrix a vote of 0 looks like an abstention. Give an array in which NaN abstains."
-        )
-    names: tuple[Hashable, ...] = ()
-    try:
-        if nw.dependencies.is_into_dataframe(L):
-            frame = nw.from_native(L, eager_only=True)
-            names = tuple(map(plain, frame.columns))
-            L = np.column_stack([_numbers(column) for column in frame.iter_columns()])
-        is_ready = type(L) is np.ndarray and L.dtype.kind in "biuf"
-        values: np.ndarray = L if is_ready else np.ma.filled(np.ma.asarray(L, float), np.nan)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"L must be a table of numbers, in which NaN or None abstains ({error}).") from None
-    if values.ndim != 2 or not values.shape[1]:
-        raise ValueError(
-            f"L must have one row for each item and one column for each LF, but its shape is {values.shape}."
-        )
-    names = names or tuple(range(values.shape[1]))
-    if any(np.isinf(values[rows]).any() for rows in _chunks(values)):
-        i, j = np.argwhere(np.isinf(values))[0]
-        raise ValueError(
-            f"LF {names[j]!r} votes {values[i, j]} in row {i}. Use a finite number, or NaN to abstain."
-        )
-    return values, names
-
-
-def _numbers(column: nw.Series[Any]) -> np.ndarray:
-    is_plain = column.dtype.is_integer() or column.dtype.is_float()
-    return (column if is_plain else column.cast(nw.Float64)).to_numpy()
-
-
-def _column_order(names: tuple[Hashable, ...], fitted: tuple[Hashable, ...]) -> list[int]:
-    """Return where each fitted LF is: by name if both sides have names, and otherwise by position."""
-    numbered = tuple(range(len(fitted)))
-    if len(names) != len(fitted):
-        raise ValueError(f"L has {len(names)} LFs (columns), but {len(fitted)} are expected, as in the fit.")
-    if numbered in (names, fitted):
-        return list(numbered)
-    if absent := [name for name in fitted if name not in names]:
-        raise ValueError(f"L lacks the fitted LF {absent[0]!r}. Add its column, with NaN where it abstains.")
-    return [names.index(name) for name in fitted]

@@ -1,9 +1,11 @@
+import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 
-from pgmws import ContinuousLabelModel
+from pgmws import ContinuousLabelModel, load
 from pgmws.synthetic import continuous
 
 
@@ -69,7 +71,7 @@ def test_units_carry_through_and_columns_match_by_name():
         ({}, np.empty((0, 3)), "Only 0 independent"),
         ({}, [[1, 2, np.inf]], "LF 2 votes inf in row 0"),
         ({}, [[1, 2, "high"]], "table of numbers"),
-        ({}, pd.DataFrame({"a": [1.0], "text": ["high"]}), "table of numbers"),
+        ({}, pd.DataFrame({"a": [1.0], "b": ["high"]}), "table of numbers"),
         ({}, [1.0, 2.0], "one column for each LF"),
         ({}, sparse.eye_array(3), "NaN abstains"),
         ({"variance": 0}, [[1, 2, 3]], "variance must be"),
@@ -79,3 +81,13 @@ def test_units_carry_through_and_columns_match_by_name():
 def test_bad_input_is_named(settings, L, message):
     with pytest.raises(ValueError, match=message):
         ContinuousLabelModel(**settings).fit(L)
+
+
+def test_streams_dask_and_saved_models_give_one_answer(tmp_path):
+    frame = pd.DataFrame(continuous(900, 5, sizes=[2], coverage=0.8, random_state=0).L, columns=list("abcde"))
+    model = ContinuousLabelModel([("a", "b")])
+    expected = model.fit_predict(frame)
+    for L in lambda: (frame[i : i + 400] for i in (0, 400, 800)), dd.from_pandas(frame, 3):
+        model.fit(L).save(tmp_path / "model")
+        np.testing.assert_allclose(load(tmp_path / "model").predict(L), expected)
+    np.testing.assert_allclose(model.predict(da.from_array(frame.to_numpy(), (200, 2))), expected)

@@ -1,6 +1,7 @@
 """Threads over chunks, in place of threads inside each matrix product."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -50,8 +51,9 @@ def serial_blas() -> Iterator[int]:
     limit = _limit
     with limit.lock:
         if not limit.n_holders:
-            limit.threads = max((pool["num_threads"] for pool in _blas().info()), default=1)
-            limit.restore.enter_context(_blas().limit(limits=1))
+            blas = _blas("scipy.linalg" in sys.modules)
+            limit.threads = max((pool["num_threads"] for pool in blas.info()), default=1)
+            limit.restore.enter_context(blas.limit(limits=1))
         limit.n_holders += 1
     try:
         yield limit.threads
@@ -76,9 +78,8 @@ def _map_in_pool(function: Callable[[S], T], items: Sequence[S], threads: int) -
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  # it has a BLAS of its own, which must be loaded to be found
-
+def _blas(has_scipy: bool) -> ThreadpoolController:
+    """SciPy has a BLAS of its own, which is found only once it is loaded."""
     return ThreadpoolController().select(user_api="blas")
 
 

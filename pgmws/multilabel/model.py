@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from pgmws.data.chunked import Source
-from pgmws.data.convert import as_votes
+from pgmws.data.convert import as_tags, as_votes
 from pgmws.data.schema import ABSTAIN, Schema
 from pgmws.data.sources import as_source
 from pgmws.data.votes import Votes
@@ -123,6 +123,7 @@ class MultilabelModel(Tagger, SavedModel):
             Not used; it is here for scikit-learn.
         """
         check_choice("other_tags", self.other_tags, ("abstain", "against"))
+        L = as_tags(L, self.tags) or L
         views: dict[Hashable, _TagView] = {}
         if isinstance(L, Mapping):
             self.schema_, self.classes_ = None, np.array(list(L if self.tags is None else self.tags))
@@ -164,7 +165,8 @@ class MultilabelModel(Tagger, SavedModel):
 
     def predict_proba(self, L: Any) -> np.ndarray:
         """Return P(tag | votes), shape (n, n_tags), in the order of `classes_`; lazily for a Dask matrix."""
-        self.fitted()
+        if self.fitted().schema is None:
+            L = as_tags(L, self.fit_.tags, always=True) or L
         if self.schema_ is not None or not isinstance(L, Mapping):
             return self._source(L).map(self._proba)
         votes = self._by_tag(L)

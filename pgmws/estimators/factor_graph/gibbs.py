@@ -7,7 +7,6 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from pgmws.data.votes import Votes
 from pgmws.estimators.factor_graph.weights import Factors
@@ -78,6 +77,8 @@ class Chains:
 
     def regroup(self, weights: np.ndarray) -> None:
         """Find the groups that similar edges bind so tightly that one LF cannot change alone."""
+        from scipy.sparse.csgraph import connected_components
+
         if "similar" not in self._by_kind:
             return
         edges, first, second = self._by_kind["similar"]
