@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +12,10 @@ import pgmws
 from pgmws.cli.console import refuse
 from pgmws.cli.reading import listed, other_table, watching
 from pgmws.data.chunked import attached
+from pgmws.data.convert import as_votes
 from pgmws.data.options import TableOptions
 from pgmws.data.schema import Schema
+from pgmws.data.sources import as_source
 from pgmws.data.values import key_of, number_in
 from pgmws.data.vote_file import TagFile, VoteFile
 from pgmws.io.stream import VoteStream
@@ -35,6 +38,8 @@ class Fitting:
         The classes' shares, as 0.8,0.2 or ham=0.8,spam=0.2. By default they are estimated.
     fit_gold
         Let the fit learn from the gold labels too.
+    ordinal
+        The classes are grades: numbers, or names in the order of --classes. Adds the column expected_grade.
     seed
         Seeds whatever is random.
     """
@@ -43,25 +48,33 @@ class Fitting:
     graph: str | None = None
     class_balance: Sequence[str] = ()
     fit_gold: bool = False
+    ordinal: bool = False
     seed: int = 0
 
     def unfitted(self) -> VoteEstimator:
         if self.estimator is None:
-            return pgmws.LabelModel(random_state=self.seed)
+            return pgmws.LabelModel(random_state=self.seed, **{"ordinal": True} if self.ordinal else {})
+        refuse("Only the default model knows grades", ordinal=self.ordinal)
         from pgmws.comparison.choices import ESTIMATORS, spelled
 
         return ESTIMATORS[spelled("estimator", self.estimator, ESTIMATORS)]().set_params(
             random_state=self.seed
         )
 
-    def fit(self, file: VoteFile | VoteStream, graph_file: TableOptions | None) -> VoteEstimator:
+    def fit(
+        self, file: VoteFile | VoteStream, graph_file: TableOptions | None, *, has_order: bool
+    ) -> VoteEstimator:
+        """Return the fitted model. The classes' order is the user's own if it `has_order`."""
         model, schema, notes = self.unfitted(), file.votes.schema, tuple[str, ...]()
         if self.graph is not None:
             with other_table("graph_file", graph_file) as where:
                 model.graph, notes = _graph(self.graph, schema, where)
         model.class_balance = _balance(listed(self.class_balance), schema) if self.class_balance else None
         with watching("Fitting", file) as watched:
-            found = model.fit(_labelled(watched, model) if self.fit_gold else watched.votes).fitted()
+            source = as_source(_labelled(watched, model) if self.fit_gold else watched.votes)
+            if self.ordinal and has_order:
+                source = source.changed(partial(as_votes, ordered=True))
+            found = model.fit(source).fitted()
         return model.adopt(replace(found, notes=notes + found.notes))
 
     def fit_tags(self, file: TagFile) -> Any:
@@ -70,6 +83,7 @@ class Fitting:
             graph=self.graph,
             class_balance=self.class_balance,
             fit_gold=self.fit_gold,
+            ordinal=self.ordinal,
         )
         estimator = self.unfitted() if self.estimator else None
         return pgmws.MultilabelModel(estimator=estimator, random_state=self.seed).fit(file.votes)

@@ -15,6 +15,7 @@ from pgmws.cli.reading import GoldTable, Memory, OtherTable, Reading, other_tabl
 from pgmws.cli.writing import Writing
 from pgmws.data.options import ReadOptions
 from pgmws.data.vote_file import TagFile, VoteFile
+from pgmws.io.features import read_features, text_features
 from pgmws.io.gold import Gold
 from pgmws.io.labels import write_labels
 from pgmws.io.stream import VoteStream
@@ -28,6 +29,8 @@ def label(
     fitting: Annotated[Fitting | None, Parameter(name="*")] = None,
     model: Path | None = None,
     gold: Path | None = None,
+    features: Path | None = None,
+    text_features: bool = False,
     memory: Memory = "1GB",
     reading: Reading = None,
     gold_file: GoldTable = None,
@@ -43,18 +46,23 @@ def label(
         Label with this saved model, and fit nothing.
     gold
         A table of gold labels by id, to score the result against.
+    features
+        What else is known of the rows: an npy, an npz or a table of numbers.
+    text_features
+        Use the words of the votes' column of texts as features.
     memory
         The memory that the rows may take, by default 1GB. Larger Parquet input is streamed.
     """
     writing, fitting, reading = writing or Writing(), fitting or Fitting(), reading or ReadOptions()
     if model is not None:
         refuse("--model is fitted already", **vars(replace(fitting, seed=0)))
-    writing.check([votes, gold, model, fitting.graph])
+    writing.check([votes, gold, model, features, fitting.graph])
     fitted: Any = None if model is None else pgmws.load(model)
     file = _read(votes, reading if gold is None else replace(reading, gold_column=None), memory, fitted)
     if isinstance(file, TagFile) or hasattr(fitted, "predict_tags"):
         writing.labels_only("Each tag has a model of its own")
         refuse("Tags are scored in Python, by MultilabelModel.score", gold=gold)
+        refuse("Tags are fitted on votes alone", features=features, text_features=text_features)
         fitted = fitted or fitting.fit_tags(file)  # type: ignore[arg-type]
         say(write_labels(fitted, file, writing.output))
     else:
@@ -66,7 +74,10 @@ def label(
         if gold is not None:
             with other_table("gold_file", gold_file) as where:
                 file = _with_gold(file, gold, reading.gold_column, where)
-        fitted = fitted or fitting.fit(file, graph_file)
+        if features or text_features or getattr(fitted, "feature_model_", None):
+            refuse("Only the default model reads features", estimator=fitting.estimator)
+            file = _with_features(file, features, from_texts=text_features)
+        fitted = fitted or fitting.fit(file, graph_file, has_order=bool(reading.classes))
         counts = writing.write(fitted, file, with_texts=reading.text_column is not None)
         say(f"{counts}{' The fit saw those gold labels.' * fitting.fit_gold}")
     if writing.save_model is not None:
@@ -87,6 +98,19 @@ def _read(path: Path, options: ReadOptions, memory: str, fitted: Any) -> VoteFil
     return read_any(
         path, replace(options, classes=fitted.classes_.tolist()), memory, is_tagged=fitted.schema_ is None
     )
+
+
+def _with_features(file: VoteFile | VoteStream, path: Path | None, *, from_texts: bool) -> VoteFile:
+    if isinstance(file, VoteStream):
+        raise ValueError("Features go with votes that are in memory, and these are streamed. Raise --memory.")
+    if (path is None) != from_texts:
+        raise ValueError(
+            "Give the features in one way, as in the fit if there was one: --features FILE or --text-features."
+        )
+    if from_texts and file.texts is None:
+        raise ValueError("--text-features needs a column of texts. Name it with --text-column.")
+    X = text_features(file.texts.to_pylist()) if path is None else read_features(path, file)  # type: ignore[union-attr]
+    return replace(file, votes=replace(file.votes, features=X))
 
 
 def _with_gold(

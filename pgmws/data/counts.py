@@ -27,24 +27,30 @@ def holds_counts(
 ) -> bool:
     """Whether the columns count votes: every row has the same total, which the votes of LFs never have.
 
-    Where totals vary, counts still show by agreeing less often than chance. So might perverse LFs, so this stops.
+    Where totals vary, counts still show: most totals are equal, or the columns agree less often than chance.
+    So might perverse LFs, so this stops.
     """
     if options.layout is not None or fitted is not None or len(cells) < 2:
         return options.layout == "counts" or (fitted is not None and fitted.anonymous and not options.layout)
-    if not all(
-        _is_count(value) and key_of(value) != "" for column in cells.values() for value in column.counts
-    ):
+    values = {key_of(value) for column in cells.values() for value in column.counts}
+    if not all(map(_is_count, values)):
         return False
     counts = _matrix(cells, slice(_ROWS_TO_JUDGE))
-    totals = counts.sum(axis=1)
+    counts = counts[(counts >= 0).any(axis=1)]
     if len(counts) < _FEWEST_ROWS or (counts == counts[0]).all():
         return False
-    if (totals == totals[0]).all():
+    totals = np.maximum(counts, 0).sum(axis=1)
+    usual = counts[totals == np.bincount(totals).argmax()]
+    is_divided = ((usual >= 0) & (usual < usual.max(axis=1, keepdims=True))).any(
+        axis=1
+    )  # LFs would often agree
+    if len(usual) == len(counts) and (counts.min() >= 0 or is_divided.any()):
         return True
-    if counts.max() > 1 and _agree_less_than_chance(counts):
+    is_nearly_even = len(usual) > 0.8 * len(counts) and is_divided.mean() > 0.2 and len(np.unique(usual)) > 3
+    if is_nearly_even or (counts.max() > 1 and counts.min() >= 0 and _agree_less_than_chance(counts)):
         raise ValueError(
-            f"{table.origin}: the columns {preview(cells)} agree less often than chance, so they look like counts "
-            "of the votes for each class. If they are, say layout='counts'; if each is an LF, say layout='votes'."
+            f"{table.origin}: the columns {preview(cells)} do not agree as LFs do, but look like counts of the "
+            "votes for each class. If they are, say layout='counts'; if each is an LF, say layout='votes'."
         )
     return False
 
@@ -61,7 +67,7 @@ def from_counts(table: Table, cells: Mapping[Any, Cells], expected: Expected) ->
             f"{table.origin} counts votes for {names[codes.argmin()]!r}, which is not one of the classes "
             f"{preview(codebook.classes)}. Name every class with classes=[...], or leave it out with ignore=[...]."
         )
-    counts = _matrix(cells, slice(None))
+    counts = np.maximum(_matrix(cells, slice(None)), 0)
     totals = counts.sum(axis=1)
     starts = np.cumulative_sum(totals, include_initial=True)
     rows = np.repeat(np.arange(len(counts)), totals)
@@ -75,12 +81,16 @@ def from_counts(table: Table, cells: Mapping[Any, Cells], expected: Expected) ->
 
 def _is_count(value: Any) -> bool:
     key = key_of(value)
-    return key == "" or (isinstance(key, int) and 0 <= key <= MAX_VOTERS)
+    return key in ("", "nan", "na") or (isinstance(key, int) and 0 <= key <= MAX_VOTERS)
 
 
 def _matrix(cells: Mapping[Any, Cells], rows: slice) -> np.ndarray:
+    """Return the numbers in these rows, with -1 for an empty cell."""
+
     def numbers(column: Cells) -> np.ndarray:
-        return np.array([(key_of(v) or 0) if _is_count(v) else 0 for v in column.values])[column.index[rows]]
+        return np.array([key if isinstance(key, int) else -1 for key in map(key_of, column.values)])[
+            column.index[rows]
+        ]
 
     return np.column_stack([numbers(column) for column in cells.values()])
 

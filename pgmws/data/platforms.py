@@ -20,12 +20,18 @@ from pgmws.data.vote_file import joined
 Export = tuple[Table, ReadOptions, str]  # the answers, the options that name their columns, and what was done
 
 _STUDIO_OWN = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
+_OWN_NAMES = (
+    *("HITId", "WorkerId", "AssignmentStatus", "Approve", "Reject", "was_cancelled", *_STUDIO_OWN),
+    *("ASSIGNMENT:worker_id", "ASSIGNMENT:task_id", "ASSIGNMENT:status"),
+)
 _NOT_SUBMITTED = ("rejected", "skipped", "expired", "active", "discarded", "draft", "true")
 
 
 def without_platform(table: Table, options: ReadOptions) -> Export:
     """Return an export as a table of answers, and any other table as it is, with no description."""
-    has = set(table.columns).issuperset
+    original, own = table, {_retyped(name): name for name in _OWN_NAMES}
+    columns = {own.get(_retyped(name), name): column for name, column in table.columns.items()}
+    table, has = replace(table, columns=columns), set(columns).issuperset
     if has(["HITId", "WorkerId"]):
         return _mturk(table, options)
     if has(["ASSIGNMENT:worker_id"]):
@@ -36,7 +42,7 @@ def without_platform(table: Table, options: ReadOptions) -> Export:
         return _studio_table(table, options)
     if has(["id", "fields", "responses"]) or (has(["id"]) and _starting(table, "", ".responses.users")):
         return _nested(table, options, "Argilla", _argilla_answers, "user_id")
-    return table, options, ""
+    return original, options, ""
 
 
 def _mturk(table: Table, options: ReadOptions) -> Export:
@@ -77,7 +83,7 @@ def _toloka(table: Table, options: ReadOptions) -> Export:
         _starting(table, "OUTPUT:"),
         rejected,
     )
-    golden = {str(options.label_column).replace("OUTPUT:", "GOLDEN:", 1)} & table.columns.keys()
+    golden = table.named(["_".join(["golden", *words(options.label_column)[1:]])])
     gold = options.gold_column or next(
         (name for name in golden if not _is_among(table, name, ["", "nan"]).all()), None
     )
@@ -191,12 +197,20 @@ def _settled(
 def _has_classes(table: Table, name: str) -> bool:
     """Whether a column is neither a comment box nor different in most answers."""
     texts = table.text(name).filter(~_is_among(table, name, ["", "nan", "{}"]))
-    is_varied = len(texts.unique()) > max(len(texts) / 2, 2 if is_prose(texts) else 10)
+    is_varied = len(texts.unique()) > (
+        min(len(texts) / 2, 20) if is_prose(texts) else max(len(texts) / 2, 10)
+    )
     return not is_varied and set(NOTE_NAMES).isdisjoint(words(name))
 
 
+def _retyped(name: Any) -> str:
+    return fold(name).replace(" ", "").replace("_", "")
+
+
 def _starting(table: Table, start: str, end: str = "") -> list[str]:
-    return [name for name in map(str, table.columns) if name.startswith(start) and name.endswith(end)]
+    return [
+        name for name in map(str, table.columns) if fold(name).startswith(fold(start)) and name.endswith(end)
+    ]
 
 
 def _is_among(table: Table, name: str, keys: Sequence[str], if_absent: bool = False) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from pgmws.data.options import ReadOptions
 from pgmws.data.vote_file import TagFile, VoteFile
+from pgmws.io.features import read_features, text_features
 from pgmws.io.formats import write_table
 from pgmws.io.gold import read_gold
 from pgmws.io.graphs import read_graph, write_graph
@@ -17,10 +18,12 @@ __all__ = [
     "VoteFile",
     "VoteStream",
     "open_votes",
+    "read_features",
     "read_gold",
     "read_graph",
     "read_keywords",
     "read_votes",
+    "text_features",
     "write_graph",
     "write_labels",
     "write_table",

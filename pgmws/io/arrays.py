@@ -23,7 +23,7 @@ def read_arrays(path: PathLike, options: ReadOptions) -> VoteFile:
     """Return the votes in ``L``, with ``y``, ``k``, ``columns``, ``classes`` and ``ids`` where the file has them."""
     options.refuse_columns(path)
     with parsing(path, "NumPy arrays of numbers or text"):
-        arrays = _load(path)
+        arrays = load_arrays(path)
     matrices = [name for name, array in arrays.items() if array.ndim == 2]
     if "L" not in arrays and len(matrices) != 1:
         raise FileError(f"{path} has the arrays {preview(arrays)}. Save the votes, rows by LFs, as 'L'.")
@@ -60,7 +60,8 @@ def read_arrays(path: PathLike, options: ReadOptions) -> VoteFile:
     return VoteFile(votes, layout, {} if ids is None else {"id": pa.array(ids.tolist())}, gold)
 
 
-def _load(path: PathLike) -> dict[str, Any]:
+def load_arrays(path: PathLike) -> dict[str, Any]:
+    """Return the arrays in a file by name, a lone one as ``L``."""
     with open(path, "rb") as file:
         if suffix_of(path) == ".npy":
             check_bytes(path, os.fstat(file.fileno()).st_size, MAX_ARRAY_BYTES)

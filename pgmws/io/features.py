@@ -16,7 +16,7 @@ from pgmws.data.table import Table
 from pgmws.data.values import fold, number_in, preview
 from pgmws.data.vote_file import VoteFile, joined
 from pgmws.data.votes import Votes
-from pgmws.io.arrays import _load
+from pgmws.io.arrays import load_arrays
 from pgmws.io.formats import read_table
 from pgmws.io.raw import FileError, PathLike, parsing, suffix_of
 
@@ -75,7 +75,7 @@ def read_features(path: PathLike, votes: Votes | VoteFile, **options: Any) -> An
 
 def _from_arrays(path: PathLike) -> tuple[Any, pa.Array | None]:
     with parsing(path, "NumPy arrays of numbers"):
-        arrays = _load(path)
+        arrays = load_arrays(path)
         ids = joined([np.ravel(arrays.pop("ids"))]) if "ids" in arrays else None
     if "X" not in arrays and len(arrays) != 1:
         raise FileError(f"{path} has the arrays {preview(arrays)}. Save the features as 'X'.")

@@ -148,7 +148,10 @@ def _label(
     labels = pa.array(votes.classes if numbers else map(str, votes.classes)).take(
         pa.array(codes, mask=codes == ABSTAIN)
     )
-    return _table(file.ids, labels, votes.classes, proba, n_votes)
+    table = _table(file.ids, labels, votes.classes, proba, n_votes)
+    if getattr(model, "ordinal", False):
+        return table.append_column("expected_grade", pa.array(model.expected_grade(votes)))
+    return table
 
 
 def _tag(model: Any, given: Any, counts: LabelCounts) -> pa.Table:

@@ -103,6 +103,12 @@ def test_counts_for_each_class(read):
     np.testing.assert_array_equal(np.sort(votes, axis=1), np.sort(L, axis=1))
 
 
+def test_counts_with_empty_cells_for_zero_or_one_odd_total():
+    assert as_votes(COUNTS.mask(COUNTS == 0)).classes == ("oak", "elm", "ash")
+    with pytest.raises(ValueError, match="layout='counts'"):
+        as_votes(COUNTS.mask(COUNTS == 0).mask(np.eye(200, 3, dtype=bool), 9))
+
+
 def test_equal_counts_get_equal_labels_whatever_the_number_of_voters():
     model = LabelModel().fit(COUNTS)
     proba = pd.DataFrame(model.predict_proba(COUNTS))
