@@ -17,11 +17,12 @@ from pgmws.model.sidedness import one_sidedness
 from pgmws.structure.correlations import PairCorrelations, correlate
 
 MOST_LFS, MOST_COLUMNS = 300, 2_000  # the work is cubic in the LFs, and quadratic in their distinct votes
-_MIN_OBSERVED_ROWS = 10  # on fewer, not even a copy can be told from luck
+_MIN_OBSERVED_ROWS = 50  # or a quarter of all; on fewer, hardly a copy can be told from luck
 _PRIOR_LOADING, _PRIOR_ROWS = 0.5, 10.0  # an accuracy of 0.75, with the weight of this many rows
 _BEST_VOTER, _BEST_RULE = 0.98, 0.8  # the largest loadings; a rule would need precision and recall of 0.9
 _LARGEST_STEP = 0.3  # of a loading, as the fit is far from linear beyond it
 _STAGE = 0.1  # the width of the band of correlations that enters the fit in one step
+_CHANCE_SIGNAL = 3.0  # the chi-square for each LF that one factor may explain in pure noise
 _STEEPNESS = 8  # a pair with the dependence d keeps (1 - d) ** this of its weight: 6% at 0.3
 
 
@@ -60,7 +61,7 @@ def comparable_votes(state_counts: np.ndarray) -> np.ndarray:
     """
     cast, n_votes = state_counts[:, 1:] > 0, state_counts[:, 1:].sum(axis=1)
     n_observed = n_votes + one_sidedness(state_counts) * state_counts[:, 0]
-    cast &= (n_observed >= _MIN_OBSERVED_ROWS)[:, None]
+    cast &= (n_observed >= min(_MIN_OBSERVED_ROWS, state_counts[0].sum() / 4))[:, None]
     ranked = np.argsort(-n_votes * cast.any(axis=1), kind="stable")
     cast[ranked[(np.arange(len(cast)) >= MOST_LFS) | (cast[ranked].sum(axis=1).cumsum() > MOST_COLUMNS)]] = (
         False
@@ -103,15 +104,19 @@ def find_dependence(pairs: PairCounts, state_counts: np.ndarray | None = None) -
     n_partners = np.bincount(np.r_[a, b], minlength=len(lfs))
     log_odds = -1 - np.log(np.maximum(n_partners[a], n_partners[b]))
 
-    loadings, scores = _first_loadings(observed, len(lfs)), np.zeros(len(r))
+    both_rules = sidedness[a] * sidedness[b]
+    loadings, refuted = _first_loadings(observed, len(lfs)), np.zeros(len(r))
     for level in np.arange(3, 13) * _STAGE:
-        weights = observed.precision * np.clip((level - r) / _STAGE, 0, 1) * (1 - scores) ** _STEEPNESS
+        weights = observed.precision * np.clip((level - r) / _STAGE, 0, 1) * (1 - refuted) ** _STEEPNESS
         loadings, covariance = _refit(observed, weights, loadings, limit)
         excess = r - observed.affinity * loadings[a] * loadings[b]
         noise = np.sqrt(1 - loadings**2)
         residual = np.clip(excess / (noise[a] * noise[b]), -1, 1)
         certainty = expit(_evidence(observed, excess, loadings, covariance) + log_odds)
-        scores = certainty * np.maximum(residual, -residual * sidedness[a] * sidedness[b])
+        scores = certainty * np.maximum(residual, -residual * both_rules)
+        # A fit that has found only guessers so far refutes nothing: the next pairs may be the label.
+        signal = (weights @ (r - excess) ** 2 / (_CHANCE_SIGNAL * len(lfs) + 1)) ** 2
+        refuted = scores * np.maximum(signal / (1 + signal), both_rules)
 
     # That rules of different classes avoid each other is often all that shows the label, so it is no edge.
     scores *= (residual < 0) | (observed.slope > 0)
@@ -136,7 +141,8 @@ def _refit(
     step = covariance @ (target @ loadings + _PRIOR_ROWS * _PRIOR_LOADING - own * loadings)
     loadings = np.clip(loadings + np.clip(step, -_LARGEST_STEP, _LARGEST_STEP), -limit, limit)
     is_free = 1 - (loadings / limit) ** _STEEPNESS  # a loading at its limit cannot explain more
-    return loadings, covariance * np.outer(is_free, is_free)
+    # A loading that is still moving is in doubt by as much.
+    return loadings, (covariance + np.diag(step**2)) * np.outer(is_free, is_free)
 
 
 def _evidence(
