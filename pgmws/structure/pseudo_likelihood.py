@@ -16,8 +16,7 @@ from pgmws.structure.survey import CannotLearnError, Survey
 from pgmws.structure.thresholds import noise_level
 from pgmws.structure.working_set import PenalisedLoss
 
-MAX_TYPED_CELLS = 2**17  # LFs times states times classes: 130 MB for each work array of a block of rows
-_PASS_COST = 4  # a row's gradient takes at least this many E-steps' work
+MAX_TYPED_CELLS = 2**17  # LFs times states times classes: the table that is formed for each row
 
 
 class PseudoLikelihood(CalibratedLearner):
@@ -91,11 +90,11 @@ class PseudoLikelihood(CalibratedLearner):
                 f"each row, past the limit of {MAX_TYPED_CELLS:,}. Use typed=False, or merge classes."
             )
         level = noise_level(self.false_edge_rate, schema.n_lfs, n_rows)
-        kinds, penalty = KINDS if self.typed else KINDS[:1], (self.penalty or level) * np.sqrt(n_rows)
-        residuals = settled_residuals(survey, level)  # first, so that `finer` frees the encodings it made
-        loss = PenalisedLoss(survey.source.finer(_PASS_COST), residuals, kinds, penalty)
+        residuals, penalty = settled_residuals(survey, level), (self.penalty or level) * np.sqrt(n_rows)
+        loss = PenalisedLoss(survey.source, residuals, self.typed, penalty)
         with serial_blas():
-            _, _, self._factor_scores, self.n_iter_ = loss.solve(self.max_iter)
+            self._factor_scores = loss.solve(self.max_iter)
+        self.n_iter_ = loss.n_passes
         self._abstentions = survey.state_counts[:, 0]
         return self._factor_scores.max(axis=0)
 

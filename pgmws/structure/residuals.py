@@ -2,50 +2,55 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pgmws.data.chunked import Source
+from pgmws.graph import CliqueTree
+from pgmws.model.dawid_skene import DawidSkene, prior_counts
 from pgmws.model.em import EMResult
+from pgmws.model.statistics import vote_counts
+from pgmws.structure.survey import Survey
 
+_PRIOR_ACCURACY = 0.7  # the customary guess
+_PRIOR_VOTES = 1.0  # just enough to keep every cell positive
+_SETTLED_NATS = 0.1  # a step that gains less, over all rows, moves no test statistic
+_SETTLED_NATS_PER_ROW = 1e-12  # the rounding of a log likelihood
+_MAX_PASSES = 40  # what EM has not settled by then is a direction that the votes hardly constrain
 _LARGEST_STEP = 2.0  # what one row can add to the excess: two rare LFs cast the same vote
 
 
-@dataclass(frozen=True, eq=False)
-class Residuals:
-    """The departures r = onehot(state) - P(state | y) of each LF from a fitted model.
-
-    Attributes
-    ----------
-    fit : EMResult
-    agreement : ndarray of shape (m, m)
-    """
+class Residuals(NamedTuple):
+    """The products of each two LFs' departures r = onehot(state) - P(state | y) from a fitted model."""
 
     fit: EMResult
-    agreement: np.ndarray
+    excess: np.ndarray  # sum_i sum_y P(y | row i) <r_a, r_b>
+    variance: np.ndarray  # of the excess, for LFs that are independent given the label
+    scores: np.ndarray  # the standardised excess, z / sqrt(n), with a zero diagonal
 
-    @cached_property
-    def excess(self) -> np.ndarray:
-        """sum_i sum_y P(y | row i) <r_a, r_b>, which needs no further pass once it is multiplied out."""
-        tables, counts, m = self.fit.model.marginals, self.fit.counts, len(self.agreement)
-        observed = self.fit.model.tree.marginalize(counts.patterns)
-        explained = (observed - tables * counts.classes / 2).reshape(m, -1) @ tables.reshape(m, -1).T
-        return self.agreement - explained - explained.T
 
-    @cached_property
-    def variance(self) -> np.ndarray:
-        """The variance of `excess` for LFs that are independent given the label."""
-        tables = self.fit.model.marginals
-        return interaction_variance(tables, np.eye(tables.shape[1]), self.fit.counts.classes)
+def fit_residuals(survey: Survey, tree: CliqueTree) -> Residuals:
+    """Fit the model on `tree`. Multiplied out, its residuals need only EM's counts and the survey's."""
+    fit, m = fit_tables(survey.source, tree, survey.state_counts), tree.n_lfs
+    tables, observed = fit.model.marginals, tree.marginalize(fit.counts.patterns)
+    explained = (observed - tables * fit.counts.classes / 2).reshape(m, -1) @ tables.reshape(m, -1).T
+    excess = survey.agreement - explained - explained.T
+    variance = interaction_variance(tables, np.eye(tables.shape[1]), fit.counts.classes)
+    return Residuals(
+        fit, excess, variance, z_values(excess, variance) * (1 - np.eye(m)) / np.sqrt(survey.n_rows)
+    )
 
-    @cached_property
-    def scores(self) -> np.ndarray:
-        """The standardised excess, z / sqrt(n), with a zero diagonal."""
-        scores = z_values(self.excess, self.variance) / np.sqrt(self.fit.counts.n_rows)
-        np.fill_diagonal(scores, 0)
-        return scores
+
+def fit_tables(source: Source, tree: CliqueTree, state_counts: np.ndarray) -> EMResult:
+    """Run EM on `tree` from the vote shares, with abstentions as evidence."""
+    schema, counts = source.schema, source.sum(partial(vote_counts, tree=tree))
+    balance = (counts.classes + 1) / (counts.classes + 1).sum()
+    missing = np.zeros(schema.n_lfs, bool)
+    prior = prior_counts(schema, tree, state_counts, balance, _PRIOR_ACCURACY, _PRIOR_VOTES, missing)
+    tol = max(_SETTLED_NATS / counts.n_rows, _SETTLED_NATS_PER_ROW)
+    return DawidSkene(schema, tree, prior, missing).fit(source, counts, tol=tol, max_passes=_MAX_PASSES)
 
 
 def interaction_variance(tables: np.ndarray, factor: np.ndarray, class_counts: np.ndarray) -> np.ndarray:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from pgmws._kernels.states import sum_over_states
 from pgmws.structure.base import CalibratedLearner, Threshold, check_positive
-from pgmws.structure.columns import Columns, block_norms
-from pgmws.structure.decomposition import Decomposition, Split
+from pgmws.structure.contrasts import Contrasts, block_norms, sum_by_lf
+from pgmws.structure.decomposition import SparseAndLowRank, objective, solve_admm, solve_cvxpy
 from pgmws.structure.residuals import z_values
 from pgmws.structure.survey import CannotLearnError, Survey
 from pgmws.structure.thresholds import MAX_USEFUL_ROWS
@@ -100,52 +100,37 @@ class RobustPCA(CalibratedLearner):
         self.max_iter = max_iter
 
     def pair_scores(self, survey: Survey) -> np.ndarray:
-        columns = Columns.of(survey)
-        problem = self._pose(survey, columns)
-        split = (
-            problem.solve_admm(self.tol, self.max_iter)
-            if self.solver == "admm"
-            else problem.solve_cvxpy(self.tol)
-        )
-        self.covariance_, self.sparse_, self.low_rank_ = problem.covariance, split.sparse, split.low_rank
-        self.columns_ = tuple(survey.schema.names[j] for j in columns.lf)
-        self.rank_, self.effective_rank_ = (
-            split.axes.shape[1],
-            float(len(columns.lf) / problem.spectrum[0][-1]),
-        )
-        self.penalty_, self.objective_, self.n_iter_ = (
-            problem.trace_penalty,
-            problem.objective(split),
-            split.n_iter,
-        )
-
-        # Shrinking the label's part and the clear edges leaks into other pairs, so refit with them free.
-        unclear = block_norms(split.sparse / _scales(split)[0], columns.sizes) <= problem.sparse_penalties
-        label_axes = split.axes[:, 1 - survey.schema.n_classes :]
-        relaxed = replace(problem, sparse_penalties=problem.sparse_penalties * unclear, free=label_axes)
-        tol = max(_REFIT_ERRORS / np.sqrt(survey.n_rows), self.tol)
-        return _standardised(relaxed, relaxed.solve_admm(tol, self.max_iter, split), survey, columns)
-
-    def _pose(self, survey: Survey, columns: Columns) -> Decomposition:
-        n, m, d = survey.n_rows, survey.schema.n_lfs, len(columns.lf)
+        contrasts = Contrasts.of(survey.state_counts, survey.schema.ballots)
+        n, m, d, sizes = survey.n_rows, survey.schema.n_lfs, len(contrasts.lf), np.bincount(contrasts.lf)
         if d > MAX_COLUMNS:
             raise CannotLearnError(
                 f"{m:,} LFs with {survey.schema.n_classes} classes make {d:,} columns, past the "
                 f"{MAX_COLUMNS:,} that RobustPCA takes. Use ScoreTest, or merge classes."
             )
         shrinkage = max(d / (n + d), _MIN_SHRINKAGE)
-        covariance = (1 - shrinkage) * survey.source.sum(columns.gram) / n + shrinkage * np.eye(d)
+        C = (1 - shrinkage) * contrasts.correlations(survey.pairs) + shrinkage * np.eye(d)
         # S keeps a clique of c LFs while gamma < 1 / (c - 1), but it takes the label's part as well
         # unless gamma passes about 4 / m, which is what decides among few LFs.
         # With w columns to an LF, both limits grow as sqrt(w). The noise floor adds to a block's price
         # about w / 3 times its penalty, and the fourth root keeps their sum in step with the limits.
-        gamma = self.gamma or max(m**-0.5, 4 / (2 * m - 5)) * (m / d) ** 0.25
+        gamma = float(self.gamma or max(m**-0.5, 4 / (2 * m - 5)) * (m / d) ** 0.25)
         eta = float(self.penalty or 2 * np.sqrt(np.log(m) / min(n, MAX_USEFUL_ROWS)) / gamma)
-        sparse_penalties = (eta * gamma + _noise_floor(columns, n)) * (1 - np.eye(m))
-        self.gamma_ = float(gamma)
-        return Decomposition(
-            covariance, np.linalg.eigh(covariance), columns.sizes, sparse_penalties, eta, np.empty((d, 0))
-        )
+        w, spectrum = (eta * gamma + _noise_floor(sizes, n)) * (1 - np.eye(m)), np.linalg.eigh(C)
+        if self.solver == "admm":
+            S, B, axes, n_iter = solve_admm(spectrum, sizes, w, eta, self.tol, self.max_iter)
+        else:
+            S, B, axes, n_iter = solve_cvxpy(C, sizes, w, eta, self.tol)
+        self.covariance_, self.sparse_, self.low_rank_, self.n_iter_ = C, S, B, n_iter
+        self.columns_ = tuple(survey.schema.names[j] for j in contrasts.lf)
+        self.rank_, self.effective_rank_ = axes.shape[1], float(d / spectrum[0][-1])
+        self.penalty_, self.gamma_, self.objective_ = eta, gamma, objective(S, B, C, sizes, w, eta)
+
+        # Shrinking the label's part and the clear edges leaks into other pairs, so refit with them free.
+        unclear = block_norms(S / np.sqrt(np.outer(S.diagonal(), S.diagonal())), sizes) <= w
+        start = SparseAndLowRank(S, B, axes[:, 1 - survey.schema.n_classes :], n_iter)
+        tol = max(_REFIT_ERRORS / np.sqrt(n), self.tol)
+        S, B, *_ = solve_admm(spectrum, sizes, w * unclear, eta, tol, self.max_iter, start)
+        return _standardised(S, B, C, start.axes, survey, contrasts)
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -154,27 +139,33 @@ class RobustPCA(CalibratedLearner):
         check_positive(self, ("tol", "max_iter"), optional=("penalty", "gamma"))
 
 
-def _standardised(problem: Decomposition, split: Split, survey: Survey, columns: Columns) -> np.ndarray:
+def _standardised(
+    S: np.ndarray, B: np.ndarray, C: np.ndarray, axes: np.ndarray, survey: Survey, contrasts: Contrasts
+) -> np.ndarray:
     """Return each pair's partial correlation, with what the penalty held back, as z / sqrt(n)."""
-    n, (geometric, arithmetic) = survey.n_rows, _scales(split)
-    correlations = split.sparse / geometric - problem.gradient(split) * geometric / arithmetic
+    n, sizes, precisions, product = survey.n_rows, np.bincount(contrasts.lf), S.diagonal(), C @ (S - B)
+    scales, gradient = np.sqrt(np.outer(precisions, precisions)), (product + product.T) / 2 - np.eye(len(C))
+    correlations = S / scales - gradient * scales * 2 / (precisions[:, None] + precisions)
     # Residuals that are large under the same class correlate more by chance, and so do rare ones.
-    axes = problem.free
-    factors = np.linalg.solve(np.linalg.cholesky(axes.T @ problem.covariance @ axes), axes.T)
-    moments = partial(columns.residual_moments, precision=split.sparse - split.low_rank, factors=factors)
-    total, along, cubes = survey.source.sum(moments)
+    factors = np.linalg.solve(np.linalg.cholesky(axes.T @ C @ axes), axes.T)
+    moments = partial(_residual_moments, sizes=sizes)
+    total, along, cubes = survey.source.sum(
+        lambda chunk: sum_over_states(moments, chunk, contrasts.lf, S - B, factors, values=contrasts.values)
+    )
     slopes, skews = along / total[:, None], cubes / n / (total / n) ** 1.5
     noise = np.sqrt(np.maximum(1 + slopes @ slopes.T, 1))
-    excess = np.maximum(block_norms(correlations, columns.sizes) / noise - _noise_floor(columns, n), 0)
+    excess = np.maximum(block_norms(correlations, sizes) / noise - _noise_floor(sizes, n), 0)
     return z_values(n * excess, n, np.outer(skews, skews) / noise**3) / np.sqrt(n)
 
 
-def _scales(split: Split) -> tuple[np.ndarray, np.ndarray]:
-    """Return the geometric and the arithmetic mean of every two diagonal entries of S."""
-    precisions = split.sparse.diagonal()
-    return np.sqrt(np.outer(precisions, precisions)), (precisions[:, None] + precisions) / 2
+def _residual_moments(
+    X: np.ndarray, weights: np.ndarray, precision: np.ndarray, factors: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Return the sums of s, s ``factors @ x`` and s^1.5, s being each LF's part of ``|precision @ x|^2``."""
+    squares = sum_by_lf(np.square(precision @ X), sizes)
+    return squares @ weights, squares @ (factors @ X * weights).T, (squares * np.sqrt(squares)) @ weights
 
 
-def _noise_floor(columns: Columns, n_rows: float) -> np.ndarray:
+def _noise_floor(sizes: np.ndarray, n_rows: float) -> np.ndarray:
     """Return how much larger than a single entry each pair's block of pure noise is."""
-    return (np.sqrt(np.outer(columns.sizes, columns.sizes)) - 1) / np.sqrt(n_rows)
+    return (np.sqrt(np.outer(sizes, sizes)) - 1) / np.sqrt(n_rows)

@@ -11,9 +11,8 @@ import numpy as np
 from pgmws.graph import CliqueTree
 from pgmws.pruning import LEARNED_CLIQUE_CELLS
 from pgmws.structure.base import CalibratedLearner
-from pgmws.structure.residuals import Residuals
+from pgmws.structure.residuals import Residuals, fit_residuals
 from pgmws.structure.survey import MIN_LFS, CannotLearnError, Survey
-from pgmws.structure.table_fit import fit_tables
 from pgmws.structure.thresholds import noise_level
 
 MAX_TABLE_CELLS = 2**24  # LFs times states times classes: EM holds about ten such arrays, 1.3 GB
@@ -70,7 +69,7 @@ def settled_residuals(survey: Survey, level: float) -> Residuals:
     tree, tried = CliqueTree.from_graph(None, schema), list[CliqueTree]()
     while tree not in tried and len(tried) < _MAX_FITS:
         tried.append(tree)
-        residuals = Residuals(fit_tables(survey.source, tree, survey.state_counts), survey.agreement)
+        residuals = fit_residuals(survey, tree)
         # The weaker pairs may be the bias that the stronger ones cause, so groups grow by stages.
         most_joins = _n_joins(tree) + max(schema.n_lfs // (_MAX_FITS - 1), 1)
         tree = _group_tree(residuals.scores, level, survey, most_joins)

@@ -63,22 +63,15 @@ def edge_stability(
     names, graph = source.schema.names, fit_copy(learner, source).graph_
     seeds = np.random.default_rng(random_state).integers(2**32, size=n_resamples)
     found = joblib.Parallel(n_jobs)(joblib.delayed(_resampled_edges)(learner, source, seed) for seed in seeds)
-    position = {name: j for j, name in enumerate(names)}
     counts = Counter(frozenset(edge) for edges in found for edge in edges)
-    pairs = sorted(
-        sorted(position[name] for name in edge) for edge in {*counts, *map(frozenset, graph.edges)}
-    )
+    weights = {frozenset((a, b)): weight for a, b, weight in graph.edges(data="weight", default=1.0)}
     rows = [
-        (a, b, counts[frozenset((a, b))] / n_resamples, graph.has_edge(a, b), _weight(graph, a, b))
-        for a, b in ((names[i], names[j]) for i, j in pairs)
+        (*sorted(edge, key=names.index), counts[edge] / n_resamples, edge in weights, weights.get(edge, 0.0))
+        for edge in sorted({*counts, *weights}, key=lambda edge: sorted(map(names.index, edge)))
     ]
     table = pd.DataFrame(rows, columns=["lf_a", "lf_b", "frequency", "in_graph", "weight"])
     table = table.astype({"frequency": float, "in_graph": bool, "weight": float})
     return table.sort_values(["frequency", "weight"], ascending=False, kind="stable", ignore_index=True)
-
-
-def _weight(graph: Any, a: Any, b: Any) -> float:
-    return graph[a][b].get("weight", 1.0) if graph.has_edge(a, b) else 0.0
 
 
 def _resampled_edges(learner: Any, source: Source, seed: int) -> list[tuple[Any, Any]]:

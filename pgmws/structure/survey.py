@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import methodcaller
 
@@ -10,7 +9,6 @@ import numpy as np
 
 from pgmws.data.chunked import Source
 from pgmws.data.schema import Schema
-from pgmws.data.votes import Votes
 from pgmws.model.pairs import PairCounts, count_pairs
 
 MAX_LFS = 3_000  # a learner holds some fifteen m-by-m matrices: 1 GB here
@@ -18,8 +16,6 @@ MIN_LFS = 3  # two LFs that agree may as well both be right
 _MIN_ROWS = 10  # on fewer, independent LFs often cast the very same votes
 _MIN_DEPARTURES = 3  # rows on which an LF leaves its commonest state; with fewer, a match is luck
 _ROUNDING = 1e-9  # of kappa, when rows have weights
-_BLOCK_CELLS = 2**17
-_MIN_BLOCK_ROWS = 256
 
 
 class CannotLearnError(ValueError):
@@ -110,19 +106,3 @@ def require_enough(state_counts: np.ndarray) -> None:
 
 def _varies(state_counts: np.ndarray) -> np.ndarray:
     return state_counts.sum(axis=1) - state_counts.max(axis=1) >= _MIN_DEPARTURES
-
-
-def state_blocks(
-    chunk: Votes, cells_per_row: int, lfs: np.ndarray | None = None
-) -> Iterator[tuple[slice, np.ndarray]]:
-    """Yield a few rows at a time with their states, shape (n_lfs, rows); only that much is ever dense."""
-    matrix = chunk.matrix if lfs is None else chunk.matrix[:, lfs]
-    step = max(_BLOCK_CELLS // cells_per_row, _MIN_BLOCK_ROWS)
-    for start in range(0, len(chunk), step):
-        rows = slice(start, start + step)
-        yield rows, np.ascontiguousarray((matrix[rows].toarray() if chunk.is_sparse else matrix[rows] + 1).T)
-
-
-def state_indicators(states: np.ndarray, n_states: int) -> np.ndarray:
-    """Return whether each LF is in each state, as float32 of shape (n_lfs, n_states, rows)."""
-    return (states[:, None, :] == np.arange(n_states, dtype=states.dtype)[:, None]).astype(np.float32)

@@ -14,7 +14,7 @@ from pgmws.graph import CliqueTree
 from pgmws.model.fit import count_states
 from pgmws.pruning import LEARNED_CLIQUE_CELLS, prune
 from pgmws.structure.base import fit_copy
-from pgmws.structure.table_fit import fit_tables
+from pgmws.structure.residuals import fit_tables
 from pgmws.structure.thresholds import count_edges, elbow, threshold_grid
 
 if TYPE_CHECKING:
@@ -93,8 +93,9 @@ def sweep(learner: Any, L: Any, thresholds: Any = None) -> Sweep:
     fit, bic = np.empty(len(grid)), np.empty(len(grid))
     for count in np.unique(n_modelled):
         tree = CliqueTree.from_graph([edge[:2] for edge in edges[:count]], source.schema)
-        log_likelihood = fit_tables(source, tree, state_counts).counts.log_likelihood
-        n_parameters = _n_parameters(tree, state_counts, source.schema)
+        result = fit_tables(source, tree, state_counts)
+        log_likelihood = result.counts.log_likelihood
+        n_parameters = source.schema.n_classes - 1 + result.model.count_free(state_counts)
         fit[n_modelled == count] = (log_likelihood - n_parameters) / n_rows
         bic[n_modelled == count] = n_parameters * np.log(n_rows) - 2 * log_likelihood
     return Sweep(grid, count_edges(scores, grid), n_modelled, fit, bic, elbow(scores), fitted.threshold_)
@@ -111,13 +112,3 @@ def _modelled_edges(
     one_edge = schema.n_states**2 * schema.n_classes
     kept, _ = prune(graph, schema, max_cells=int(min(max(n_rows, one_edge), LEARNED_CLIQUE_CELLS)))
     return sorted(kept.edges(data="weight"), key=lambda edge: -edge[2])
-
-
-def _n_parameters(tree: CliqueTree, state_counts: np.ndarray, schema: Schema) -> float:
-    """Count the free cells of the tables, over the states that occur."""
-    used = (state_counts > 0).sum(axis=1)
-    cells = sum(
-        used[list(clique)].prod() - used[list(clique[:shared])].prod()
-        for clique, shared in zip(tree.cliques, tree.n_shared, strict=True)
-    )
-    return float(schema.n_classes * (cells + 1) - 1)

@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-import warnings
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
-from pgmws.data.sources import Source
+from pgmws._kernels.states import sum_over_states
+from pgmws.data.chunked import Source
+from pgmws.data.votes import Votes
 from pgmws.graph import CliqueTree
-from pgmws.structure.conditionals import LOG_FLOOR, Conditionals, Gradient, evidence_of_others
-from pgmws.structure.kinds import CentredFactor
-from pgmws.structure.residuals import Residuals, critical_excess, z_values
+from pgmws.model.edges import KINDS, edge_table
+from pgmws.model.em import warn_unsettled
+from pgmws.model.inference import Evidence
+from pgmws.structure.conditionals import LOG_FLOOR, OUTCOME_FACTORS, similar_loss, typed_loss
+from pgmws.structure.residuals import Residuals, critical_excess, interaction_variance, z_values
 
 _SCREEN = 0.9  # a pair this near its penalty joins the working set now, which saves a pass over all LFs
 _SETTLED_ERRORS = 0.25  # standard errors of a weight; finer steps change no score that matters
-_SETTLED_WEIGHT = 1e-4  # with very many rows, the rounding of float32 comes first
+_SETTLED_WEIGHT = 1e-4  # with very many rows, rounding comes first
 _RIDGE = 0.25  # a normal prior of deviation 2 keeps a weight finite when its state never occurs
 _MAX_RELAXATIONS = 3  # the set of strong edges rarely changes after the first
 _JUST_BELOW = 1 - 1e-9  # of its penalty: the most that a pair without a weight scores
 
 
-class Weights(NamedTuple):
+class FactorWeights(NamedTuple):
     """The weights of all LFs, as departures from the EM fit, with centred pair factors."""
 
     classes: np.ndarray  # (k,)
@@ -32,176 +33,156 @@ class Weights(NamedTuple):
     pairs: np.ndarray  # (n_kinds, m, m)
 
 
-class Solution(NamedTuple):
-    weights: Weights
-    charged: np.ndarray  # (n_kinds, m, m), the penalty on each pair weight
-    scores: np.ndarray  # (n_kinds, m, m), as z / sqrt(n)
-    n_passes: int
-
-
-@dataclass(frozen=True, eq=False)
 class PenalisedLoss:
     """Half the pseudo-likelihood loss, since it counts every pair twice, plus an L1 penalty on the pairs.
 
-    Attributes
-    ----------
-    source : Source
-    residuals : Residuals
-        The EM fit that gives the start, the first pairs to try, and the tables of LFs without an edge.
-    kinds : tuple of str
-        "similar" first.
-    penalty : float
-        In standard errors of each pair's gradient.
+    The EM fit in `residuals` gives the start, the first pairs to try, and the tables of LFs without an edge.
+    `penalty` is in standard errors of each pair's gradient.
+
+    Each factor is centred: what one LF and the label explain of it goes to the LFs' own weights. That
+    changes no model, and makes the pair weights nearly independent of the rest, so that they are quick to
+    fit and can be tested one by one.
     """
 
-    source: Source
-    residuals: Residuals
-    kinds: tuple[str, ...]
-    penalty: float
+    def __init__(self, source: Source, residuals: Residuals, typed: bool, penalty: float) -> None:
+        schema, params, m = source.schema, residuals.fit.model, source.schema.n_lfs
+        self.source, self.excess, self.class_counts = source, residuals.excess, residuals.fit.counts.classes
+        self.tables, self.log_balance = params.marginals, np.log(params.class_balance)
+        self.tree = CliqueTree.from_graph(None, schema)
+        abstains = np.broadcast_to(np.arange(schema.n_states) == 0, schema.support.T.shape)
+        self.outcomes = np.stack([abstains, schema.support.T, ~abstains & ~schema.support.T], axis=1)
+        by_outcome = np.einsum("yos,jsy->joy", self.outcomes, self.tables)
+        variances, means = [residuals.variance], [(self.tables, self.tables)]
+        for kind, factor in zip(KINDS[1:], OUTCOME_FACTORS, strict=True) if typed else ():
+            variances.append(interaction_variance(by_outcome, factor, self.class_counts))
+            means.append(
+                [
+                    np.einsum(f"uvy,j{over}", edge_table(kind, schema), self.tables)
+                    for over in ("vy->juy", "uy->jvy")
+                ]
+            )
+        # A factor's mean over LF j's vote as the second of the pair, and as the first, by the other's state and y
+        self.as_second, self.as_first = np.swapaxes(means, 0, 1).reshape(2, len(means), m, -1)
+        self.variances = np.array(variances)
+        self.penalties = critical_excess(penalty, self.variances)
+        upper = np.triu(np.ones((m, m), bool), 1)  # once centred, only fixing has a direction
+        self.candidates = np.array([upper | upper.T * (kind == "fixing") for kind in KINDS[: len(means)]])
+        # The state of the search: the weights, the penalty that each pair is charged, and the passes so far
+        self.weights = FactorWeights(*map(np.zeros_like, (self.log_balance, self.tables, self.penalties)))
+        self.charged, self.n_passes = self.penalties, 0
 
-    def solve(self, max_passes: int) -> Solution:
-        """Fit the working set; add the pairs whose gradient passes their penalty; repeat until none does."""
-        penalties, allowed = self._penalties, np.array([factor.candidates() for factor in self._factors])
-        working, charged, n_passes = np.zeros_like(allowed), penalties, 0
-        working[0] = allowed[0] & (np.abs(self.residuals.excess) > _SCREEN * penalties[0])
-        weights = self._start(working)
+    def solve(self, max_passes: int) -> np.ndarray:
+        """Fit the working set; add the pairs whose gradient passes their penalty; repeat until none does.
+
+        Return the scores, shape (n_kinds, m, m). A score is the gradient that a pair would have without its
+        weight, as z / sqrt(n), so one scale ranks all pairs.
+        """
+        penalties, working = self.penalties, np.zeros_like(self.candidates)
+        working[0] = self.candidates[0] & (np.abs(self.excess) > _SCREEN * penalties[0])
+        # Half of one Newton step for each pair alone, since the pairs of a clique share the work
+        past_penalty = self.excess - np.clip(self.excess, -penalties[0], penalties[0])
+        self.weights.pairs[0] = working[0] * past_penalty / (self.variances[0] + penalties[0]) / 2
         while True:
             if working.any():
-                weights, charged, used = self._relax(weights, working, charged, max_passes - n_passes)
-                n_passes += used
-            gain = -self.gradient(weights, np.arange(len(weights.own))).pairs * allowed
+                self._relax(working, max_passes)
+            gain = -self.gradient(self.weights, np.arange(len(self.tables)))[1].pairs * self.candidates
             gain[0] = np.abs(gain[0])  # only "similar" may have a negative weight
-            n_passes += 1
-            if not (gain > penalties)[~working].any() or n_passes >= max_passes:
+            is_settled = not (gain > penalties)[~working].any()
+            if is_settled or self.n_passes >= max_passes:
                 break
             working |= gain > _SCREEN * penalties
-        if n_passes > max_passes or (gain > penalties)[~working].any():
-            message = f"PseudoLikelihood did not settle in {max_passes} passes. Raise max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return Solution(weights, charged, self._scores(weights, charged, gain), n_passes)
-
-    def thin(self, pairs: np.ndarray, max_passes: int) -> np.ndarray:
-        """Fit "similar" factors on these pairs alone, and return the scores of those that stay positive."""
-        weights, charged, _ = self._relax(self._start(pairs[None]), pairs[None], self._penalties, max_passes)
-        return (self._scores(weights, charged, np.zeros_like(charged)) * (weights.pairs > 0))[0]
-
-    def gradient(self, weights: Weights, lfs: np.ndarray) -> Gradient:
-        """Return half the loss of these LFs, among which are all with an edge, and its gradient. One pass."""
-        factors = [replace(factor, tables=factor.tables[lfs]) for factor in self._factors]
-        pairs = weights.pairs[:, lfs[:, None], lfs]
-        classes, own = self._log_balance + weights.classes, self._log_tables[lfs] + weights.own[lfs]
-        for factor, factor_weights in zip(factors, pairs, strict=True):
-            class_offset, own_offset = factor.offsets(factor_weights)
-            classes, own = classes + class_offset, own + own_offset
-        others = evidence_of_others(self._lone_tree, self._log_tables, lfs)
-        plain = self.source.sum(
-            Conditionals(self.source.schema, lfs, others, self.kinds, classes, own, pairs).gradient
+        if self.n_passes > max_passes or not is_settled:
+            warn_unsettled(f"PseudoLikelihood did not settle in {max_passes} passes. Raise max_iter.")
+        sizes = np.abs(self.weights.pairs)
+        excess = np.where(
+            sizes > 0, self.charged + sizes * self.variances, np.clip(gain, 0, _JUST_BELOW * penalties)
         )
-        centred = [f.gradient(g, plain.classes, plain.own) for f, g in zip(factors, plain.pairs, strict=True)]
-        return Gradient(plain.loss / 2, plain.classes / 2, plain.own / 2, np.array(centred) / 2)
+        return z_values(excess, self.variances) / np.sqrt(self.class_counts.sum())
 
-    def _start(self, working: np.ndarray) -> Weights:
-        """Start at half of one Newton step for each pair alone, since the pairs of a clique share the work."""
-        excess, pairs = self.residuals.excess, np.zeros_like(self._penalties)
-        past_penalty = excess - np.clip(excess, -self._penalties[0], self._penalties[0])
-        pairs[0] = working[0] * past_penalty / (self._variances[0] + self._penalties[0]) / 2
-        return Weights(np.zeros_like(self._log_balance), np.zeros_like(self._tables), pairs)
+    def gradient(self, weights: FactorWeights, lfs: np.ndarray) -> tuple[float, FactorWeights]:
+        """Return half the loss of these LFs, among which are all with an edge, and its gradient. One pass."""
+        self.n_passes += 1
+        tables, as_first, as_second = self.tables[lfs], self.as_first[:, lfs], self.as_second[:, lfs]
+        pairs, log_tables = weights.pairs[:, lfs[:, None], lfs], np.maximum(np.log(self.tables), LOG_FLOOR)
+        of_first, of_second = (
+            x.sum(axis=0).reshape(tables.shape) for x in (pairs @ as_second, pairs.mT @ as_first)
+        )
+        classes = self.log_balance + weights.classes + (of_first * tables).sum(axis=(0, 1))
+        own = log_tables[lfs] + weights.own[lfs] - of_first - of_second
+        log_tables[lfs] = 0
+        others = Evidence(self.tree, np.zeros_like(classes), self.tree.spread(log_tables))
+        loss, classes, own, pairs = self._plain_gradient(lfs, others, classes, own, pairs)
+        # The chain rule, through the centring
+        pairs += (tables * classes - own).reshape(len(lfs), -1) @ as_second.mT
+        pairs -= as_first @ own.reshape(len(lfs), -1).T
+        return loss / 2, FactorWeights(classes / 2, own / 2, pairs / 2)
 
-    def _scores(self, weights: Weights, charged: np.ndarray, gain: np.ndarray) -> np.ndarray:
-        """A score is the gradient that the pair would have without its weight, so one scale ranks all pairs."""
-        with_weight = charged + np.abs(weights.pairs) * self._variances
-        excess = np.where(weights.pairs != 0, with_weight, np.clip(gain, 0, _JUST_BELOW * self._penalties))
-        return z_values(excess, self._variances) / np.sqrt(self.residuals.fit.counts.n_rows)
+    def _plain_gradient(
+        self, lfs: np.ndarray, others: Evidence, classes: np.ndarray, own: np.ndarray, pairs: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        formula: Callable[..., tuple[np.ndarray, ...]] = similar_loss
+        w, model = len(lfs), [classes, own, pairs[0] + pairs[0].T]
+        if len(pairs) > 1:
+            coupling = np.sum(list(map(np.kron, pairs[1:], OUTCOME_FACTORS)), axis=0)
+            formula, model = typed_loss, [*model, coupling + coupling.T, self.outcomes]
 
-    def _relax(
-        self, weights: Weights, working: np.ndarray, charged: np.ndarray, max_passes: int
-    ) -> tuple[Weights, np.ndarray, int]:
-        """Fit the working set; return the weights, the penalties that they were charged, and the passes.
+        def of_chunk(chunk: Votes) -> tuple[np.ndarray, ...]:
+            scores = others.scores(chunk)
+            return sum_over_states(formula, chunk, lfs, *model, by_row=(scores - scores.max(axis=0),))
+
+        loss, classes, own, similar, *coupled = self.source.sum(of_chunk)
+        typed = (np.einsum("aobp,fop->fab", (c + c.T).reshape(w, 3, w, 3), OUTCOME_FACTORS) for c in coupled)
+        return loss, classes, own, np.concatenate([[similar + similar.T], *typed])
+
+    def _relax(self, working: np.ndarray, max_passes: int) -> None:
+        """Fit the working set.
 
         What the penalty takes from strong edges reappears as weak edges between their ends, such as the
         leaves of a star. Where that may have happened, the strong edges are fitted again without it.
         """
-        weights, n_passes = self._descend(weights, working, charged, max_passes)
+        self._descend(working, max_passes)
         for _ in range(_MAX_RELAXATIONS):
-            strong = np.abs(weights.pairs) * self._variances > self._penalties
-            ends = _ends(strong)
-            may_leak = ((weights.pairs != 0) & ~strong & ends & ends[:, None]).any()
-            if n_passes >= max_passes or (strong == (charged == 0)).all() or (charged.all() and not may_leak):
+            strong = np.abs(self.weights.pairs) * self.variances > self.penalties
+            ends, is_free = _ends(strong), self.charged == 0
+            may_leak = is_free.any() or ((self.weights.pairs != 0) & ~strong & ends & ends[:, None]).any()
+            if self.n_passes >= max_passes or (strong == is_free).all() or not may_leak:
                 break
-            charged = self._penalties * ~strong
-            weights, used = self._descend(weights, working, charged, max_passes - n_passes)
-            n_passes += used
-        return weights, charged, n_passes
+            self.charged = self.penalties * ~strong
+            self._descend(working, max_passes)
 
-    def _descend(
-        self, weights: Weights, working: np.ndarray, charged: np.ndarray, max_passes: int
-    ) -> tuple[Weights, int]:
+    def _descend(self, working: np.ndarray, max_passes: int) -> None:
         """Run L-BFGS-B, with a weight as the difference of two non-negative parts, in units of its error."""
         from scipy.optimize import Bounds, minimize
 
-        lfs = np.flatnonzero(_ends(working))
-        within, penalties = working[:, lfs[:, None], lfs], charged[working]
-        class_counts = self.residuals.fit.counts.classes
-        free = np.concatenate([weights.classes, weights.own[lfs].ravel()])
-        curvature = np.concatenate([class_counts, (self._tables[lfs] * class_counts).ravel()]) / 2 + _RIDGE
-        unit = np.concatenate([curvature, np.tile(self._variances[working] + _RIDGE, 2)]) ** -0.5
-        trial = Weights(*map(np.copy, weights))
+        weights, lfs, k = self.weights, np.flatnonzero(_ends(working)), len(self.class_counts)
+        within, penalties = working[:, lfs[:, None], lfs], self.charged[working]
+        curvature = np.r_[self.class_counts, (self.tables[lfs] * self.class_counts).ravel()] / 2
+        unit = (np.r_[curvature, np.tile(self.variances[working], 2)] + _RIDGE) ** -0.5
 
         def load(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             free, up, down = np.split(x * unit, [len(curvature), len(curvature) + len(penalties)])
-            trial.classes[:], trial.pairs[working] = free[: len(class_counts)], up - down
-            trial.own[lfs] = free[len(class_counts) :].reshape(len(lfs), *trial.own.shape[1:])
+            weights.classes[:], weights.own[lfs] = free[:k], free[k:].reshape(len(lfs), -1, k)
+            weights.pairs[working] = up - down
             return free, up + down
 
         def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
             free, sizes = load(x)
-            loss, classes, own, pairs = self.gradient(trial, lfs)
+            loss, (classes, own, pairs) = self.gradient(weights, lfs)
             smooth = np.concatenate([classes, own.ravel()]) + _RIDGE * free
             slope = np.concatenate([smooth, penalties + pairs[within], penalties - pairs[within]])
             return loss + _RIDGE * (free @ free) / 2 + penalties @ sizes, slope * unit
 
         pairs, is_similar = weights.pairs[working], np.nonzero(working)[0] == 0
-        start = np.concatenate([free, np.maximum(pairs, 0), np.maximum(-pairs, 0)]) / unit
-        lower = np.concatenate([np.full(len(free), -np.inf), np.zeros(2 * len(pairs))])
-        upper = np.concatenate([np.full(len(free) + len(pairs), np.inf), np.where(is_similar, np.inf, 0)])
-        settled = max(_SETTLED_ERRORS, _SETTLED_WEIGHT * np.sqrt(class_counts.sum()))
-        options = {"gtol": settled, "ftol": 0, "maxfun": max_passes}
-        result = minimize(
-            objective, start, jac=True, method="L-BFGS-B", bounds=Bounds(lower, upper), options=options
+        start = np.r_[weights.classes, weights.own[lfs].ravel(), pairs.clip(0), (-pairs).clip(0)] / unit
+        lower = np.r_[np.full(len(curvature), -np.inf), np.zeros(2 * len(pairs))]
+        upper = np.r_[np.full(len(curvature) + len(pairs), np.inf), np.where(is_similar, np.inf, 0)]
+        settled = max(_SETTLED_ERRORS, _SETTLED_WEIGHT * np.sqrt(self.class_counts.sum()))
+        options = {"gtol": settled, "ftol": 0, "maxfun": max_passes - self.n_passes}
+        load(
+            minimize(
+                objective, start, jac=True, method="L-BFGS-B", bounds=Bounds(lower, upper), options=options
+            ).x
         )
-        load(result.x)
-        return trial, result.nfev
-
-    @cached_property
-    def _tables(self) -> np.ndarray:
-        return self.residuals.fit.model.marginals
-
-    @cached_property
-    def _log_tables(self) -> np.ndarray:
-        return np.maximum(np.log(self._tables), LOG_FLOOR)
-
-    @cached_property
-    def _log_balance(self) -> np.ndarray:
-        return np.log(self.residuals.fit.model.class_balance)
-
-    @cached_property
-    def _lone_tree(self) -> CliqueTree:
-        return CliqueTree.from_graph(None, self.source.schema)
-
-    @cached_property
-    def _factors(self) -> list[CentredFactor]:
-        return [CentredFactor(kind, self.source.schema, self._tables) for kind in self.kinds]
-
-    @cached_property
-    def _variances(self) -> np.ndarray:
-        class_counts = self.residuals.fit.counts.classes
-        return np.array(
-            [self.residuals.variance, *(factor.variance(class_counts) for factor in self._factors[1:])]
-        )
-
-    @cached_property
-    def _penalties(self) -> np.ndarray:
-        return critical_excess(self.penalty, self._variances)
 
 
 def _ends(pairs: np.ndarray) -> np.ndarray:

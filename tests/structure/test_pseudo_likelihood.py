@@ -1,4 +1,3 @@
-from dataclasses import replace
 from itertools import product
 
 import networkx as nx
@@ -7,15 +6,10 @@ import pytest
 from scipy.special import logsumexp
 from sklearn.exceptions import ConvergenceWarning
 
-from pgmws import as_votes, synthetic
-from pgmws.data.sources import as_source
-from pgmws.graph import CliqueTree
+from pgmws import synthetic
 from pgmws.model.edges import KINDS
 from pgmws.structure import PseudoLikelihood, edge_scores
-from pgmws.structure.conditionals import Conditionals, evidence_of_others
-from pgmws.structure.score_test import settled_residuals
-from pgmws.structure.survey import take_survey
-from pgmws.structure.working_set import PenalisedLoss, Weights
+from pgmws.structure.conditionals import OUTCOME_FACTORS, similar_loss, typed_loss
 
 FACTORS = {
     "similar": lambda a, b, y: a == b,
@@ -25,67 +19,58 @@ FACTORS = {
 }
 
 
-def penalised_loss(L, kinds):
-    survey = take_survey(as_source(L))
-    return PenalisedLoss(survey.source, settled_residuals(survey, 0.1), kinds, 3.0)
-
-
-@pytest.mark.parametrize("kinds", [KINDS[:1], KINDS])
-def test_loss_is_that_of_the_enumerated_joint(kinds):
-    rng, k, lfs = np.random.default_rng(0), 3, np.array([0, 1, 2])
-    votes = replace(as_votes(rng.integers(-1, k, (20, 4)), k), weights=rng.uniform(0.5, 2, 20))
-    classes, own = rng.normal(size=k), rng.normal(size=(4, k + 1, k))
-    own[3] -= logsumexp(own[3], axis=0)
-    pairs = rng.normal(size=(len(kinds), 3, 3)) * (1 - np.eye(3))
+def enumerated_loss(L, weights, classes, own, pairs):
+    """The loss of the first three LFs and of the fourth, from the whole joint distribution."""
+    k = len(classes)
     joint = np.zeros((k + 1,) * 4)
     for *row, y in product(*[range(-1, k)] * 4, range(k)):
         states = tuple(np.add(row, 1))
         energy = classes[y] + own[range(4), states, y].sum()
-        energy += sum(w * FACTORS[kinds[f]](row[a], row[b], y) for (f, a, b), w in np.ndenumerate(pairs))
+        energy += sum(w * FACTORS[KINDS[f]](row[a], row[b], y) for (f, a, b), w in np.ndenumerate(pairs))
         joint[states] += np.exp(energy)
     log_conditionals = sum(np.log(joint / joint.sum(axis=j, keepdims=True)) for j in range(4))
-    others = evidence_of_others(CliqueTree.from_graph(None, votes.schema), own, lfs)
-    loss = Conditionals(votes.schema, lfs, others, kinds, classes, own[:3], pairs).gradient(votes).loss
-    # The block of other LFs is scored up to a constant for each row.
-    constant = own[3][votes.matrix[:, 3] + 1].max(axis=1)
-    assert loss == pytest.approx(
-        -(log_conditionals[tuple(votes.matrix.T + 1)] - constant) @ votes.weights, rel=1e-5
-    )
+    return -log_conditionals[tuple(L.T + 1)] @ weights
 
 
-@pytest.mark.parametrize("kinds", [KINDS[:1], KINDS])
-@pytest.mark.parametrize("field", ["classes", "own", "pairs"])
-@pytest.mark.parametrize("many_states", [2, 32], ids=["sparse products", "dense products"])
-def test_gradient_matches_finite_differences(kinds, field, many_states, monkeypatch):
-    monkeypatch.setattr("pgmws.structure.conditionals._MANY_STATES", many_states)
-    rng, lfs = np.random.default_rng(0), np.arange(4)
-    loss = penalised_loss(synthetic.independent(300, 6, n_classes=3, random_state=0).L, kinds)
-    among = np.pad(1 - np.eye(4), (0, 2))
+@pytest.mark.parametrize("n_kinds", [1, 4], ids=["similar", "typed"])
+def test_loss_and_gradient_are_those_of_the_enumerated_joint(n_kinds):
+    rng, k = np.random.default_rng(0), 3
+    L, weights = rng.integers(-1, k, (20, 4)), rng.uniform(0.5, 2, 20)
+    X = np.eye(k + 1)[L[:, :3] + 1].transpose(1, 2, 0)
+    outcomes = np.array(
+        [[[s == 0, s == y + 1, s not in (0, y + 1)] for s in range(k + 1)] for y in range(k)]
+    ).mT
 
     def draw():
-        return Weights(
-            rng.normal(size=3), rng.normal(size=(6, 4, 3)), rng.normal(size=(len(kinds), 6, 6)) * among
+        return (
+            rng.normal(size=k),
+            rng.normal(size=(3, k + 1, k)),
+            rng.normal(size=(n_kinds, 3, 3)) * (1 - np.eye(3)),
         )
 
-    at, direction = Weights(*(part / 3 for part in draw())), getattr(draw(), field)
-    up, down = (
-        loss.gradient(at._replace(**{field: getattr(at, field) + h * direction}), lfs) for h in (3e-3, -3e-3)
-    )
-    gradient = getattr(loss.gradient(at, lfs), field)
-    slope = np.vdot(gradient, direction[tuple(map(slice, gradient.shape))])
-    assert (up.loss - down.loss) / 6e-3 == pytest.approx(slope, rel=5e-3, abs=0.05)
+    def symmetric(classes, own, pairs):
+        coupling = sum(map(np.kron, pairs[1:], OUTCOME_FACTORS), np.zeros((9, 9)))
+        return [classes, own, pairs[0] + pairs[0].T, coupling + coupling.T][: 3 + (n_kinds > 1)]
+
+    at, direction, fourth = draw(), draw(), rng.normal(size=(1, k + 1, k))
+    fourth -= logsumexp(fourth, axis=1)
+
+    def exact(step):
+        classes, own, pairs = (x + step * d for x, d in zip(at, direction, strict=True))
+        return enumerated_loss(L, weights, classes, np.concatenate([own, fourth]), pairs)
+
+    given = X, weights, fourth[0, L[:, 3] + 1].T, *symmetric(*at)
+    loss, *gradient = similar_loss(*given) if n_kinds == 1 else typed_loss(*given, outcomes)
+    assert loss == pytest.approx(exact(0))
+    slope = sum(map(np.vdot, gradient, symmetric(*direction)))
+    assert slope == pytest.approx((exact(1e-5) - exact(-1e-5)) / 2e-5)
 
 
-def test_solution_meets_the_optimality_conditions():
-    loss = penalised_loss(synthetic.cliques(5_000, 12, random_state=0).L, KINDS[:1])
-    weights, charged, *_ = loss.solve(500)
-    lfs = np.flatnonzero(weights.own.any(axis=(1, 2)))
-    errors, active = np.sqrt(loss.residuals.variance), weights.pairs[0] != 0
-    within = loss.gradient(weights, lfs).pairs[0][active[np.ix_(lfs, lfs)]]
-    assert active.sum() >= 4
-    assert (np.abs(within + (np.sign(weights.pairs) * charged)[0][active]) < 0.3 * errors[active]).all()
-    beyond = np.abs(loss.gradient(weights, np.arange(12)).pairs[0]) - charged[0]
-    assert (beyond < 0.3 * errors)[np.triu(~active, 1)].all()
+def test_a_larger_penalty_fits_fewer_pairs():
+    L = synthetic.cliques(5_000, 12, random_state=0).L
+    # A pair without a weight scores just under the penalty at most.
+    scores = [PseudoLikelihood(penalty=penalty).fit(L).scores_ > penalty for penalty in (0.01, 0.1, 0.9)]
+    assert scores[0].sum() > scores[1].sum() == 8 > scores[2].sum()
 
 
 def test_recovers_the_weak_pairs_of_bachs_setting():
