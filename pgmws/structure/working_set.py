@@ -52,7 +52,7 @@ class PenalisedLoss:
         abstains = np.broadcast_to(np.arange(schema.n_states) == 0, schema.support.T.shape)
         self.outcomes = np.stack([abstains, schema.support.T, ~abstains & ~schema.support.T], axis=1)
         by_outcome = np.einsum("yos,jsy->joy", self.outcomes, self.tables)
-        variances, means = [residuals.variance], [(self.tables, self.tables)]
+        variances, means = [residuals.variance], [[self.tables, self.tables]]
         for kind, factor in zip(KINDS[1:], OUTCOME_FACTORS, strict=True) if typed else ():
             variances.append(interaction_variance(by_outcome, factor, self.class_counts))
             means.append(
