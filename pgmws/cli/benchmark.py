@@ -33,6 +33,7 @@ def benchmark(
     lower_is_better: bool = False,
     baseline: str | None = None,
     rows: Literal["all", "voted"] = "all",
+    parts: int = 1,
     gold: Sequence[Path] = (),
     repeats: int | None = None,
     only: Literal["estimators", "learners"] | None = None,
@@ -73,6 +74,8 @@ def benchmark(
         The estimator that the table compares the others with, by default the first.
     rows
         Score all rows with a gold label, or only those that also have a vote.
+    parts
+        Score each unchanged set on this many random parts of its rows, which gives intervals on a single set.
     gold
         A table of gold labels for each of your own files, where they have none.
     repeats
@@ -123,6 +126,7 @@ def benchmark(
                 graphs=listed(graphs),
                 scores=scorers,
                 rows=rows,
+                parts=parts,
                 progress=advance,
                 **grid,
             )

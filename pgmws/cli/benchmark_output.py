@@ -64,7 +64,8 @@ class Output:
         write_table(results, paths["runs"])
         largest = results.groupby("generator")["n_rows"].transform("max") == results["n_rows"]
         shown = results if self.every_size else results[largest]
-        _show_generators(shown[shown.groupby("generator")["repeat"].transform("max") > 0], kind)
+        is_repeated = shown.groupby("generator")["repeat"].transform("max") > 0
+        _show_generators(shown[is_repeated] if shown["generator"].nunique() > 1 else shown, kind)
         if baseline is not None and " (" not in baseline:  # an estimator's name stands for its first graph
             baseline = method_labels(shown)[shown[kind] == spelled("baseline", baseline, shown[kind])].iloc[0]
         table = comparison.results_table(shown, score, baseline=baseline, lower_is_better=lower_is_better)
@@ -110,7 +111,10 @@ def _show_generators(results: pd.DataFrame, kind: str) -> None:
     keys = [kind, "graph"] if kind == "estimator" else [kind]
     for (generator, n_rows, n_lfs), runs in results.groupby(["generator", "n_rows", "n_lfs"], sort=False):
         scores = [name for name in score_columns(runs) if name not in _NOT_SHOWN and runs[name].notna().any()]
-        say(f"{generator}: {n_rows:,} rows, {n_lfs} LFs, mean ± sd of {runs['repeat'].nunique()} repeats")
+        repeats = runs["repeat"].nunique()
+        say(
+            f"{generator}: {n_rows:,} rows, {n_lfs} LFs" + f", mean ± sd of {repeats} repeats" * (repeats > 1)
+        )
         rows = (
             [*(row[key] for key in keys), *(_spread(row[score], row[f"{score}_sd"]) for score in scores)]
             for _, row in comparison.summarize(runs).iterrows()

@@ -24,6 +24,8 @@ ESTIMATORS: dict[str, Callable[[], Any]] = {
     "FactorGraph": _lazy("estimators.FactorGraph"),
     "IBCC": _lazy("estimators.IBCC"),
     "EBCC": _lazy("estimators.EBCC"),
+    "GLAD": _lazy("estimators.GLAD"),
+    "MACE": _lazy("estimators.MACE"),
     "LabelModel": _lazy("LabelModel"),
 }
 LEARNERS: dict[str, Callable[[], Any]] = {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from numbers import Integral
@@ -36,6 +37,7 @@ def compare_estimators(
     graphs: str | Iterable[str] | None = None,
     scores: Choice | None = None,
     rows: Literal["all", "voted"] = "all",
+    parts: int = 1,
     repeats: int = DEFAULT_REPEATS,
     n_jobs: int = 1,
     random_state: int = 0,
@@ -67,6 +69,9 @@ def compare_estimators(
         Further scores, each a function of ``(proba, y)`` on the scored rows, or ``"module:function"``.
     rows : {"all", "voted"}
         Score all rows with a known label, or only those that also have a vote.
+    parts : int
+        Score the one fit to an unchanged set on this many random parts of its rows, which then stand as its
+        repeats. This gives paired intervals and tests on a single set.
     repeats : int
         The number of draws from each generator and changed set. All estimators see the same ones. An unchanged
         set is run once.
@@ -103,7 +108,14 @@ def compare_estimators(
         scorers=scorers,
         voted_rows_only=spelled("choice of rows", rows, ["all", "voted"]) == "voted",
     )
-    trial, points = _plan(runs, generators, datasets, sizes, n_lfs, repeats, random_state)
+    _whole_numbers("parts", [parts])
+    real = [
+        (label, data if callable(data) else replace(data, n_parts=parts))
+        for label, data in real_sets(() if datasets is None else datasets)
+    ]
+    if datasets is not None and not real:
+        raise ValueError("No data set was chosen. pgmws.datasets.names() lists the public ones.")
+    trial, points = _plan(runs, generators, real, sizes, n_lfs, repeats, random_state)
     return _notes_last(run_points(trial, points, n_jobs, progress))
 
 
@@ -142,14 +154,14 @@ def compare_learners(
     [1.0]
     """
     runs = partial(learner_runs, _methods("learner", learners, choices.LEARNERS))
-    trial, points = _plan(runs, generators, None, sizes, n_lfs, repeats, random_state)
+    trial, points = _plan(runs, generators, [], sizes, n_lfs, repeats, random_state)
     return _notes_last(run_points(trial, points, n_jobs, progress))
 
 
 def _plan(
     runs: Callable[[Sample | None, int], Iterable[Row]],
     generators: Choice | None,
-    datasets: Any,
+    real: list[tuple[str, Any]],
     sizes: int | Iterable[int],
     n_lfs: int | Iterable[int],
     repeats: int,
@@ -159,12 +171,10 @@ def _plan(
     shapes = list(product(_whole_numbers("sizes", sizes), _whole_numbers("n_lfs", n_lfs)))
     _whole_numbers("repeats", [repeats])
     _whole_numbers("random_state", [random_state], least=0)
-    if generators is None and datasets is None:
+    if generators is None and not real:
         generators = choices.DEFAULT_GENERATORS
     drawn = {} if generators is None else choose("generator", generators, choices.GENERATORS)
-    sources = by_label("data set", [*real_sets(() if datasets is None else datasets), *drawn.items()])
-    if not sources:
-        raise ValueError("No data set was chosen. pgmws.datasets.names() lists the public ones.")
+    sources = by_label("data set", [*real, *drawn.items()])
     points = [
         {"generator": label, "n_rows": n, "n_lfs": m, "repeat": repeat}
         for label, source in sources.items()

@@ -37,7 +37,10 @@ class EstimatorRuns:
         for label, estimator in self.estimators.items():
             for mode in self._modes(estimator, sample):
                 row = {"estimator": label, "graph": mode, "metric": sample.metric if sample else ""} | blank
-                yield row | (attempt(partial(self._run, estimator, mode, sample, seed)) if sample else {})
+                outcome = attempt(partial(self._run, estimator, mode, sample, seed)) if sample else {}
+                parts = outcome.pop("parts", [{}] * (sample.n_parts if sample else 1))
+                for number, scores in enumerate(parts):
+                    yield row | outcome | scores | ({"repeat": number} if len(parts) > 1 else {})
 
     def _modes(self, estimator: Any, sample: Sample | None) -> list[str]:
         """An estimator that was given a graph or a way to learn one always gets a run with it."""
@@ -64,8 +67,16 @@ class EstimatorRuns:
             return model, model.predict_proba(L)
 
         (model, proba), seconds = _timed(label, template, sample.votes, type(graph))
-        rows = (sample.y >= 0) & (sample.votes.covered if self.voted_rows_only else True)
-        return score_fit(model, proba, sample, rows, self.scorers) | {"seconds": seconds}
+        rows = np.flatnonzero((sample.y >= 0) & (sample.votes.covered if self.voted_rows_only else True))
+        if len(rows) < sample.n_parts:
+            raise ValueError(
+                f"Only {len(rows)} rows can be scored, and at least {sample.n_parts} are needed."
+            )
+        part_of = np.random.default_rng(seed).permutation(len(rows)) % sample.n_parts
+        parts = [
+            score_fit(model, proba, sample, rows[part_of == i], self.scorers) for i in range(sample.n_parts)
+        ]
+        return {"parts": parts, "seconds": seconds}
 
 
 def learner_runs(learners: Mapping[str, Any], sample: Sample | None, seed: int) -> Iterator[Row]:

@@ -31,6 +31,7 @@ class Sample:
     graph: Any = None
     accuracies: np.ndarray | None = None
     oracle: np.ndarray | None = None
+    n_parts: int = 1  # into which the rows are dealt, to be scored apart
 
     def __post_init__(self) -> None:
         if self.y.shape != (len(self.votes),):

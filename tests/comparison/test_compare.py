@@ -16,6 +16,7 @@ from pgmws.comparison import (
     compare_estimators,
     compare_learners,
     label_accuracy,
+    paired_differences,
     run_grid,
     runs,
     summarize,
@@ -253,3 +254,11 @@ def test_public_sets_are_scored_by_their_own_metric_and_only_their_changes_are_r
     assert first.score == first.f1 != second.f1
     with pytest.raises(ValueError, match="for tagging"):
         compare_estimators("EM", datasets=datasets.load("text/olympiad"))
+
+
+def test_the_parts_of_one_set_add_up_to_it_and_pair_the_methods():
+    L, y, *_ = synthetic.independent(2_000, 5, accuracy=[0.95, 0.9, 0.55, 0.55, 0.55], random_state=0)
+    whole, parts = (compare_estimators(["MajorityVote", "EM"], datasets=(L, y), parts=n) for n in (1, 10))
+    assert summarize(parts)["accuracy"].tolist() == pytest.approx(whole["accuracy"].tolist())
+    (pair,) = paired_differences(parts).itertuples()
+    assert (pair.blocks, pair.low > 0) == (10, True)
