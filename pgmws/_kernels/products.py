@@ -76,24 +76,11 @@ def linked_sums(chunk: Votes, tree: CliqueTree) -> tuple[np.ndarray, Any]:
 def weighted_cube(Z: np.ndarray, weights: np.ndarray, block: np.ndarray) -> np.ndarray:
     """Return ``(W * (Z @ Z.T)) @ Z``, where ``W[a, b] = weights[block[a], block[b]]`` and `block` never falls."""
     (d, rank), m = Z.shape, len(weights)
-    if (
-        d < 64 or rank**2 * (m**2 + 50 * d) > (2 * rank + 50) * d**2
-    ):  # a memory access costs about 50 products
+    if d < 64 * rank:  # the square matrix is then cheaper than a rank-by-rank one for each row
         return (weights[:, block][block] * (Z @ Z.T)) @ Z
     starts, squares = np.flatnonzero(np.diff(block, prepend=-1)), np.zeros((m, rank * rank))
     squares[block[starts]] = np.add.reduceat((Z[:, :, None] * Z[:, None]).reshape(d, -1), starts)
     return np.einsum("ar,ars->as", Z, (weights @ squares)[block].reshape(d, rank, rank))
-
-
-def leading_eigenpairs(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the largest eigenvalues, in rising order, and their vectors."""
-    from scipy.linalg import eigh
-    from scipy.sparse.linalg import eigsh
-
-    d = len(symmetric)
-    if d < 75 * (count + 3) or not symmetric.any():  # iterating pays from about this size
-        return eigh(symmetric, subset_by_index=(max(d - count, 0), d - 1))
-    return eigsh(symmetric, count, which="LA", v0=np.random.default_rng(0).random(d), tol=1e-10)
 
 
 def positive_inverse(matrix: np.ndarray) -> np.ndarray:

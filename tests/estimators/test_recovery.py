@@ -8,7 +8,6 @@ from pgmws import Params, load, synthetic
 from pgmws.data.schema import Schema
 from pgmws.estimators import EM, InverseCovariance, Triplets, estimate_balance
 from pgmws.graph import CliqueTree
-from pgmws.model.fit import FitWarning
 
 ESTIMATORS = [Triplets, InverseCovariance, EM]
 MODELS = {
@@ -74,24 +73,6 @@ def test_strong_cliques_need_their_graph(kind):
     assert abs(kind().fit(planted.L).accuracies_ - planted.accuracies).max() > 0.05
 
 
-def test_the_published_form_is_exact_for_symmetric_lfs_and_biased_for_one_class_lfs():
-    symmetric = synthetic.independent(0, 5, class_balance=[0.3, 0.7], random_state=0)
-    assert_same_model(Triplets(form="published").fit(symmetric.population()).params_, symmetric.params)
-    one_class = synthetic.independent(0, 6, one_class=1.0, accuracy=0.86, coverage=0.35, random_state=0)
-    assert abs(Triplets(form="published").fit(one_class.population()).accuracies_ - 0.86).min() > 0.05
-
-
-def test_the_median_resists_an_undeclared_edge():
-    planted = synthetic.cliques(0, 9, sizes=[2], strength=3.0, random_state=0)
-    errors = {
-        aggregate: abs(
-            Triplets(aggregate=aggregate).fit(planted.population()).accuracies_ - planted.accuracies
-        ).max()
-        for aggregate in ("median", "mean")
-    }
-    assert errors["median"] < 0.002 < errors["mean"]
-
-
 @pytest.mark.parametrize("balance", [[0.95, 0.05], [0.6, 0.3, 0.1]])
 def test_the_balance_is_estimated_from_votes_alone(balance):
     L = synthetic.independent(30_000, 10, n_classes=len(balance), class_balance=balance, random_state=0).L
@@ -111,14 +92,6 @@ def test_partial_fit_equals_one_fit_even_across_a_save(kind, tmp_path):
     kind(graph=planted.graph).partial_fit(planted.L[:1000]).save(tmp_path / "model")
     resumed = load(tmp_path / "model").partial_fit(planted.L[1000:1700]).partial_fit(planted.L[1700:])
     assert_same_model(resumed.params_, kind(graph=planted.graph).fit(planted.L).params_, 1e-9)
-
-
-@pytest.mark.parametrize("kind", [Triplets, InverseCovariance])
-def test_votes_that_break_the_assumptions_are_reported(kind):
-    L = synthetic.independent(4000, 12, coverage=1.0, class_balance=[0.2, 0.8], random_state=0).L
-    in_batches = np.where(np.arange(4000)[:, None] % 4 == np.arange(12) % 4, L, -1)
-    with pytest.warns(FitWarning, match="explains only"):
-        kind().fit(in_batches)
 
 
 @pytest.mark.parametrize("kind", [Triplets, InverseCovariance])

@@ -4,47 +4,66 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from scipy import sparse
 
 from pgmws._kernels.chunks import add
-from pgmws._kernels.products import weighted_cube
 from pgmws._kernels.threads import serial_blas
 from pgmws.data.chunked import InMemory, no_rows
 from pgmws.data.sources import as_source, conform_source
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.moments.central import CentralMoments
+from pgmws.estimators.moments.shrinkage import Misfit, misfit, shrunk
 from pgmws.estimators.moments.sums import MomentSums, check_columns, moment_sums
+from pgmws.estimators.settings import check_choice, missing_lfs
+from pgmws.model.base import from_fit
 from pgmws.model.fit import Fit, FitWarning, Problem, TooFewVotesError, require_votes
 from pgmws.model.inference import Evidence
 from pgmws.model.pairs import PairCounts
 from pgmws.model.params import Params
 
-# Of the correlation between groups. A true model leaves only noise; labels were usually worse than majority
-# vote's on real data where it left more than this.
-_MAX_UNEXPLAINED = 0.25
+Abstention = Literal["auto", "evidence", "missing"]
+
+_CLOSE_FIT = 0.1  # the share of the correlation, noise included, that silence as evidence may leave
 
 
 @dataclass(frozen=True)
 class MomentDetails:
-    """What `partial_fit` goes on from."""
+    """What `partial_fit` goes on from, and how far the moments were believed."""
 
     sums: MomentSums
     balance_is_given: bool
+    missing: np.ndarray
+    trust: float = 1.0
 
 
 class MomentEstimator(VoteEstimator):
     """An estimator that is a function of `CentralMoments`."""
 
     fit_type = Fit[MomentDetails]
+    missing_ = from_fit("details.missing")
+    trust_ = from_fit("details.trust")
+    form: str
+    abstention: Abstention
     _waiting: tuple[Problem, tuple[str, ...], MomentSums]  # early batches of `partial_fit`, with their notes
 
-    def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> Params:
+    def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return P(pattern | Y), which noise may push below zero, and the class balance."""
         raise NotImplementedError
 
+    def as_published(self, moments: CentralMoments, balance: np.ndarray | None) -> tuple[Params, Evidence]:
+        """Return the model of any form but "centred", and the rule by which it predicts."""
+        raise NotImplementedError
+
+    def check_settings(self) -> None:
+        check_choice("abstention", self.abstention, get_args(Abstention))
+        if self.form != "centred" and self.abstention != "auto":
+            raise ValueError(f"form={self.form!r} has its own way with silence. Leave abstention at 'auto'.")
+
     def estimate(self, problem: Problem) -> Fit:
+        self.check_settings()
         return self._estimate(problem, moment_sums(problem))
 
     def partial_fit(self, L: Any, y: Any = None, classes: Any = None) -> Self:
@@ -54,6 +73,7 @@ class MomentEstimator(VoteEstimator):
         them all in `classes` or set `n_classes`.
         While the rows are too few to identify the model, they are kept, with a warning, and it stays unfitted.
         """
+        self.check_settings()
         if hasattr(self, "fit_"):
             balance = self.class_balance_ if self.fit_.details.balance_is_given else None
             problem = Problem(
@@ -85,20 +105,45 @@ class MomentEstimator(VoteEstimator):
             if (listed := old.get(f"{name}_listed")) is not None:  # as rows, columns and values
                 old[name] = sparse.csr_array((listed[2], tuple(listed[:2].astype(int))), (height, d))
         n_rows, *arrays = (old[f"sum_{name}"].astype(float) for name in MomentSums._fields)
-        return MomentDetails(MomentSums(float(n_rows), *arrays), old["balance_is_given"])
+        missing = np.zeros(len(fit.state_counts), bool)
+        return MomentDetails(MomentSums(float(n_rows), *arrays), old["balance_is_given"], missing)
 
     def _estimate(self, problem: Problem, sums: MomentSums) -> Fit:
         schema = problem.schema
         pairs = PairCounts.of(sums.n_rows, np.ones((schema.n_lfs, schema.n_states - 1), bool), sums.gram)
         require_votes(pairs.state_counts)
         check_columns(len(pairs.lf))
-        moments = CentralMoments(schema, problem.tree, sums, pairs)
+        moments = CentralMoments(schema, problem.tree, sums, pairs, np.zeros(schema.n_lfs, bool))
+        check_identifiable(moments)
+        is_given, trust = problem.balance is not None, 1.0
         with serial_blas():
-            check_identifiable(moments)
-            params = self.solve(moments, problem.balance)
-            check_explained(moments, params)
-        details = MomentDetails(sums, problem.balance is not None)
-        return Fit(params, Evidence.of(params), problem.graph, pairs.state_counts, details=details)
+            if self.form == "centred":
+                moments, tables, balance, found = self._read_silence(moments, problem.balance)
+                params = shrunk(moments, tables, balance, trust := found.trust, fixed_balance=is_given)
+                evidence = Evidence.of(params)
+                _report(found)
+            else:
+                params, evidence = self.as_published(moments, problem.balance)
+        details = MomentDetails(sums, is_given, moments.missing, trust)
+        return Fit(params, evidence, problem.graph, pairs.state_counts, details=details)
+
+    def _read_silence(
+        self, moments: CentralMoments, given: np.ndarray | None
+    ) -> tuple[CentralMoments, np.ndarray, np.ndarray, Misfit]:
+        """Solve with silence as `abstention` says. "auto" takes it as evidence only if that fits closely."""
+
+        def solved(moments: CentralMoments) -> tuple[CentralMoments, np.ndarray, np.ndarray, Misfit]:
+            tables, balance = self.solve(moments, given)
+            return moments, tables, balance, misfit(moments, tables, balance)
+
+        masked = moments.with_missing(missing_lfs(self.abstention, moments.pairs.state_counts))
+        if self.abstention == "auto" and masked is not moments:
+            total, noise = moments.chi_square
+            if noise.sum() < _CLOSE_FIT * total.sum():  # or else no fit could be seen to be close
+                *_, found = as_evidence = solved(moments)
+                if found.left < _CLOSE_FIT * found.total:
+                    return as_evidence
+        return solved(masked)
 
 
 def check_identifiable(moments: CentralMoments) -> None:
@@ -107,8 +152,7 @@ def check_identifiable(moments: CentralMoments) -> None:
     Covariances across groups are products of two unknown factors. They determine the factors exactly when
     the graph of such pairs has an odd cycle, which takes three groups.
     """
-    varying = moments.variance > 1e-12
-    if (n_groups := len(np.unique(moments.group[varying]))) < 3:
+    if (n_groups := len(np.unique(moments.tree.component_of_lf[moments.varies]))) < 3:
         raise TooFewVotesError(
             f"The model is not identifiable: the LFs whose votes vary form {n_groups} independent group(s), and "
             "moments need three. Add LFs, remove edges from the graph, or use LabelModel or EM."
@@ -124,20 +168,12 @@ def check_identifiable(moments: CentralMoments) -> None:
         )
 
 
-def check_explained(moments: CentralMoments, params: Params) -> None:
-    """Warn when the fitted label does not account for how the groups' votes move together."""
-    means, lf = params.marginals[:, 1:][moments.pairs.cast], moments.pairs.lf
-    scale = 1 / np.sqrt(np.maximum(moments.variance, 1 / moments.n_rows))[:, None]
-    Z = scale * (means - (means @ params.class_balance)[:, None]) * np.sqrt(params.class_balance)
-    R = moments.between * scale * scale.T
-    total = np.vdot(R, R)
-    left = total + np.vdot(Z, weighted_cube(Z, moments.apart, lf) - 2 * R @ Z)  # |R - Z Z'|^2 across groups
-    noise = moments.apart[:, lf][lf].sum() / moments.n_rows
-    if left - noise > _MAX_UNEXPLAINED * total or left > (1 - _MAX_UNEXPLAINED) * total:
+def _report(found: Misfit) -> None:
+    if found.trust < 0.5:
         warnings.warn(
-            f"The fitted model explains only {max(1 - left / total, 0):.0%} of the correlation between LFs, so its "
-            "labels may be worse than majority vote. The LFs depend on each other in ways that the graph lacks, "
-            "or overlap on too few rows. Use LabelModel, or graph='auto'.",
+            f"The model explains only {1 - found.doubt:.0%} of the correlation between LFs, so the fit is "
+            "mostly that of equally accurate LFs. They depend on each other in ways that the graph lacks, or "
+            "overlap on too few rows. Use LabelModel, or graph='auto'.",
             FitWarning,
             stacklevel=5,
         )

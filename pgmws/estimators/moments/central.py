@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
+from pgmws._kernels.views import csr_view, dense
 from pgmws.data.schema import Schema
 from pgmws.estimators.moments.sums import MomentSums
 from pgmws.graph import CliqueTree, group_sums
 from pgmws.model.pairs import PairCounts
+from pgmws.model.sidedness import one_class_lfs
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,12 +23,24 @@ class CentralMoments:
     A *column* is the indicator of one LF casting one vote, and d of them occur. *Groups* are the graph's
     components, which are independent given the label. A *contrast* turns a vote into a number: its sign for
     two classes, and otherwise the indicator of one class.
+
+    An LF whose silence is `missing` data is observed only where it votes. Elsewhere its columns count as
+    being at their mean, so a covariance gathers nothing from the rows on which either LF is unobserved.
     """
 
     schema: Schema
     tree: CliqueTree
     sums: MomentSums
     pairs: PairCounts
+    missing: np.ndarray
+    unmasked: CentralMoments | None = None  # the same with silence as evidence
+
+    def with_missing(self, lfs: np.ndarray) -> CentralMoments:
+        """Take silence as missing data in each group that has any, and all of whose LFs are in this mask."""
+        is_silent = self.pairs.state_counts[:, 0] > 1e-9 * self.n_rows
+        left_out, silent = self.by_group(np.column_stack([~lfs, is_silent]).astype(float)).T
+        missing = ((left_out == 0) & (silent > 0))[self.tree.component_of_lf]
+        return replace(self, missing=missing, unmasked=self) if missing.any() else self
 
     @property
     def n_rows(self) -> float:
@@ -48,21 +63,98 @@ class CentralMoments:
         return self.tree.component_of_lf[:, None] != self.tree.component_of_lf
 
     @cached_property
+    def one_class(self) -> np.ndarray:
+        return self.unmasked.one_class if self.unmasked else one_class_lfs(self.pairs.state_counts)
+
+    @cached_property
+    def varies(self) -> np.ndarray:
+        """Whether each LF does different things on different rows."""
+        return self.pairs.state_counts.max(axis=1) < self.n_rows * (1 - 1e-12)
+
+    @cached_property
+    def n_observed(self) -> np.ndarray:
+        """The rows on which each LF is observed, shape (m,), and never quite zero."""
+        return np.maximum(np.where(self.missing, self.pairs.n_votes, self.n_rows), 1e-12)
+
+    @cached_property
     def mean(self) -> np.ndarray:
         return self.pairs.joint.diagonal() / self.n_rows
 
     @cached_property
-    def variance(self) -> np.ndarray:
-        return self.mean * (1 - self.mean)
+    def rate(self) -> np.ndarray:
+        """Each column's mean where its LF is observed."""
+        return self.pairs.joint.diagonal() / self.n_observed[self.pairs.lf]
 
     @cached_property
+    def variance(self) -> np.ndarray:
+        return np.maximum(self.mean * (1 - self.rate), 0)
+
+    @cached_property
+    def scale(self) -> np.ndarray:
+        """What turns covariances into correlations."""
+        return 1 / np.sqrt(np.maximum(self.variance, 1 / self.n_rows))
+
+    @property
     def covariance(self) -> np.ndarray:
-        return self.pairs.covariance()[0]
+        return self._centred[0]
+
+    @property
+    def n_shared(self) -> np.ndarray:
+        """The rows on which two LFs are both observed, shape (m, m)."""
+        return self._centred[1]
+
+    @cached_property
+    def _centred(self) -> tuple[np.ndarray, np.ndarray]:
+        pairs, missing = self.pairs, self.missing[:, None]
+        if not missing.any():
+            return pairs.covariance()
+        joint = dense(pairs.joint)
+        while_observed = np.where(missing, pairs.by_lf(joint), joint.diagonal())
+        n = np.where(missing, pairs.by_lf(while_observed.T), self.n_observed)
+        centring = (while_observed - n[:, pairs.lf] * self.rate / 2)[pairs.lf]
+        centring *= self.rate[:, None]
+        covariance = joint - centring
+        covariance -= centring.T
+        covariance /= self.n_rows
+        return covariance, n
+
+    @cached_property
+    def lift(self) -> np.ndarray:
+        """How many times more often than by chance two LFs are observed together, and zero within a group.
+
+        If the label causes the covariance ``e_a . e_b`` between columns, ``lift * e_a . e_b`` is seen.
+        """
+        return self.apart * self.n_shared * np.outer(self.n_rows / self.n_observed, 1 / self.n_observed)
 
     @cached_property
     def between(self) -> np.ndarray:
         """The covariance of columns in different groups, which only the label causes, and zero for the rest."""
         return self.covariance * (self.group[:, None] != self.group)
+
+    @cached_property
+    def chi_square(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each two LFs apart, the sum of their covariances' squared z-scores, and what noise would give."""
+        weighted_sum = self.to_lfs(self.scale**2)
+        by_pair, n_columns = weighted_sum @ (weighted_sum @ self.between**2).T, weighted_sum @ self.variance
+        total = self.n_rows * by_pair / np.where(self.lift > 0, self.lift, np.inf)
+        return total, (self.lift > 0) * np.outer(n_columns, n_columns)
+
+    def centred(self, values: np.ndarray) -> np.ndarray:
+        """Turn values by LF and vote, (m, n_states - 1, r), into those that a vote has against the LF's silence."""
+        usual = self.by_lf(self.rate)[:, None] @ values
+        return values - usual * self.missing[:, None, None]
+
+    def over_partners(self, values: np.ndarray) -> np.ndarray:
+        """Return ``lift @ values``, for values by LF, (m, ...)."""
+        if self.missing.any():
+            return np.tensordot(self.lift, values, 1)
+        return values.sum(axis=0) - self.by_group(values)[self.tree.component_of_lf]
+
+    def to_lfs(self, weights: np.ndarray) -> sparse.csr_array:
+        """Return the matrix, (m, d), that adds up each LF's columns with these weights."""
+        used = np.flatnonzero(weights)
+        starts = self.pairs.lf[used].searchsorted(np.arange(len(self.missing) + 1))
+        return csr_view(weights[used], used, starts, len(weights))
 
     def by_lf(self, values: np.ndarray) -> np.ndarray:
         """Lay out values by column, (d, ...), as (m, n_states - 1, ...), with zeros for votes that never occur."""
@@ -87,29 +179,3 @@ class CentralMoments:
         shares = self.by_lf(self.mean)
         varies = shares @ self.contrasts**2 - (shares @ self.contrasts) ** 2 > 1e-12
         return np.count_nonzero(self.by_group(varies.astype(float)), axis=0)
-
-    @cached_property
-    def third(self) -> np.ndarray:
-        """E[g_A sum g_B g_C] for the groups' centred contrasts g, shape (groups, n_contrasts, n_contrasts).
-
-        The sum is over pairs of groups other than A, in the contrast of the last axis. It is the uncentred
-        moment, less each term in which one, or all three, of the factors is replaced by its mean.
-        """
-        contrast, mean, group = self.contrasts[self.pairs.vote], self.mean[:, None], self.group
-        group_mean = self.group_contrasts(mean)[:, :, 0]
-        own_mean, with_others = group_mean[group], self.between @ contrast
-        linked = self.group_contrasts(with_others).diagonal(axis1=1, axis2=2)
-        pair_mean = linked.sum(axis=0) / 2 - linked + pair_sums(group_mean)
-        centring = (group_mean.sum(axis=0) - own_mean) * with_others - self.between @ (contrast * own_mean)
-        centring += mean * pair_mean[group]
-        # The pass left in the terms where a lone LF meets itself, since the pairs tell what they are.
-        lone = contrast * (self.tree.home_of_lf[self.pairs.lf] < self.tree.n_lone)[:, None]
-        repeats = (self.pairs.joint @ lone**2 / 2 + lone * (self.pairs.joint @ contrast)) / self.n_rows
-        repeats -= mean * lone**2
-        return self.by_group(self.sums.triples) / self.n_rows - self.group_contrasts(centring + repeats)
-
-
-def pair_sums(values: np.ndarray) -> np.ndarray:
-    """Return for each row A the sum of ``values[B] * values[C]`` over the pairs of other rows."""
-    others = values.sum(axis=0) - values
-    return (others**2 - (values**2).sum(axis=0) + values**2) / 2

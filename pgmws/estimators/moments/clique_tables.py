@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
@@ -35,29 +37,32 @@ def tables_from_shifts(
     """
     tree, k = moments.tree, len(balance)
     effects = shifts * np.sqrt(balance)
-    shares = moments.by_lf(moments.mean)
-    variances = shares @ basis**2 - (shares @ basis) ** 2
-    weighted = effects / np.maximum(variances, 1 / moments.n_rows)[:, :, None]
-    information = moments.by_group(weighted.mT @ effects)
-    total, pattern_shares = information.sum(axis=0), _pattern_shares(moments)
-    tables = _pattern_covariance(moments, (basis @ weighted)[moments.pairs.cast])
+    features = moments.centred(np.broadcast_to(basis, (tree.n_lfs, *basis.shape)))
+    shares = moments.by_lf(moments.mean)[:, None]
+    variances = shares @ features**2 - (shares @ features) ** 2
+    weighted = effects / np.maximum(variances.mT, 1 / moments.n_rows)
+    information = weighted.mT @ effects
+    outside, pattern_shares = moments.over_partners(information), _pattern_shares(moments)
+    tables = _pattern_covariance(moments, (features @ weighted)[moments.pairs.cast])
+    features = np.concatenate([np.zeros_like(features[:, :1]), features], axis=1)
     for size in np.unique(tree.sizes):
         which = np.flatnonzero(tree.sizes == size)
         lfs = np.array([tree.cliques[c] for c in which])
         rows = tree.offsets[which, None] + np.arange(tree.n_states**size)
-        outside = total - information[tree.component_of_lf[lfs[:, 0]]]
         share = pattern_shares[rows, None]
-        effect = tables[rows] @ _inverse(outside, _RANK_TOLERANCE * np.trace(total))
+        effect = tables[rows] @ _inverse(
+            outside[lfs[:, 0]], _RANK_TOLERANCE * np.trace(information.sum(axis=0))
+        )
         states = np.indices((tree.n_states,) * size).reshape(size, -1).T
-        features = np.vstack([np.zeros(basis.shape[1]), basis])[states].reshape(len(states), -1)
-        centred = features - share.mT @ features
-        gap = effects[lfs].reshape(len(which), -1, k) - features.T @ effect
-        effect += share * centred @ (_inverse(centred.mT @ (share * centred), _RANK_TOLERANCE) @ gap)
+        own = features[lfs[:, None], states].reshape(*rows.shape, -1)
+        gap = effects[lfs].reshape(len(which), -1, k) - own.mT @ effect
+        own -= share.mT @ own
+        effect += share * own @ (_inverse(own.mT @ (share * own), _RANK_TOLERANCE) @ gap)
         tables[rows] = share + effect / np.sqrt(np.maximum(balance, TINY))
     return tables
 
 
-def to_params(moments: CentralMoments, tables: np.ndarray, balance: np.ndarray) -> Params:
+def floored(moments: CentralMoments, tables: np.ndarray, balance: np.ndarray) -> Params:
     """Return proper parameters from estimates that sampling noise may have pushed below zero.
 
     No cell goes under half its standard error, since the sample cannot show that it is smaller; a floor
@@ -65,14 +70,24 @@ def to_params(moments: CentralMoments, tables: np.ndarray, balance: np.ndarray) 
     """
     schema, tree, share = moments.schema, moments.tree, _pattern_shares(moments)[:, None]
     error = np.sqrt(share * (1 - np.minimum(share, 1)) / np.maximum(moments.n_rows * balance, 1))
-    params = Params.from_weights(schema, tree, balance, np.maximum(tables, np.minimum(error, share) / 2))
+    return Params.from_weights(schema, tree, balance, np.maximum(tables, np.minimum(error, share) / 2))
+
+
+def consistent(params: Params) -> Params:
+    """Return parameters whose neighbouring cliques agree on their separators."""
+    if not any(params.tree.n_shared):
+        return params
+    return replace(params, tables=calibrate(params.tree, np.log(params.conditionals()))[0])
+
+
+def to_params(moments: CentralMoments, tables: np.ndarray, balance: np.ndarray) -> Params:
+    """Return proper parameters that are as near the estimates as can be."""
+    params, tree = floored(moments, tables, balance), moments.tree
     if tree.n_lone == len(tree.cliques):
         return params
     # One imaginary row of independent LFs gives a meaning to the patterns that never occurred.
-    backed = Params.from_weights(
-        schema, tree, balance, params.tables + tree.product(params.marginals) / moments.n_rows
-    )
-    return Params(schema, tree, params.class_balance, calibrate(tree, np.log(backed.conditionals()))[0])
+    backed = params.tables + tree.product(params.marginals) / moments.n_rows
+    return consistent(Params.from_weights(params.schema, tree, balance, backed))
 
 
 def _pattern_shares(moments: CentralMoments) -> np.ndarray:

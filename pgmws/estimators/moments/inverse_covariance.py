@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
-from pgmws._kernels.products import leading_eigenpairs, positive_inverse, weighted_cube
-from pgmws.estimators.moments.base import MomentEstimator
+from pgmws._kernels.products import positive_inverse, weighted_cube
+from pgmws._kernels.views import dense
+from pgmws.estimators.moments.base import Abstention, MomentEstimator
 from pgmws.estimators.moments.central import CentralMoments
 from pgmws.estimators.moments.clique_tables import tables_from_shifts, to_params
 from pgmws.estimators.moments.orientation import orient
+from pgmws.estimators.moments.packages import snorkel_descent
+from pgmws.estimators.settings import check_choice
 from pgmws.model.em import warn_unsettled
-from pgmws.model.params import Params
+from pgmws.model.inference import Evidence
+from pgmws.model.params import TINY, Params
 
 # Added to the correlation's diagonal, it acts as more noise within groups, which biases nothing. Without it the
 # matrix is singular when an LF never abstains, and one undeclared edge outweighs the label in the inverse.
 # Anything from 1 to 10 does as well.
 _RIDGE = 3.0
+_PULL = 2 / 0.25**2  # an LF's correlation with the label is within about 0.25 of a typical LF's
 _MAX_STEPS = 5_000
+_WEAKEST = 0.1  # the least that the guess is scaled by, if the LFs do not agree at all
 
 
 class InverseCovariance(MomentEstimator):
@@ -28,6 +36,20 @@ class InverseCovariance(MomentEstimator):
     ----------
     n_classes, class_balance, graph, random_state
         See `VoteEstimator`. The graph must leave three independent groups of LFs.
+    form : {"centred", "published", "snorkel"}
+        "published" is the paper's completion, with silence as evidence and nothing shrunk for misfit.
+        "snorkel" is what the authors' package computes at its defaults, which is another loss.
+    abstention : {"auto", "evidence", "missing"}
+        Whether silence depends on the class (rules) or not (crowd workers). "auto" takes it as evidence
+        from LFs that vote for one class, and from the rest if the model then fits closely.
+
+    Attributes
+    ----------
+    missing_ : ndarray of bool, shape (m,)
+        The LFs whose silence was taken as missing data.
+    trust_ : float
+        The weight of the estimate, against LFs of equal accuracy. It falls from 1 as the model fails to
+        explain the correlations between LFs.
 
     Notes
     -----
@@ -35,7 +57,8 @@ class InverseCovariance(MomentEstimator):
     k - 1, which is fitted by least squares. Then ``F = S Z inv(I + Z' S Z)^(1/2)`` has ``F F'`` equal to the
     covariance that the label causes. The paper masks every non-edge, but with a hidden label only the
     entries between components are exactly zero. F is known up to a rotation, which third moments settle
-    together with the class balance, so any confusion matrices are recovered.
+    together with the class balance, so any confusion matrices are recovered. Where silence is missing, each pair has rows
+    of its own and there is no one S to invert, so ``F F'`` is fitted to the pairs, weighed by their overlap.
 
     References
     ----------
@@ -50,19 +73,44 @@ class InverseCovariance(MomentEstimator):
     True
     """
 
-    def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> Params:
-        spread = np.sqrt(np.maximum(moments.variance, 0))[:, None]
-        scale = 1 / np.where(spread > 1e-6, spread, np.inf)
-        # Within groups the completed matrix is free. Drawing it to the identity with the weight of one row
-        # keeps an LF from running off to zero noise when the graph lacks an edge.
-        weights = np.where(moments.apart, 1, 1 / moments.n_rows)
-        rank, lf = moments.schema.n_classes - 1, moments.pairs.lf
-        factor = spread * label_factor(moments.covariance * scale * scale.T, weights, lf, rank)
-        shifts, balance = orient(moments, factor, balance)
-        tables = tables_from_shifts(
-            moments, np.eye(moments.schema.n_states - 1), moments.by_lf(shifts), balance
+    def __init__(
+        self,
+        n_classes: int | None = None,
+        class_balance: Any = None,
+        graph: Any = None,
+        random_state: Any = None,
+        *,
+        form: Literal["centred", "published", "snorkel"] = "centred",
+        abstention: Abstention = "auto",
+    ) -> None:
+        super().__init__(n_classes, class_balance, graph, random_state)
+        self.form = form
+        self.abstention = abstention
+
+    def check_settings(self) -> None:
+        check_choice("form", self.form, ("centred", "published", "snorkel"))
+        super().check_settings()
+
+    def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        lf, scale = moments.pairs.lf, moments.scale[:, None]
+        pull = _PULL / moments.pairs.n_votes[lf, None]
+        completion = partial(
+            complete, weights=moments.lift, lf=lf, guess=scale * _even_errors(moments), pull=pull
         )
-        return to_params(moments, tables, balance)
+        if moments.missing.any():
+            factor = completion(moments.between * scale * scale.T)
+        else:
+            factor = label_factor(moments.covariance * scale * scale.T, moments.group, completion)
+        shifts, balance = orient(moments, factor / scale * (moments.variance > 1e-12)[:, None], balance)
+        return tables_from_shifts(
+            moments, np.eye(moments.schema.n_states - 1), moments.by_lf(shifts), balance
+        ), balance
+
+    def as_published(self, moments: CentralMoments, balance: np.ndarray | None) -> tuple[Params, Evidence]:
+        if self.form == "snorkel":
+            return _as_snorkel(moments, balance)
+        params = to_params(moments, *self.solve(moments, balance))
+        return params, Evidence.of(params)
 
 
 def estimate_balance(L: Any, n_classes: int | None = None, graph: Any = None) -> np.ndarray:
@@ -77,42 +125,67 @@ def estimate_balance(L: Any, n_classes: int | None = None, graph: Any = None) ->
     return InverseCovariance(n_classes, graph=graph).fit(L).class_balance_
 
 
-def label_factor(correlation: np.ndarray, weights: np.ndarray, lf: np.ndarray, rank: int) -> np.ndarray:
-    """Return F, shape (d, rank), such that ``F F'`` is the correlation that the label causes.
+def label_factor(correlation: np.ndarray, group: np.ndarray, completion: Callable) -> np.ndarray:
+    """Return F, shape (d, k - 1), such that ``F F'`` is the correlation that the label causes.
 
-    With S the correlation plus a ridge, ``inv(S) + Z Z'`` is zero between groups for some Z, and
-    ``F = S Z inv(I + Z' S Z)^(1/2)``. `weights` and `lf` say which entries those are, as in `complete`.
+    With S the correlation plus a ridge, ``inv(S) + Z Z'`` is zero between groups for some Z, which
+    `completion` finds from those entries of ``-inv(S)``. Then ``F = S Z inv(I + Z' S Z)^(1/2)``.
     """
-    S = correlation / (1 + _RIDGE)
-    S[np.diag_indices_from(S)] += _RIDGE / (1 + _RIDGE)
-    target = -positive_inverse(S)
-    target[np.diag_indices_from(S)] += 1
-    SZ = S @ (Z := complete(target, weights, lf, rank))
-    values, vectors = np.linalg.eigh(np.eye(rank) + Z.T @ SZ)
-    return np.sqrt(1 + _RIDGE) * SZ @ vectors / np.sqrt(values)
+    S = correlation + _RIDGE * np.eye(len(correlation))
+    size = 1 + _RIDGE  # of S's diagonal; the completion expects entries like correlations
+    Z = completion(positive_inverse(S) * (-(size**2) * (group[:, None] != group))) / size
+    SZ = S @ Z
+    values, vectors = np.linalg.eigh(np.eye(Z.shape[1]) + Z.T @ SZ)
+    return SZ @ vectors / np.sqrt(values)
 
 
-def complete(target: np.ndarray, weights: np.ndarray, lf: np.ndarray, rank: int) -> np.ndarray:
-    """Return the Z, shape (d, rank), that minimises the sum of ``W * (target - Z Z')^2``.
+def complete(
+    seen: np.ndarray, weights: np.ndarray, lf: np.ndarray, guess: np.ndarray, pull: np.ndarray
+) -> np.ndarray:
+    """Return the Z that minimises the sum of ``W (T - Z Z')^2`` and of ``pull (Z - start)^2``.
 
-    W has one weight for each pair of LFs: ``W[a, b] = weights[lf[a], lf[b]]``.
+    `seen` is ``W T``, and W has one weight for each pair of LFs: ``W[a, b] = weights[lf[a], lf[b]]``.
+    The start is the multiple of `guess` that fits best.
     """
     from scipy.optimize import minimize
 
-    weighted = weights[:, lf][lf] * target
-    values, vectors = leading_eigenpairs(weighted, rank)
-    start = np.pad(vectors * np.sqrt(np.maximum(values, 1e-12)), ((0, 0), (rank - len(values), 0)))
-    squares, size = np.vdot(weighted, target), max(values[-1] ** 2, 1e-12)
+    fourth = max(np.vdot(guess, weighted_cube(guess, weights, lf)), TINY)
+    start = guess * np.sqrt(max(np.vdot(guess, seen @ guess) / fourth, _WEAKEST**2))
+    size = max(np.vdot(start, weighted_cube(start, weights, lf)), 1e-12)  # makes the tolerances relative
 
     def misfit(flat: np.ndarray) -> tuple[float, np.ndarray]:
         Z = flat.reshape(start.shape)
-        seen, fitted = weighted @ Z, weighted_cube(Z, weights, lf)
-        return (squares + np.vdot(Z, fitted - 2 * seen)) / size, 4 * (fitted - seen).ravel() / size
+        wanted, fitted, drawn = seen @ Z, weighted_cube(Z, weights, lf), pull * (Z - start)
+        loss = np.vdot(Z, fitted - 2 * wanted) + np.vdot(drawn, Z - start)
+        return loss / size, (4 * (fitted - wanted) + 2 * drawn).ravel() / size
 
-    options = {"ftol": 1e-13, "gtol": 1e-13, "maxiter": _MAX_STEPS}
+    options = {"ftol": 1e-14, "gtol": 1e-13, "maxiter": _MAX_STEPS}
     result = minimize(misfit, start.ravel(), jac=True, method="L-BFGS-B", options=options)
     if result.nit >= _MAX_STEPS:
         warn_unsettled(
             "The completion did not settle, so the votes barely identify the model. Try LabelModel."
         )
     return result.x.reshape(start.shape)
+
+
+def _even_errors(moments: CentralMoments) -> np.ndarray:
+    """Return F, shape (d, k - 1), up to a factor, for LFs that are alike and spread their errors evenly."""
+    k, cast = moments.schema.n_classes, moments.pairs.cast
+    corners = moments.schema.support[1:] @ np.linalg.svd(np.ones((1, k)))[2][1:].T * np.sqrt(k)
+    usual = moments.by_lf(moments.rate) @ corners
+    return moments.mean[:, None] * (corners - usual[:, None])[cast]
+
+
+def _as_snorkel(moments: CentralMoments, balance: np.ndarray | None) -> tuple[Params, Evidence]:
+    schema, tree, pairs = moments.schema, moments.tree, moments.pairs
+    if tree.n_lone < tree.n_lfs:
+        raise ValueError("Snorkel models no dependencies. Leave out the graph, or use form='published'.")
+    balance = np.full(schema.n_classes, 1 / schema.n_classes) if balance is None else balance
+    second, apart = dense(pairs.joint) / moments.n_rows, pairs.lf[:, None] != pairs.lf
+    mu = moments.by_lf(snorkel_descent(second, apart, schema.support[1 + pairs.vote], balance))
+    least = min(0.01, 10 ** -np.ceil(np.log10(moments.n_rows)))
+    mu = np.clip(mu, least, 1 - least)
+    silence = np.maximum(1 - mu.sum(axis=1, keepdims=True), least)
+    tables, terms = (tree.spread(np.hstack(parts)) for parts in ((silence, mu), (0 * silence, np.log(mu))))
+    evidence = Evidence(tree, np.log(np.maximum(balance, TINY)), terms)  # it predicts from the votes alone
+    return Params.from_weights(schema, tree, balance, tables), evidence

@@ -5,35 +5,50 @@ from __future__ import annotations
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
 
-from pgmws._kernels.products import leading_eigenpairs
-from pgmws.estimators.moments.base import MomentEstimator
+from pgmws.estimators.moments.balance import balance_from_skew
+from pgmws.estimators.moments.base import Abstention, MomentEstimator
 from pgmws.estimators.moments.central import CentralMoments
 from pgmws.estimators.moments.clique_tables import tables_from_shifts, to_params
-from pgmws.estimators.moments.orientation import balance_from_skew
+from pgmws.estimators.moments.packages import flyingsquid_joint, flyingsquid_loadings
+from pgmws.estimators.moments.third import third_moments
 from pgmws.estimators.settings import check_choice
-from pgmws.model.params import Params
+from pgmws.model.inference import Evidence
+from pgmws.model.params import TINY, Params
 
 Aggregate = Literal["median", "mean"]
 
-_MIN_PAIRS = 500  # partner pairs for each LF; a median of more is no steadier, since they share their noise
-_STANDARD_ERRORS = 2.0  # a denominator closer to zero than this is noise
-_GUESSED_CORRELATION = 0.5  # with its class, for an LF that is in no triplet
+_PARTNERS = 24  # for each LF; a median over the pairs of more is no steadier, since they share their noise
+_CLEAR = 3.0  # standard errors from zero, at which dividing by a correlation is half safe
+_PRIOR_PRECISION = 1 / 0.25**2  # of an LF's correlation with its class, around that of a typical LF
+_WEAKEST = 0.1  # such correlation that a typical LF is taken to have
+_POOLING_STEPS = 10  # each halves the error
 
 
 class Triplets(MomentEstimator):
-    """The triplet method: no iteration, and one pass over the rows.
+    """The triplet method: accuracies in closed form, from one pass over the rows.
 
     Parameters
     ----------
     n_classes, class_balance, graph, random_state
         See `VoteEstimator`. The graph must leave three independent groups of LFs.
     form : {"centred", "published"}
-        "published" is the paper's formula on uncentred votes. It is for two classes, takes every LF to beat
-        chance, and is biased for LFs that favour a class.
-    aggregate : {"median", "mean"}
-        Over an LF's triplets. The median resists small denominators and undeclared edges.
+        "published" is what FlyingSquid computes: the paper's formula on uncentred votes, for two classes,
+        equal unless `class_balance` is given. Nothing is shrunk, and LFs that favour a class bias it.
+    aggregate : {"median", "mean"}, optional
+        Over an LF's triplets. By default the median, which resists small denominators and undeclared
+        edges; in the published form, the mean.
+    abstention : {"auto", "evidence", "missing"}
+        Whether silence depends on the class (rules) or not (crowd workers). "auto" takes it as evidence
+        from LFs that vote for one class, and from the rest if the model then fits closely.
+
+    Attributes
+    ----------
+    missing_ : ndarray of bool, shape (m,)
+        The LFs whose silence was taken as missing data.
+    trust_ : float
+        The weight of the estimate, against LFs of equal accuracy. It falls from 1 as the model fails to
+        explain the correlations between LFs.
 
     Notes
     -----
@@ -62,85 +77,106 @@ class Triplets(MomentEstimator):
         random_state: Any = None,
         *,
         form: Literal["centred", "published"] = "centred",
-        aggregate: Aggregate = "median",
+        aggregate: Aggregate | None = None,
+        abstention: Abstention = "auto",
     ) -> None:
         super().__init__(n_classes, class_balance, graph, random_state)
         self.form = form
         self.aggregate = aggregate
+        self.abstention = abstention
 
-    def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> Params:
+    def check_settings(self) -> None:
         check_choice("form", self.form, ("centred", "published"))
-        check_choice("aggregate", self.aggregate, ("median", "mean"))
-        k, basis = moments.schema.n_classes, moments.contrasts
-        loadings = lf_loadings(moments, self.aggregate)
-        if balance is None:
-            balance = balance_from_skew(moments, moments.by_group(loadings))
-        if self.form == "published":
-            return _published(moments, balance, self.aggregate)
-        share = balance[-basis.shape[1] :, None]
-        standardised = (np.eye(k)[-basis.shape[1] :] - share) / np.sqrt(
-            np.maximum(share * (1 - share), 1e-12)
+        check_choice("aggregate", self.aggregate, (None, "median", "mean"))
+        super().check_settings()
+
+    def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        loadings, seen = np.zeros((moments.schema.n_lfs, moments.contrasts.shape[1])), moments.n_observed
+        for c in np.flatnonzero(moments.voting_groups):
+            to_lfs = moments.to_lfs(moments.contrasts[moments.pairs.vote, c])
+            if len(lfs := np.flatnonzero(np.diff(to_lfs.indptr))) < len(seen):
+                to_lfs = to_lfs[lfs]
+            C = to_lfs @ (to_lfs @ moments.covariance).T
+            n, group = moments.n_shared[:, lfs][lfs], moments.tree.component_of_lf[lfs]
+            where_observed = C * moments.n_rows / np.where(n > 0, n, np.inf)
+            loadings[lfs, c] = triplet_loadings(where_observed, group, n, self.aggregate or "median")
+        loadings *= seen[:, None] / moments.n_rows
+        balance = balance_from_skew(moments, third_moments(moments), loadings) if balance is None else balance
+        share, is_class = balance[-loadings.shape[1] :, None], np.eye(len(balance))[-loadings.shape[1] :]
+        standardised = (is_class - share) / np.sqrt(np.maximum(share * (1 - share), 1e-12))
+        return tables_from_shifts(
+            moments, moments.contrasts, loadings[:, :, None] * standardised, balance
+        ), balance
+
+    def as_published(self, moments: CentralMoments, balance: np.ndarray | None) -> tuple[Params, Evidence]:
+        if (k := moments.schema.n_classes) != 2:
+            raise ValueError(f"The published form is for two classes, not {k}. Use form='centred'.")
+        tree, sign = moments.tree, moments.contrasts[:, 0]
+        balance = np.full(2, 0.5) if balance is None else balance
+        second = moments.pairs.total(np.outer(sign, sign)) / moments.n_rows
+        a = flyingsquid_loadings(second, moments.apart, np.median if self.aggregate == "median" else np.mean)
+        joint = flyingsquid_joint(moments.pairs.state_counts / moments.n_rows, a, balance)
+        lone = np.maximum(joint[tree.home_of_lf < tree.n_lone].reshape(-1, 2), TINY) / np.maximum(
+            balance, TINY
         )
-        return to_params(
-            moments, tables_from_shifts(moments, basis, loadings[:, :, None] * standardised, balance), balance
+        tables = tables_from_shifts(
+            moments, moments.contrasts, a[:, None, None] * (sign - sign @ balance), balance
         )
+        tables[: len(lone)] = lone
+        evidence = Evidence.of(params := to_params(moments, tables, balance))
+        evidence.terms[: len(lone)] = np.log(lone)  # FlyingSquid predicts from these as they are
+        return params, evidence
 
 
-def lf_loadings(moments: CentralMoments, aggregate: Aggregate, *, centred: bool = True) -> np.ndarray:
-    """Return each LF's loading on each contrast, shape (m, n_contrasts)."""
-    pairs, loadings = moments.pairs, np.zeros((moments.schema.n_lfs, moments.contrasts.shape[1]))
-    second = moments.covariance if centred else moments.covariance + np.outer(moments.mean, moments.mean)
-    for c, values in enumerate(moments.contrasts[pairs.vote].T):
-        if len(used := np.flatnonzero(values)):
-            lfs, position = np.unique(pairs.lf[used], return_inverse=True)
-            to_lfs = sparse.csr_array((values[used], (position, used)), (len(lfs), len(values)))
-            C, group = to_lfs @ (to_lfs @ second).T, moments.tree.component_of_lf[lfs]
-            loadings[lfs, c] = triplet_loadings(C, group, moments.n_rows, aggregate)
-    return loadings
+def triplet_loadings(C: np.ndarray, group: np.ndarray, n_rows: Any, aggregate: Aggregate) -> np.ndarray:
+    """Return u such that the covariance ``C[i, j]`` is about ``u[i] u[j]`` across groups.
 
-
-def triplet_loadings(C: np.ndarray, group: np.ndarray, n_rows: float, aggregate: Aggregate) -> np.ndarray:
-    """Return u such that ``C[i, j]`` is about ``u[i] u[j]`` across groups, with a positive total.
-
-    ``|u[i]|`` is the median or mean of ``sqrt|C_ij C_il / C_jl|`` over the most correlated pairs (j, l).
+    `n_rows` is behind each covariance: one number, or one for each pair. A ratio of correlations is biased
+    when its denominator is hardly more than noise, and so far it gives way to `pooled_triplets`.
     """
-    spread, noise = np.sqrt(np.maximum(C.diagonal(), 0)), _STANDARD_ERRORS / np.sqrt(n_rows)
+    spread = np.sqrt(np.maximum(C.diagonal(), 0))
     scale = np.where(spread > 1e-6, spread, np.inf)
-    R = C * (group[:, None] != group) / np.outer(scale, scale)
-    strength = np.triu(np.abs(R))
-    least = np.sort(strength, axis=None)[-max(_MIN_PAIRS, 2 * len(R)) :][0]
-    j, l = np.nonzero(strength >= max(least - 1e-14, 1e-12))  # noqa: E741
-    usable = (group[:, None] != group[j]) & (group[:, None] != group[l])
-    clear = usable & (strength[j, l] > noise)
-    usable = np.where(clear.any(axis=1, keepdims=True), clear, usable)
-    size = np.minimum(_aggregated(np.sqrt(np.abs(R[:, j] * R[:, l] / R[j, l])), usable, aggregate), 1)
-    leading = leading_eigenpairs(R, 1)[1][:, 0]
-    leading *= 1 if leading @ spread >= 0 else -1
-    return np.where(R @ leading < -noise, -size, size) * spread  # an LF beats chance until shown otherwise
+    n = n_rows * ((group[:, None] != group) & np.outer(spread > 1e-6, spread > 1e-6))
+    R = C / np.outer(scale, scale)
+    pooled = pooled_triplets(R, n)
+    # Large groups must leave room for partners from others.
+    worth = n * (pooled**2 / np.bincount(group)[group])
+    partners = np.argpartition(-worth, min(_PARTNERS, len(R) - 1), axis=1)[:, :_PARTNERS]
+    size, clarity = single_triplets(R, n, pooled, partners, aggregate)
+    weight = clarity / (clarity + _CLEAR**2)
+    return spread * np.clip(weight * np.copysign(size, pooled) + (1 - weight) * pooled, -1, 1)
 
 
-def _aggregated(estimates: np.ndarray, usable: np.ndarray, aggregate: Aggregate) -> np.ndarray:
-    count, result = usable.sum(axis=1), np.full(len(usable), _GUESSED_CORRELATION)
-    has = np.flatnonzero(count)
+def single_triplets(
+    R: np.ndarray, n: np.ndarray, rough: np.ndarray, partners: np.ndarray, aggregate: Aggregate
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the median or mean of ``sqrt|R_ij R_il / R_jl|`` over the pairs (j, l) of each LF i's partners.
+
+    Each triplet is weighed by its precision, about ``R_jl^2 / (1 / n_ij + 1 / n_il + 1 / n_jl)``. The second
+    result is the typical squared z-score of the denominators, by `rough` estimates that share no one's luck.
+    """
+    i = np.arange(len(R))[:, None]
+    j, l = (partners[:, side] for side in np.triu_indices(partners.shape[1]))  # noqa: E741
+    with np.errstate(divide="ignore", invalid="ignore"):
+        precision = R[j, l] ** 2 / (1 / n[i, j] + 1 / n[i, l] + 1 / n[j, l])
+        estimates = np.where(precision > 0, np.sqrt(np.abs(R[i, j] * R[i, l] / R[j, l])), 0)
+    weights = precision / np.maximum(precision.sum(axis=1, keepdims=True), TINY)
+    clarity = np.vecdot(weights, n[j, l] * (rough[j] * rough[l]) ** 2)
     if aggregate == "mean":
-        result[has] = (estimates * usable).sum(axis=1)[has] / count[has]
-    else:
-        ordered = np.sort(np.where(usable, estimates, np.inf), axis=1)
-        result[has] = (ordered[has, (count[has] - 1) // 2] + ordered[has, count[has] // 2]) / 2
-    return result
+        return np.vecdot(weights, estimates), clarity
+    order = estimates.argsort(axis=1)
+    middle = (weights[i, order].cumsum(axis=1) >= 0.5).argmax(axis=1, keepdims=True)
+    return estimates[i, order[i, middle]][:, 0], clarity
 
 
-def _published(moments: CentralMoments, balance: np.ndarray, aggregate: Aggregate) -> Params:
-    """With signed votes s and a = E[s y], the paper has E[s_i s_j] = a_i a_j and P(s = +-y) = (coverage +- a) / 2."""
-    if len(balance) != 2:
-        raise ValueError(f"The published form is for two classes, not {len(balance)}. Use form='centred'.")
-    tree, y = moments.tree, np.array([-1.0, 1.0])
-    a = np.abs(lf_loadings(moments, aggregate, centred=False))
-    tables = tables_from_shifts(moments, moments.contrasts, a[:, :, None] * (y - y @ balance), balance)
-    coverage = 1 - moments.pairs.state_counts[:, :1, None] / moments.n_rows
-    votes = (coverage + a[:, :, None] * np.outer(y, y)) / 2
-    lone = tree.product(
-        np.concatenate([np.broadcast_to(1 - coverage, (len(a), 1, 2)), votes.clip(0)], axis=1)
-    )
-    tables[: tree.offsets[tree.n_lone]] = lone[: tree.offsets[tree.n_lone]]
-    return to_params(moments, tables, balance)
+def pooled_triplets(R: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """Return the r with ``r_i = sum_j n_ij R_ij r_j / sum_j n_ij r_j^2``, drawn a little to a common value.
+
+    That is the triplet formula with each partner replaced by a weighted sum of all, and it has signs.
+    """
+    weighted = n * R
+    typical = np.sqrt(max(weighted.sum() / max(n.sum(), TINY), _WEAKEST**2))
+    r = np.full(len(R), typical)
+    for _ in range(_POOLING_STEPS):
+        r = (r + (weighted @ r + _PRIOR_PRECISION * typical) / (n @ r**2 + _PRIOR_PRECISION)) / 2
+    return r if r.sum() >= 0 else -r

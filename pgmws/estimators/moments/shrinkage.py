@@ -1,0 +1,97 @@
+"""How far to believe a moment estimate, and what to put in its place.
+
+The moments of pairs outnumber the parameters, so they also test the model. Where it fails, the hidden
+variable that they describe need not be the label, and LFs of equal accuracy are the safer guess.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmws._kernels.products import weighted_cube
+from pgmws.estimators.moments.central import CentralMoments
+from pgmws.estimators.moments.clique_tables import consistent, floored
+from pgmws.model.dawid_skene import DawidSkene, prior_counts
+from pgmws.model.params import TINY, Params
+from pgmws.model.statistics import Counts
+
+_HALF_TRUST = 0.15  # on real votes, labels were seldom better than the vote's where more was unexplained
+_LEAST_SIGNAL = 10.0  # times the noise; an LF that shows less has less say in the misfit
+_PRIOR_ACCURACY, _PRIOR_VOTES = 0.8, 5.0
+
+
+class Misfit(NamedTuple):
+    """Weighted sums of squared correlations between groups.
+
+    Attributes
+    ----------
+    total, left, noise : float
+        The sum in all, what the fitted model leaves of it, and what sampling alone would leave.
+    margin : float
+        How far `noise` may be off. No less than this can be shown to be left.
+    contrary : float
+        The share of the label's effect by which the votes for a class, together, speak against that class.
+    """
+
+    total: float
+    left: float
+    noise: float
+    margin: float
+    contrary: float
+
+    @property
+    def doubt(self) -> float:
+        """The share of the correlation beyond noise that the label cannot be shown to cause."""
+        excess, signal = (max(each - self.noise, self.margin) for each in (self.left, self.total))
+        return min(excess / signal + self.contrary, 1)
+
+    @property
+    def trust(self) -> float:
+        """1 for a model that fits, and flat there, so that sampling noise costs nothing."""
+        return 1 / (1 + (self.doubt / _HALF_TRUST) ** 4)
+
+
+def misfit(moments: CentralMoments, tables: np.ndarray, balance: np.ndarray) -> Misfit:
+    """Compare the correlations with those that these tables, P(pattern | Y), would cause.
+
+    Each LF has about the same say, or a few near copies, which are easily explained, would drown the rest.
+    """
+    pairs, (total, noise) = moments.pairs, moments.chi_square
+    say = 1 / np.maximum(total.sum(axis=1) + _LEAST_SIGNAL * noise.sum(axis=1).max(), 1e-9)
+    means = np.maximum(moments.tree.marginalize(tables)[:, 1:][pairs.cast], 0)
+    effects = (means - (means @ balance)[:, None]) * np.sqrt(balance)
+    scale = (moments.scale * np.sqrt(say[pairs.lf]))[:, None]
+    Z = scale * effects
+    seen, fitted = scale * (moments.between @ (scale * Z)), weighted_cube(Z, moments.lift, pairs.lf)
+    explained = moments.n_rows * np.vdot(Z, 2 * seen - fitted)  # |R|^2 - |R - Z Z'|^2, multiplied out
+    favour = (effects * moments.schema.support[1 + pairs.vote]).sum(axis=0)
+    return Misfit(
+        total=(in_all := say @ total @ say),
+        left=in_all - explained,
+        noise=say @ noise @ say,
+        margin=max(np.sqrt(say**2 @ noise @ say**2), TINY),
+        contrary=np.maximum(-favour, 0).sum() / max(np.abs(favour).sum(), TINY),
+    )
+
+
+def shrunk(
+    moments: CentralMoments, tables: np.ndarray, balance: np.ndarray, trust: float, *, fixed_balance: bool
+) -> Params:
+    """Return proper parameters: `trust` parts of the estimate, and the rest from equally good LFs.
+
+    A few imaginary votes of such LFs are added in any case, which matters for an LF that seldom votes.
+    """
+    schema, tree, k = moments.schema, moments.tree, len(balance)
+    estimate = floored(moments, tables, balance).tables
+    if not fixed_balance:
+        balance = trust * balance + (1 - trust) / k
+    even = np.full(k, 1 / k)
+    counts = moments.pairs.state_counts
+    chooses = moments.missing | (~moments.one_class & moments.varies)
+    prior = prior_counts(schema, tree, counts, even, _PRIOR_ACCURACY, _PRIOR_VOTES, chooses)
+    alike = Params.from_weights(schema, tree, even, prior.patterns).tables
+    patterns = moments.n_rows * even * (trust * estimate + (1 - trust) * alike)
+    model = DawidSkene(schema, tree, prior, moments.missing, balance=balance)
+    return consistent(model.maximize(Counts(balance, patterns)))
