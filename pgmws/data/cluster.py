@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from dataclasses import replace
@@ -14,15 +15,26 @@ import dask.array as da
 import numpy as np
 
 from pgmws._kernels.chunks import split, total
+from pgmws.data.cells import Test, count_values
 from pgmws.data.chunked import Source, attached, check_length, no_rows
-from pgmws.data.convert import as_votes, conform
+from pgmws.data.coding import Codebook
+from pgmws.data.convert import conform
 from pgmws.data.crowd import answer_columns
-from pgmws.data.grid import frozen
+from pgmws.data.doubts import learn_codebook
+from pgmws.data.layouts import ROLE_ROWS, roles_in_batches
+from pgmws.data.options import ReadOptions
 from pgmws.data.schema import Schema
+from pgmws.data.shapes import is_table
+from pgmws.data.table import Table
+from pgmws.data.values import plain, preview
 from pgmws.data.votes import Votes
 
 T = TypeVar("T")
 
+_NOT_WIDE = (
+    "This Dask frame holds answers, counts or tags, which are read whole: an item may span partitions. "
+    "Call .compute() first (they are held sparsely), or give one vote in each LF's column."
+)
 _FAN_IN = 8  # statistics added by one task, so that no worker holds them all
 _UNKNOWN_LENGTH = 2**40  # more rows than any partition has, so that no two rows get one number
 
@@ -37,18 +49,26 @@ class DaskSource(Source):
 
     @classmethod
     def discover(cls, L: Any, n_classes: int | None, classes: Sequence[Hashable] | None) -> DaskSource:
-        """Find the classes, which takes one pass unless they are given."""
-        blocks, _ = _blocks(L)
-        names, dtypes = (
-            (range(L.shape[1]), [L.dtype]) if isinstance(L, da.Array) else (list(L.columns), L.dtypes)
+        """Find a frame's LFs in its first rows; and the classes, which takes one pass unless they are given."""
+        options, in_table = ReadOptions(n_classes=n_classes, classes=classes), is_table(L)  # type: ignore[arg-type]
+        if in_table:
+            L = L[list(_lfs_of(L, options))]
+        blocks, expected = _blocks(L)[0], options.expected(None, in_table=in_table)
+        names, dtypes = (range(L.shape[1]), [L.dtype]) if isinstance(L, da.Array) else (L.columns, L.dtypes)
+        counts: Counter[Any] = Counter()
+        if not ((n_classes or classes is not None) and all(dtype.kind in "biuf" for dtype in dtypes)):
+            counts = total(dask.compute(*map(dask.delayed(_count_values), blocks)))
+
+        def locate(test: Test) -> str:
+            return f"An LF votes {preview(filter(test, counts), 1)}"
+
+        n_rows = counts.total() // len(names)
+        book = (
+            learn_codebook(counts, expected, locate, n_rows)
+            if in_table
+            else Codebook.learn(counts, expected, locate)
         )
-        if (n_classes or classes is not None) and all(dtype.kind in "biuf" for dtype in dtypes):
-            return cls(L, as_votes(np.empty((0, len(names))), n_classes, classes=classes, names=names).schema)
-        examples = np.vstack(dask.compute(*map(dask.delayed(_distinct_by_column), blocks)))
-        try:
-            return cls(L, as_votes(examples, n_classes, classes=classes, names=names).schema)
-        except ValueError as error:
-            raise ValueError(f"{error} (Rows here count each column's distinct values.)") from None
+        return cls(L, book.schema(tuple(map(plain, names))))
 
     def sum(self, statistic: Callable[[Votes], T]) -> T:
         parts = self._tasks(partial(_unless_empty, statistic), total)
@@ -123,22 +143,19 @@ def _blocks(L: Any) -> tuple[list[Any], Sequence[float]]:
         L = L.rechunk({1: -1}) if L.numblocks[1] > 1 else L
         return list(L.to_delayed().ravel()), L.chunks[0]
     if answer_columns(L.columns):
-        raise ValueError(
-            "This Dask frame holds one answer in each row, so an item may span partitions. "
-            "Call .compute() first (answers are held sparsely), or give one column for each LF."
-        )
+        raise ValueError(_NOT_WIDE)
     return L.to_delayed(), [np.nan] * L.npartitions
 
 
-def _distinct_by_column(block: Any) -> np.ndarray:
-    """Return a small matrix that holds each column's distinct values."""
+def _lfs_of(frame: Any, options: ReadOptions) -> tuple[Hashable, ...]:
+    head = next(filter(len, (part.compute()[:ROLE_ROWS] for part in frame.to_delayed())), frame._meta)
+    if (roles := roles_in_batches(Table.of_frame(head), options)) is None:
+        raise ValueError(_NOT_WIDE)
+    return roles.votes
+
+
+def _count_values(block: Any) -> Counter[Any]:
     import pandas as pd
 
-    columns = {
-        j: pd.Series(_hashable(column).unique()) for j, (_, column) in enumerate(pd.DataFrame(block).items())
-    }
-    return pd.DataFrame(columns).to_numpy(object)
-
-
-def _hashable(column: Any) -> Any:
-    return column.map(frozen) if column.dtype == object else column
+    table = Table.of_frame(pd.DataFrame(block))
+    return count_values(map(table.classes_in, table.columns))

@@ -124,7 +124,7 @@ def _read(
     values = as_matrix(L)
     if values.ndim == 3 and values.dtype.kind == "f":
         return from_probabilities(values, expected.classes, names)
-    votes = _from_matrix(values, lf_names(L if hasattr(L, "columns") else values, names), expected, first_row)
+    votes = _from_matrix(values, lf_names(L if hasattr(L, "shape") else values, names), expected, first_row)
     return replace(votes, index=row_labels(L))
 
 

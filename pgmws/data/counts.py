@@ -9,14 +9,15 @@ import numpy as np
 
 from pgmws._kernels.views import csr_view
 from pgmws.data.cells import Cells
-from pgmws.data.coding import Codebook, Expected
+from pgmws.data.coding import DOUBTFUL_WORDS, NA_WORDS, SILENT_WORDS, Codebook, Expected
 from pgmws.data.options import ReadOptions
-from pgmws.data.schema import Schema
+from pgmws.data.schema import ABSTAIN, Schema
 from pgmws.data.table import Table
 from pgmws.data.values import key_of, preview
 from pgmws.data.votes import Votes
 
 MAX_VOTERS = 10_000  # on one row
+_EMPTY = (SILENT_WORDS | NA_WORDS | DOUBTFUL_WORDS) - {ABSTAIN}
 _ROWS_TO_JUDGE = 5_000
 _FEWEST_ROWS = 8  # in fewer, LFs have equal sums by chance
 _SIGNIFICANT = 4.0  # standard errors
@@ -81,7 +82,7 @@ def from_counts(table: Table, cells: Mapping[Any, Cells], expected: Expected) ->
 
 def _is_count(value: Any) -> bool:
     key = key_of(value)
-    return key in ("", "nan", "na") or (isinstance(key, int) and 0 <= key <= MAX_VOTERS)
+    return key in _EMPTY or (isinstance(key, int) and 0 <= key <= MAX_VOTERS)
 
 
 def _matrix(cells: Mapping[Any, Cells], rows: slice) -> np.ndarray:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from pgmws.data.cells import Locate, factorize
+from pgmws.data.cells import Cells, Locate, factorize
 from pgmws.data.coding import DOUBTFUL_WORDS, LOOKS_SIGNED, NA_WORDS, SILENT_WORDS, Codebook, Expected
 from pgmws.data.roles import Roles
 from pgmws.data.table import Table
@@ -22,6 +22,7 @@ _SPREADSHEET_ERROR = re.compile(r"#(ref!|value!|div/0!|name\?|num!|null!|spill!)
 _TYPO_RATIO = 20  # a name this much rarer than one that looks like it is worth a second look
 _MANY_NAMES = 50  # more names than this are taken for classes only if they recur
 _CHECKED_IDS = 2**16  # repeats that reveal a long table show early, and hashing every id is slow
+_LF_NAMES = {"lf", "lf_id", "lf_name", "judge", "judge_id"}
 _TOTALS = {"total", "totals", "sum", "grand_total"}
 _QUESTION_WORDS = {"question", "aspect", "criterion", "criteria", "dimension", "attribute", "prompt", "split"}
 _STATUS_WORDS = {"status", "rejected", "approved", "accepted", "cancelled", "skipped", "discarded", "tainted"}
@@ -112,10 +113,19 @@ def refuse_votes_as_header(table: Table, roles: Roles, counts: Mapping[Any, int]
         )
 
 
-def check_ids(table: Table, roles: Roles) -> None:
+def check_ids(table: Table, roles: Roles, cells: Mapping[Any, Cells]) -> None:
     """Each row of a wide table should have an id of its own."""
     rows, ids = factorize(table.ids(roles.id)[:_CHECKED_IDS])
-    if 0 < len(ids) <= len(rows) / 2 and len(roles.votes) <= 2:
+    if "_".join(words(roles.id)) in _LF_NAMES:
+        raise ValueError(
+            f"{table.origin} seems to have a row for each LF, named in {roles.id!r}. Transpose it; or, if those are "
+            "the rows' ids, rename the column."
+        )
+
+    def tells_repeats_apart(column: Cells) -> bool:
+        return len(np.unique(rows * np.int64(len(column.values)) + column.index[: len(rows)])) == len(rows)
+
+    if 0 < len(ids) <= len(rows) / 2 and (len(cells) <= 2 or any(map(tells_repeats_apart, cells.values()))):
         raise ValueError(
             f"{table.origin}: the ids in {roles.id!r} repeat, as in a table with one answer a row. Name its columns "
             f"with worker_column='...' and label_column='...'; or, if each LF has a column, say ignore=[{roles.id!r}]."

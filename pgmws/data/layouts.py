@@ -26,6 +26,7 @@ from pgmws.data.values import key_of, number_in
 from pgmws.data.vote_file import TagFile, VoteFile
 from pgmws.data.votes import Votes
 
+ROLE_ROWS = 2**14  # enough to tell an id or a text from an LF
 _TICKS = Codebook((0, 1), Expected())
 
 
@@ -46,7 +47,7 @@ def votes_in(
     if answers is not None:
         doubts.refuse_unlike_answers(table, roles, answers.rows, matching(table, options.ignore))
     elif roles.id is not None:
-        doubts.check_ids(table, roles)
+        doubts.check_ids(table, roles, cells)
     if answers is None and holds_counts(table, cells, options, fitted):
         votes, codebook = from_counts(table, cells, expected)
         return _beside(votes, table, roles, codebook, "counts of votes")
@@ -85,6 +86,17 @@ def votes_in(
         file, kept = wide(whole, roles, codebook), len(whole) - len(table)
         return replace(file, layout=file.layout + f", {kept:,} empty row(s) kept in place" * bool(kept))
     return read(cells, codebook)
+
+
+def roles_in_batches(head: Table, options: ReadOptions, fitted: Schema | None = None) -> Roles | None:
+    """Return the roles in the first rows of a long run, or None unless each row has one vote in each LF's column."""
+    head, options, _ = without_platform(head, options)
+    expected = options.expected(fitted, in_table=True)
+    roles, cells = assign_roles(head, options, expected, fitted.names if fitted else ())
+    is_ticked = boxes_by_value(count_values(cells.values()), expected.classes or (), always=False)
+    return (
+        None if roles.worker is not None or is_ticked or holds_counts(head, cells, options, fitted) else roles
+    )
 
 
 def wide(

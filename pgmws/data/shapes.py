@@ -21,7 +21,7 @@ def is_table(L: Any) -> bool:
 
 def as_matrix(L: Any) -> np.ndarray:
     """Return the cells of an array, a list of rows or a frame, with None or NaN where one is missing."""
-    if hasattr(L, "dtypes") and hasattr(L, "isna") and not all(isinstance(t, np.dtype) for t in L.dtypes):
+    if hasattr(L, "iloc") and L.ndim == 2 and not all(isinstance(t, np.dtype) for t in L.dtypes):
         return L.to_numpy(float, na_value=np.nan) if _is_numeric(L) else L.to_numpy(object, na_value=None)
     try:
         return to_array(L)
@@ -66,7 +66,7 @@ def as_numbers(L: Any, fitted: Sequence[Hashable] | None = None) -> tuple[np.nda
             list(table.columns),
         )
     values = as_matrix(L)
-    names = lf_names(L if hasattr(L, "columns") else values, names)
+    names = lf_names(L if hasattr(L, "shape") else values, names)
     try:
         values = values if values.dtype.kind == "f" else values.astype(float)
     except (TypeError, ValueError) as error:
@@ -87,5 +87,7 @@ def _is_numeric(frame: Any) -> bool:
 
 
 def _column_names(L: Any) -> tuple[Hashable, ...] | None:
+    if not hasattr(L, "shape"):
+        return None
     names = getattr(L, "column_names", None) or getattr(L, "columns", None)  # Arrow's `columns` are the data
-    return None if names is None or not hasattr(L, "shape") else tuple(map(plain, names))
+    return None if names is None else tuple(map(plain, names))

@@ -188,7 +188,7 @@ def as_column(values: Any) -> Any:
         if hasattr(values, "isna"):
             objects = np.where(values.isna(), np.array(None), objects)
         return _scalars(objects)
-    if isinstance(getattr(values, "dtype", None), np.dtype):
+    if isinstance(getattr(values, "dtype", None), np.dtype) or hasattr(values, "sparse"):
         return pa.array(np.asarray(values))  # NaN stays, so that nothing is copied
     column = values.to_arrow() if hasattr(values, "to_arrow") else values
     column = column if isinstance(column, pa.Array | pa.ChunkedArray) else pa.array(column)

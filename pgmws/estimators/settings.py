@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from pgmws.data.coding import encode_gold
-from pgmws.data.grid import plain
 from pgmws.data.schema import Schema
-from pgmws.data.values import in_order
+from pgmws.data.values import in_order, plain
 from pgmws.model.base import Estimator
 from pgmws.model.sidedness import one_class_lfs
 

@@ -13,16 +13,13 @@ import pyarrow as pa
 from pgmws.data.cells import Test, count_values
 from pgmws.data.chunked import attached
 from pgmws.data.coding import Codebook
-from pgmws.data.counts import holds_counts
 from pgmws.data.doubts import learn_codebook
-from pgmws.data.layouts import wide
+from pgmws.data.layouts import ROLE_ROWS, roles_in_batches, wide
 from pgmws.data.options import ReadOptions
-from pgmws.data.platforms import without_platform
-from pgmws.data.roles import Roles, assign_roles
+from pgmws.data.roles import Roles
 from pgmws.data.schema import Schema
 from pgmws.data.sources import Stream
 from pgmws.data.table import Table
-from pgmws.data.ticks import boxes_by_value
 from pgmws.data.vote_file import VoteFile, describe, joined
 from pgmws.io.gold import Gold
 from pgmws.io.parquet import Parquet
@@ -32,7 +29,6 @@ Progress = Callable[[int, int], None]  # the rows read in this pass, and the row
 
 _BATCHES_IN_CAP = 4  # one being read, the one before it, and the model's work on each
 _MAX_BATCH_ROWS = 500_000  # larger batches are no faster, and a power of two is slow to transpose
-_ROLE_ROWS = 2**14  # enough to tell an id or a text from an LF, however small a batch is
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,21 +58,17 @@ class VoteStream:
         fitted: Schema | None,
     ) -> VoteStream:
         """Find the columns' roles in the first rows, and the classes in all: a rare one may come last."""
-        head, options, _ = without_platform(data.head(_ROLE_ROWS), options)
-        expected = options.expected(fitted, in_table=True)
-        roles, cells = assign_roles(head, options, expected, fitted.names if fitted else ())
-        too_large = FileError(
-            f"Only a table with one vote in each LF's column is streamed. {data.path} is read whole, and needs "
-            f"about {data.n_rows * data.row_bytes / 1e6:,.0f} MB. Raise the cap, memory=N."
-        )
-        if roles.worker is not None or holds_counts(head, cells, options, fitted):
-            raise too_large
+        roles = roles_in_batches(data.head(ROLE_ROWS), options, fitted)
+        if roles is None:
+            raise FileError(
+                f"Only a table with one vote in each LF's column is streamed. {data.path} is read whole, and needs "
+                f"about {data.n_rows * data.row_bytes / 1e6:,.0f} MB. Raise the cap, memory=N."
+            )
         batch_rows = min(max(memory // (_BATCHES_IN_CAP * data.row_bytes), 1), _MAX_BATCH_ROWS)
         counts: Counter[Any] = Counter()
         for table in _tables(data, batch_rows, roles.votes, progress):
             counts.update(count_values(map(table.classes_in, roles.votes)))
-        if boxes_by_value(counts, expected.classes or (), always=False):
-            raise too_large
+        expected = options.expected(fitted, in_table=True)
 
         def locate(test: Test) -> str:
             tables = data.batches(batch_rows, roles.votes)

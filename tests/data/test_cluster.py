@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from pgmws import LabelModel, structure, synthetic
+from pgmws.data.sources import as_source
 from pgmws.estimators import EM, InverseCovariance, MajorityVote, Triplets
 
 da = pytest.importorskip("dask.array")
@@ -105,3 +106,12 @@ def test_an_array_with_set_votes():
     votes = np.array([[0, 1, {1, 2}], [2, 2, 0]], object)
     lazy = da.from_array(votes, chunks=(1, 3))
     assert MajorityVote().fit(lazy).predict(lazy).compute().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("settings", [{}, {"classes": [1, 2, 3]}], ids=str)
+def test_a_frames_id_and_gold_are_no_lfs(settings):
+    frame = pd.DataFrame(L + 1).mask(L < 0).add_prefix("lf").assign(id=range(len(L)), gold=PLANTED.y + 1)
+    lazy = dd.from_pandas(frame, npartitions=3)
+    model = EM().fit(as_source(lazy, **settings))
+    assert (model.n_features_in_, model.classes_.tolist()) == (L.shape[1], [1, 2, 3])
+    np.testing.assert_allclose(model.predict_proba(lazy).compute(), EM().fit_predict_proba(L), atol=1e-6)

@@ -82,6 +82,7 @@ def test_answers_under_any_usual_names(read):
         (LONG.set_axis(["doc", "who", "tag"], axis=1), "worker_column=", {"id_column": "doc", "worker_column": "who", "label_column": "tag"}),
         (LONG.assign(aspect=np.where(WORKER < 2, "taste", "price")), "different questions", {"ignore": "aspect"}),
         (LONG.assign(status=np.where(ITEM % 9, "ok", "spam")), "should not count", {"ignore": "status"}),
+        (pd.DataFrame({"id": ITEM, "by": WORKER % 5, "round": 0, "tag": L.ravel()}), "worker_column=", {"worker_column": "by", "label_column": "tag"}),
         (WIDE.assign(count=7), "weight_column='count'", {"weight_column": "count"}),
     ],
 )  # fmt: skip

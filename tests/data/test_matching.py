@@ -82,3 +82,13 @@ def test_real_valued_votes_go_by_the_same_names():
     values, names = as_numbers(frame, ["a", "b"])
     assert names == ("a", "b")
     np.testing.assert_array_equal(values, [[np.nan, 0.5], [2, np.nan]])
+
+
+def test_gold_whose_index_could_mean_two_things_is_refused():
+    with pytest.raises(ValueError, match="to_numpy"):
+        MODEL.score(FRAME, pd.Series(Y, range(1, 301)))
+    rows, lfs = np.nonzero(L >= 0)
+    answers = pd.DataFrame({"item": rows, "worker": FRAME.columns[lfs], "label": L[rows, lfs], "gold": Y[rows]})
+    with pytest.raises(ValueError, match="for each answer"):
+        MODEL.score(answers, answers["gold"])
+    assert MODEL.score(answers, answers.set_index("item")["gold"]) == SCORE
