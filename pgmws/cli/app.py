@@ -86,10 +86,8 @@ def _start_arrow_without_pandas() -> None:
 
 def _prepare_process() -> None:
     gc.disable()  # importing makes many objects and no garbage; `_run` turns it on again
-    for name in (
-        "SIGTERM",
-        "SIGHUP",
-    ):  # end as on Ctrl-C, so that unfinished files are removed; nohup still holds
+    # End as on Ctrl-C, so that unfinished files are removed. Under nohup, a hang-up stays ignored.
+    for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), signal.default_int_handler)
     if not os.environ.get("PGMWS_TRACEBACK"):

@@ -104,6 +104,8 @@ def as_tags(
 def _read(
     L: Any, options: ReadOptions, names: Any, fitted: Schema | None = None, first_row: int = 0
 ) -> Votes:
+    if options.on_columns and hasattr(L, "iloc") and 0 in L.columns:  # as in a file without a header
+        L = L.rename(columns=str)
     if names is None and is_table(L):
         found = _in_table(L, options, fitted, first_row)
         if isinstance(found.votes, dict):

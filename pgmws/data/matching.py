@@ -33,7 +33,13 @@ def by_row(y: Any, items: np.ndarray | None, index: np.ndarray | None) -> Any:
     if keys.name is None and keys.equals(pd.RangeIndex(len(choices[0]))):  # it has no index of its own
         return y
     is_retyped = set(keys.map(as_text)) == set(choices[0].map(as_text))
-    if keys.name is None and index is not None and len(keys) == len(index) and items is None and not is_retyped:
+    if (
+        keys.name is None
+        and index is not None
+        and len(keys) == len(index)
+        and items is None
+        and not is_retyped
+    ):
         raise ValueError(
             f"The index of y, such as {preview(keys, 3)}, is not that of the frame, such as {preview(choices[0], 3)}. "
             "Give both the same index, or pass y.to_numpy() to go by position."

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from pgmws.data.coding import Expected
 from pgmws.data.schema import Schema
 from pgmws.data.values import plain
@@ -106,23 +108,28 @@ class ReadOptions(TableOptions):
     splits: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        for name in ("classes", "abstain", "lfs", "ignore", "splits"):
-            if isinstance(value := getattr(self, name), str):  # one value, not a sequence of letters
-                object.__setattr__(self, name, (value,))
+        for name, value in vars(self).items():
+            if value is not None and name in ("classes", "abstain", "lfs", "ignore", "splits"):
+                is_one = isinstance(value, str) or not np.iterable(value)  # and not a sequence of letters
+                object.__setattr__(self, name, (value,) if is_one else tuple(map(plain, value)))
+            elif value is not None and name.endswith("_column"):
+                object.__setattr__(self, name, str(value))
         if self.repeats not in ("error", "first", "last"):
             raise ValueError(f"repeats must be 'error', 'first' or 'last', not {self.repeats!r}.")
         if self.layout not in (None, "votes", "counts"):
             raise ValueError(f"layout must be 'votes' or 'counts', not {self.layout!r}.")
 
+    @property
+    def on_columns(self) -> list[str]:
+        """The given options that only a table can follow."""
+        names = [
+            name for name in vars(self) if name.endswith("_column") or name in ("lfs", "ignore", "layout")
+        ]
+        return [name for name in names if getattr(self, name)]
+
     def refuse_columns(self, origin: object, *allowed: str) -> None:
-        """Refuse the options that only a table with named columns can follow."""
-        for name, value in vars(self).items():
-            if (
-                value
-                and (name.endswith("_column") or name in ("lfs", "ignore", "layout"))
-                and name not in allowed
-            ):
-                raise ValueError(f"{name}=... is for tables with named columns, and {origin} is not one.")
+        if given := [name for name in self.on_columns if name not in allowed]:
+            raise ValueError(f"{given[0]}=... is for tables with named columns, and {origin} is not one.")
 
     def following(self, fitted: Schema | None) -> ReadOptions:
         """Return these options with the classes and the coding of a `fitted` model, where they say nothing."""
@@ -134,5 +141,5 @@ class ReadOptions(TableOptions):
     def expected(self, fitted: Schema | None, *, in_table: bool) -> Expected:
         """Return what these options, and a `fitted` model, say of the votes."""
         said, sets = self.following(fitted), fitted.sets if fitted else ()
-        classes = None if said.classes is None else tuple(map(plain, said.classes))
+        classes = None if said.classes is None else tuple(said.classes)
         return Expected(said.n_classes, classes, sets, said.coding, tuple(said.abstain), in_table)

@@ -136,7 +136,12 @@ def gold_of(y: Any, source: Source) -> np.ndarray:
     """Return gold labels as codes. Where rows have ids or an index, a pandas Series or a mapping is matched by it."""
     votes = source.votes if isinstance(source, InMemory) else source.empty
     is_bare_series = hasattr(y, "iloc") and y.index.name is None and y.index.dtype.kind == "i"
-    if is_bare_series and votes.items is not None and votes.is_sparse and len(y) == votes.matrix.nnz > len(votes):
+    if (
+        is_bare_series
+        and votes.items is not None
+        and votes.is_sparse
+        and len(y) == votes.matrix.nnz > len(votes)
+    ):
         raise ValueError(
             "y has a label for each answer, and not for each item. Give it the items as its index, as in "
             'answers.set_index("item")["gold"].'

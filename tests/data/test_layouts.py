@@ -190,3 +190,10 @@ def test_free_text_is_refused(n_texts):
     texts = [f"some answer {i}" for i in np.random.default_rng(0).integers(n_texts, size=3000)]
     with pytest.raises(ValueError, match="free text"):
         from_answers(np.arange(3000) // 3, np.arange(3000) % 3, texts)
+
+
+def test_numbered_columns_can_be_named_in_options():
+    frame = pd.DataFrame(np.c_[WORKER, ITEM, L.ravel()])
+    np.testing.assert_array_equal(
+        as_votes(frame, worker_column=0, id_column=1, label_column=2, classes=np.arange(3)), L
+    )

@@ -88,7 +88,9 @@ def test_gold_whose_index_could_mean_two_things_is_refused():
     with pytest.raises(ValueError, match="to_numpy"):
         MODEL.score(FRAME, pd.Series(Y, range(1, 301)))
     rows, lfs = np.nonzero(L >= 0)
-    answers = pd.DataFrame({"item": rows, "worker": FRAME.columns[lfs], "label": L[rows, lfs], "gold": Y[rows]})
+    answers = pd.DataFrame(
+        {"item": rows, "worker": FRAME.columns[lfs], "label": L[rows, lfs], "gold": Y[rows]}
+    )
     with pytest.raises(ValueError, match="for each answer"):
         MODEL.score(answers, answers["gold"])
     assert MODEL.score(answers, answers.set_index("item")["gold"]) == SCORE
