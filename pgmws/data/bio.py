@@ -1,0 +1,79 @@
+"""BIO tags and the spans that they mark. Code 0 is O, and kind k, from 0, has B = 2k + 1 and I = 2k + 2."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+OUTSIDE = 0
+_TAG = re.compile(r"O|[BI]-(\S.*)", re.IGNORECASE)
+
+
+class TokenSpans(NamedTuple):
+    """Spans as parallel arrays: the tokens ``start:end``, and the number of their kind."""
+
+    start: np.ndarray
+    end: np.ndarray
+    kind: np.ndarray
+
+
+def is_tag(value: Any) -> bool:
+    """Whether `value` is O, B-KIND or I-KIND."""
+    return isinstance(value, str) and _TAG.fullmatch(value.strip()) is not None
+
+
+def kinds_of(tags: Iterable[Any]) -> tuple[str, ...]:
+    """Return the kinds that these tags name, in order of first mention. Case does not tell kinds apart."""
+    kinds: dict[str, str] = {}
+    for tag in filter(is_tag, tags):
+        if kind := tag.strip()[2:]:
+            kinds.setdefault(kind.casefold(), kind)
+    return tuple(kinds.values())
+
+
+def tags_for(kinds: Iterable[str]) -> tuple[str, ...]:
+    """Return the tags in the order of their codes.
+
+    Examples
+    --------
+    >>> tags_for(["PER", "LOC"])
+    ('O', 'B-PER', 'I-PER', 'B-LOC', 'I-LOC')
+    """
+    return ("O", *(f"{prefix}-{kind}" for kind in kinds for prefix in "BI"))
+
+
+def kind_of(codes: np.ndarray) -> np.ndarray:
+    """Return the kind of each code, and -1 for O and for an abstention."""
+    return (codes - 1) // 2
+
+
+def legal_steps(n_tags: int) -> np.ndarray:
+    """Return whether each tag (column) may follow each tag (row): an I follows only its own kind."""
+    codes = np.arange(n_tags)
+    return (codes == OUTSIDE) | (codes % 2 == 1) | (kind_of(codes) == kind_of(codes)[:, None])
+
+
+def first_tokens(lengths: np.ndarray) -> np.ndarray:
+    """Return whether each token is the first of its sequence."""
+    is_first = np.zeros(lengths.sum(), bool)
+    is_first[(np.cumsum(lengths) - lengths)[lengths > 0]] = True
+    return is_first
+
+
+def spans_of(codes: np.ndarray, is_first: np.ndarray) -> TokenSpans:
+    """Return the spans in one column of codes. As in CoNLL's scorer, an I that continues nothing opens a span."""
+    tagged = np.flatnonzero(codes > OUTSIDE)
+    kind = kind_of(codes[tagged])
+    continues = (codes[tagged] % 2 == 0) & ~is_first[tagged] & (kind == kind_of(codes[tagged - 1]))
+    return TokenSpans(tagged[~continues], tagged[np.roll(~continues, -1)] + 1, kind[~continues])
+
+
+def mark_spans(codes: np.ndarray, spans: Iterable[tuple[int, int, int]]) -> None:
+    """Write (start, end, kind) spans into a column of O's. Of two that overlap, the longer or earlier stays."""
+    for start, end, kind in sorted(spans, key=lambda span: (span[0] - span[1], span[0])):
+        if start < end and not codes[start:end].any():
+            codes[start:end] = 2 * kind + 2
+            codes[start] = 2 * kind + 1

@@ -1,0 +1,68 @@
+"""The tokens that might be in a span, strung into one chain. All others are O, and need no inference."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from pgmws.data.bio import OUTSIDE
+from pgmws.data.schema import ABSTAIN
+from pgmws.data.token_votes import TokenVotes
+from pgmws.sequence.markov import TagChain
+
+_LEAST_EVIDENCE = 1e-100  # so that some legal path always has weight
+
+
+class Proposals:
+    """The tokens that some source tags. In their chain, one certain O follows each run of them.
+
+    That O stands for the untagged tokens after the run, or for the end of its sequence. Given an O, what
+    comes before and after it are independent, so inference on this chain is exact for the whole corpus.
+
+    Attributes
+    ----------
+    rows, slots : ndarray of shape (p,)
+        Each proposed token's place among all the tokens, and in the chain.
+    codes : ndarray of shape (p, m)
+        The sources' votes on them.
+    opens_run : ndarray of bool, shape (p,)
+        Whether the token follows an O or starts a sequence.
+    """
+
+    def __init__(self, data: TokenVotes, with_unseen: bool = False) -> None:
+        self.data, self.n_tags, self._all_codes = data, data.votes.n_classes, np.asarray(data.votes)
+        highest = self._all_codes.max(axis=1)
+        is_proposed = highest > OUTSIDE
+        if with_unseen:  # a span may run on through a token that nobody saw
+            is_proposed |= (highest == ABSTAIN) & (np.roll(is_proposed, 1) | np.roll(is_proposed, -1))
+        self.rows = np.flatnonzero(is_proposed)
+        self.codes = self._all_codes[self.rows]
+        self.opens_run = data.is_first[self.rows] | (np.diff(self.rows, prepend=-2) > 1)
+        self.slots = np.arange(len(self.rows)) + np.cumsum(self.opens_run) - 1
+        self.n_slots = len(self.rows) + max(self.opens_run.sum(), 1)
+
+    @cached_property
+    def was_in_span(self) -> np.ndarray:
+        """Whether each source tagged the token before, for all the tokens, shape (n, m)."""
+        return np.roll(self._all_codes > OUTSIDE, 1, axis=0) & ~self.data.is_first[:, None]
+
+    def other_votes(self) -> np.ndarray:
+        """Return each source's O votes on the other tokens, by `was_in_span`, shape (m, 2)."""
+        says_outside = self._all_codes == OUTSIDE
+        says_outside[self.rows] = False
+        after_span = np.count_nonzero(says_outside & self.was_in_span, axis=0)
+        return np.column_stack([np.count_nonzero(says_outside, axis=0) - after_span, after_span])
+
+    def chain(self, steps: np.ndarray, evidence: np.ndarray) -> TagChain:
+        """Return the chain in which the proposed tokens have this evidence, of shape (p, k)."""
+        filled = np.zeros((self.n_slots, self.n_tags))
+        filled[:, OUTSIDE] = 1
+        filled[self.slots] = np.maximum(evidence, _LEAST_EVIDENCE)
+        return TagChain(steps, filled)
+
+    def spread(self, by_slot: np.ndarray) -> np.ndarray:
+        """Return the value of each token's slot. Tokens without one share that of the last, certain O."""
+        slot_of = np.full(len(self._all_codes), -1)
+        slot_of[self.rows] = self.slots
+        return by_slot[slot_of]
