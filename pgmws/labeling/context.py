@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations, pairwise, product
@@ -14,7 +14,7 @@ from typing import Any, Literal
 from pgmws.estimators.settings import check_choice
 
 _WORD = re.compile(r"\w+(?:[-'’]\w+)*")  # noqa: RUF001 (a typographic apostrophe)
-_TOKEN = re.compile(r"\w+|[^\w\s]")
+TOKEN = re.compile(r"\w+|[^\w\s]")
 # A stop ends a sentence unless it follows an initial or a short title, or a lower-case word comes next.
 _SENTENCE_GAP = re.compile(
     r"(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|vs)\.)(?<!\b(?:Mrs|Fig|e\.g|i\.e)\.)"
@@ -213,15 +213,9 @@ def tag_documents(texts: Iterable[str] | Mapping[Hashable, str], terms: Mapping[
     named = texts_by_id(texts)
     mentions: list[list[tuple]] = [[] for _ in named]
     for kind, names in terms.items():
-        names = (
-            names
-            if isinstance(names, Mapping)
-            else dict.fromkeys([names] if isinstance(names, str) else names)
-        )
-        ids = {tuple(map(str.casefold, _TOKEN.findall(name))): key for name, key in names.items()}
-        longest = max(map(len, ids), default=0)
+        find = term_finder(names)
         for found, (_, text) in zip(mentions, named, strict=True):
-            found += [(start, end, kind, key) for start, end, key in _find_terms(text, ids, longest)]
+            found += [(start, end, kind, key) for start, end, key in find(text)]
     return [Document(text, found, id=key) for found, (key, text) in zip(mentions, named, strict=True)]
 
 
@@ -278,14 +272,25 @@ def extract_candidates(
     return found
 
 
-def _find_terms(text: str, ids: Mapping[tuple[str, ...], Hashable], longest: int) -> Iterator[tuple]:
-    """Yield the leftmost, longest names by looking up runs of tokens, so a large dictionary costs no more."""
-    tokens = list(_TOKEN.finditer(text))
-    words, at = tuple(token[0].casefold() for token in tokens), 0
-    while at < len(words):
-        end = next(
-            (end for end in range(min(at + longest, len(words)), at, -1) if words[at:end] in ids), None
-        )
-        if end is not None:
-            yield tokens[at].start(), tokens[end - 1].end(), ids[words[at:end]]
-        at = end or at + 1
+def term_finder(names: Any, case_sensitive: bool = False) -> Callable[[str], Iterator[tuple]]:
+    """Return a function that yields (start, end, id) of a text's leftmost, longest names.
+
+    It looks up runs of tokens, so a large dictionary costs no more than a small one.
+    """
+    fold: Callable[[str], str] = str if case_sensitive else str.casefold
+    if not isinstance(names, Mapping):
+        names = dict.fromkeys([names] if isinstance(names, str) else names)
+    ids = {tuple(map(fold, TOKEN.findall(name))): key for name, key in names.items()}
+    longest_from = {words[0]: len(words) for words in sorted(ids, key=len) if words}
+
+    def find(text: str) -> Iterator[tuple]:
+        tokens = list(TOKEN.finditer(text))
+        words, at = tuple(fold(token[0]) for token in tokens), 0
+        while at < len(words):
+            ends = range(min(at + longest_from.get(words[at], 0), len(words)), at, -1)
+            end = next((end for end in ends if words[at:end] in ids), None)
+            if end is not None:
+                yield tokens[at].start(), tokens[end - 1].end(), ids[words[at:end]]
+            at = end or at + 1
+
+    return find

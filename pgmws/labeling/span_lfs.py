@@ -20,8 +20,10 @@ from pgmws.labeling.nlp import parse_documents
 FindSpans = Callable[[Document], Iterable[Span] | None]
 
 
-def gazetteer_lf(terms: Mapping[str, Iterable[str]], *, name: str | None = None) -> LabelingFunction:
-    """Return a span LF that finds the names listed for each kind, as whole words in any case.
+def gazetteer_lf(
+    terms: Mapping[str, Iterable[str]], *, case_sensitive: bool = False, name: str | None = None
+) -> LabelingFunction:
+    """Return a span LF that finds the names listed for each kind, as whole words.
 
     Examples
     --------
@@ -30,7 +32,7 @@ def gazetteer_lf(terms: Mapping[str, Iterable[str]], *, name: str | None = None)
     """
     if not isinstance(terms, Mapping):
         raise ValueError("Give the names of each kind, as in gazetteer_lf({'LOC': ['Oslo', 'New York']}).")
-    finders = {kind: term_finder(names) for kind, names in terms.items()}
+    finders = {kind: term_finder(names, case_sensitive) for kind, names in terms.items()}
 
     def find(document: Document) -> list[Span]:
         return [
