@@ -13,6 +13,7 @@ _HOMES = {
     "load": "model.archive",
     "EndModel": "end_model",
     "MultilabelModel": "multilabel",
+    "SequenceLabelModel": "sequence",
     "ContinuousLabelModel": "continuous",
     "Votes": "data.votes",
     "as_votes": "data.convert",
@@ -28,6 +29,7 @@ _HOMES = {
 _SUBMODULES = (
     "labeling",
     "multilabel",
+    "sequence",
     "io",
     "datasets",
     "advantage",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -54,9 +55,9 @@ class TokenVotes:
         """Return the tokens ``start:end``, with a space between any two that did not touch in their document."""
         if self.tokens is None:
             raise ValueError("These votes came without their tokens.")
-        words, at = self.tokens, self.offsets
-        gaps = (" " * (t > start and (at is None or int(at[t, 0] > at[t - 1, 1]))) for t in range(start, end))
-        return "".join(gap + word for gap, word in zip(gaps, words[start:end], strict=True))
+        at = self.offsets
+        gaps = ("" if at is not None and at[t - 1, 1] == at[t, 0] else " " for t in range(start + 1, end))
+        return self.tokens[start] + "".join(map(operator.add, gaps, self.tokens[start + 1 : end]))
 
     def __repr__(self) -> str:
         n, m = self.votes.shape

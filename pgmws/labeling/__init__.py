@@ -12,6 +12,7 @@ from pgmws.labeling.nlp import SpacyPreprocessor, nlp_labeling_function, parse_d
 from pgmws.labeling.preprocess import Preprocessor, preprocessor
 from pgmws.labeling.records import Record
 from pgmws.labeling.slicing import SlicingFunction, apply_sfs, score_slices, slice_rows, slicing_function
+from pgmws.labeling.span_lfs import apply_span_lfs, entity_lf, gazetteer_lf, pattern_lf
 from pgmws.labeling.tally import LFError
 from pgmws.labeling.transform import (
     ApplyAllPolicy,
@@ -42,13 +43,16 @@ __all__ = [
     "TransformationFunction",
     "apply_lfs",
     "apply_sfs",
+    "apply_span_lfs",
     "apply_tfs",
     "between_lf",
     "classifier_lf",
     "conflict_matrix",
     "crowd_lfs",
+    "entity_lf",
     "extract_candidates",
     "filter_unlabeled",
+    "gazetteer_lf",
     "keyword_lf",
     "keyword_lfs",
     "knowledge_base_lfs",
@@ -59,6 +63,7 @@ __all__ = [
     "nlp_labeling_function",
     "overlap_matrix",
     "parse_documents",
+    "pattern_lf",
     "preprocessor",
     "regex_lf",
     "score_slices",

@@ -5,6 +5,7 @@ from pgmws.synthetic.factor_graph import factor_graph
 from pgmws.synthetic.families import chain, cliques, independent, random_graph, star, tree
 from pgmws.synthetic.misspecified import LabelledVotes, confounded, hard_rows, shifted_scales, worker_batches
 from pgmws.synthetic.planted import Planted, from_params, on_graph
+from pgmws.synthetic.planted_sequences import PlantedSequences, sequences
 from pgmws.synthetic.tags import PlantedMultilabel, multilabel
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "Planted",
     "PlantedContinuous",
     "PlantedMultilabel",
+    "PlantedSequences",
     "chain",
     "cliques",
     "confounded",
@@ -23,6 +25,7 @@ __all__ = [
     "multilabel",
     "on_graph",
     "random_graph",
+    "sequences",
     "shifted_scales",
     "star",
     "tree",

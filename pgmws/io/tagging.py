@@ -1,0 +1,157 @@
+"""Files of tagged sequences: WRENCH's tagging sets and CoNLL files in, and a model's tags out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pgmws.atomic import atomic_path
+from pgmws.data.bio import kinds_of, tags_for
+from pgmws.data.convert import as_votes
+from pgmws.data.token_votes import TokenVotes, as_token_votes, place_of
+from pgmws.io.conll import looks_like_conll, read_conll
+from pgmws.io.formats import write_table
+from pgmws.io.outputs import check_spares_votes, protect
+from pgmws.io.raw import FileError, PathLike, suffix_of
+from pgmws.io.wrench_tagging import read_wrench_tagging, split_files
+
+CONLL = (".conll", ".conllu", ".iob", ".iob2", ".bio")
+_GOLD = ("gold", "truth", "ground_truth", "true", "label", "y")
+_START_BYTES = 2**18  # enough of a file to hold its first record, or many sentences
+
+
+def is_tagging(path: PathLike) -> bool:
+    """Whether this is a CoNLL file, by its name or its first lines, or one of WRENCH's tagging sets."""
+    if suffix_of(path) in CONLL:
+        return True
+    for file in filter(Path.is_file, split_files(Path(path))[:1]):
+        with file.open("rb") as opened:
+            start = opened.read(_START_BYTES).replace(b"\0", b"").decode("latin-1")  # tags are ASCII
+        if suffix_of(file) == ".json":
+            return re.search(r'"weak_labels"\s*:\s*\[\s*\[', start) is not None
+        return looks_like_conll(start)
+    return False
+
+
+def read_tagging(
+    path: PathLike,
+    *,
+    gold_column: str | None = None,
+    lfs: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    splits: Sequence[str] = (),
+) -> TokenVotes:
+    """Return the tokens, votes and gold tags in a CoNLL file, or in a WRENCH tagging folder or split.
+
+    Parameters
+    ----------
+    path : path-like
+    gold_column : str, optional
+        By default, one called gold, truth or label. Without a header, columns are column_1, column_2, ...
+    lfs, ignore : sequence of str
+        The sources to take and to leave out, by name or by a pattern such as ``wiki_*``. By default, every
+        column of tags, or the LFs that WRENCH's meta.json recommends.
+    splits : sequence of str
+        Of a WRENCH folder; by default, all.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "a.conll").write_text("word ann bo\\nTo O O\\nOslo B-LOC _\\n\\nHi O O\\n")
+    ...     read_tagging(f"{folder}/a.conll")
+    TokenVotes(3 tokens, 2 sequences, 2 sources, kinds ('LOC',))
+    """
+    protect(path)
+    lfs, ignore, splits = ([names] if isinstance(names, str) else names for names in (lfs, ignore, splits))
+    if Path(path).is_dir() or suffix_of(path) == ".json":
+        records = read_wrench_tagging(split_files(Path(path), splits))
+        tokens, lengths, columns, gold, ids = (
+            records.tokens,
+            records.lengths,
+            records.columns,
+            records.gold,
+            records.ids,
+        )
+        usual, kinds = records.meta.get("lf_rec") or list(columns), records.meta.get("entity_types") or []
+    else:
+        file = read_conll(path)
+        tokens, lengths, columns, gold, ids = file.tokens, file.lengths, file.columns, np.array([]), None
+        gold_column = gold_column or next((name for name in columns if name.casefold() in _GOLD), None)
+        usual, kinds = list(columns), []
+    if gold_column is not None:
+        gold = columns.pop(_matching([gold_column], columns, path)[0])
+    unwanted = _matching(ignore, columns, path)
+    names = [
+        n for n in (_matching(lfs, columns, path) if lfs else usual) if n in columns and n not in unwanted
+    ]
+    if not names:
+        raise FileError(f"{path} has no column of votes, beside the gold tags and those left out.")
+    cells = np.column_stack([columns[name] for name in names])
+    kinds = kinds_of([*tags_for(kinds), *sorted(set(cells.ravel()) - {None})])
+    if not kinds:
+        raise FileError(f"No source in {path} tags any span.")
+    found = as_token_votes(as_votes(cells, classes=tags_for(kinds), names=names), lengths)
+    return replace(found, tokens=tokens, gold=gold if gold.any() else None, ids=ids)
+
+
+def read_gold_tags(path: PathLike, data: TokenVotes, column: str | None = None) -> np.ndarray:
+    """Return a column of tags, by default the last, from a CoNLL file with the same tokens as `data`."""
+    file = read_conll(path)
+    for row, (theirs, ours) in enumerate(zip(file.tokens, data.tokens or (), strict=False)):
+        if theirs != ours:
+            raise FileError(
+                f"{path} has {theirs!r} where the votes have {ours!r}: {place_of(row, data.lengths)}."
+            )
+    if len(file.tokens) != len(data.votes):
+        raise FileError(f"{path} has {len(file.tokens):,} tokens, but the votes have {len(data.votes):,}.")
+    return file.columns[_matching([column or "*"], file.columns, path)[-1]]
+
+
+def write_tagging(model: Any, data: TokenVotes, path: PathLike) -> None:
+    """Write a `SequenceLabelModel`'s tags for `data`, atomically.
+
+    A name that ends in .conll, .iob or .bio gets each token and its tag. Any format of `write_table` gets
+    a row for each token, with its sequence, position, text, label and the probability of each tag.
+    """
+    check_spares_votes(path)
+    tags, tokens = model.predict(data), ["_"] * len(data.votes) if data.tokens is None else data.tokens
+    if suffix_of(path) in CONLL:
+        lines = [
+            f"{' '.join(token.split()) or '_'}\t{tag}\n" for token, tag in zip(tokens, tags, strict=True)
+        ]
+        for end in np.cumsum(data.lengths)[data.lengths > 0]:
+            lines[end - 1] += "\n"
+        with atomic_path(path) as draft, pa.output_stream(str(draft)) as file:
+            file.write("".join(lines).encode())
+        return
+    ids = np.arange(len(data.lengths)) if data.ids is None else np.array(list(map(str, data.ids)), object)
+    columns = {
+        "sequence": ids.repeat(data.lengths),
+        "position": np.arange(len(tags)) - (np.cumsum(data.lengths) - data.lengths).repeat(data.lengths),
+        "token": tokens,
+        "label": tags,
+    }
+    shares = {
+        f"p_{tag}": share for tag, share in zip(model.classes_, model.predict_proba(data).T, strict=True)
+    }
+    write_table(pa.table(columns | shares), path)
+
+
+def _matching(patterns: Iterable[str], columns: dict[str, Any], path: PathLike) -> list[str]:
+    found: list[str] = []
+    for pattern in patterns:
+        names = [name for name in columns if name in (pattern, f"column_{pattern}")] or [
+            name for name in columns if fnmatchcase(name.casefold(), pattern.casefold())
+        ]
+        if not names:
+            raise FileError(f"{path} has no column of tags called {pattern!r}. It has {', '.join(columns)}.")
+        found += names
+    return list(dict.fromkeys(found))

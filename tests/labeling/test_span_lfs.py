@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pgmws import SequenceLabelModel
+from pgmws.labeling import Document, Span, apply_span_lfs, entity_lf, gazetteer_lf, pattern_lf
+
+TEXTS = {"a": "Dr. Ng-Li left New York for us.", "b": "", "c": "The US likes york."}
+PLACES = {"LOC": ["York", "New York", "US"]}
+
+
+def tags(data, j=0):
+    return np.array([*data.votes.classes, None], object)[np.asarray(data.votes)[:, j]].tolist()
+
+
+def test_spans_come_back_with_their_text_and_characters():
+    lfs = [gazetteer_lf(PLACES, case_sensitive=True), pattern_lf(r"Dr\. (?P<span>[\w-]+)", "PER")]
+    data = apply_span_lfs(lfs, pd.Series(TEXTS))
+    spans = SequenceLabelModel().fit(data).predict_spans(data)
+    assert data.lengths.tolist() == [11, 0, 5]
+    assert spans[["sequence", "text", "kind"]].to_numpy().tolist() == [
+        ["a", "Ng-Li", "PER"],
+        ["a", "New York", "LOC"],
+        ["c", "US", "LOC"],
+    ]
+    assert [TEXTS[s.sequence][s.start_char : s.end_char] for s in spans.itertuples()] == spans[
+        "text"
+    ].tolist()
+
+
+def test_a_span_takes_the_tokens_it_touches_and_the_longest_stays():
+    def overlapping(document):
+        yield from (Span(document, 0, 2, "A"), Span(document, 1, 6, "B"), Span(document, 7, 8, "A"))
+
+    assert tags(apply_span_lfs([overlapping], ["one two three"])) == ["B-B", "I-B", "O"]
+
+
+def test_none_is_a_document_not_seen_and_gold_comes_from_entities():
+    documents = [Document("in Oslo", [(3, 7, "LOC")]), Document("it's york")]
+    lfs = {"list": gazetteer_lf(PLACES), "worker": lambda document: document.entities or None}
+    data = apply_span_lfs(lfs, documents, gold=entity_lf(), kinds=["PER"], token_pattern=r"\S+")
+    assert (data.votes.names, data.kinds) == (("list", "worker"), ("PER", "LOC"))
+    assert (tags(data, 0), tags(data, 1)) == (["O", "O", "O", "B-LOC"], ["O", "B-LOC", None, None])
+    assert data.gold.tolist() == ["O", "B-LOC", "O", "O"]
+
+
+def test_spacy_entities_are_kept_and_renamed():
+    nlp = pytest.importorskip("spacy").blank("en")
+    patterns = [{"label": "GPE", "pattern": "New York"}, {"label": "DATE", "pattern": "May"}]
+    nlp.add_pipe("entity_ruler").add_patterns(patterns)
+    data = apply_span_lfs([entity_lf({"GPE": "LOC"}, language=nlp)], ["New York in May"])
+    assert tags(data) == ["B-LOC", "I-LOC", "O", "O"]
+
+
+@pytest.mark.parametrize(
+    ("lf", "message"),
+    [
+        (lambda document: "LOC", "'rule' gave 'LOC' on document 'a'"),
+        (lambda document: [Span(document, 0, 2)], "with a kind"),
+        (lambda document: [Span(Document("other"), 0, 2, "A")], "another text"),
+        (lambda document: [Span(document, 0, 99, "A")], "Raised by span LF 'rule' on document 'a'"),
+        (lambda document: [], "No LF found any span"),
+    ],
+)
+def test_errors_name_the_lf_and_the_document(lf, message):
+    with pytest.raises(ValueError, match=message):
+        apply_span_lfs({"rule": lf}, TEXTS)
