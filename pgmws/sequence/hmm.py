@@ -75,7 +75,7 @@ def fit_tag_model(proposals: Proposals) -> tuple[TagModel, np.ndarray]:
     pairs = span_vote.count_tag_pairs(proposals.data.votes)
     alike = span_vote.likeness(pairs)
     weights = span_vote.shared_weights(codes, alike)
-    for_outside = span_vote.outside_weights(codes, weights, alike, k // 2)
+    for_outside = span_vote.outside_weights(proposals, weights, alike)
     shares = span_vote.vote_shares(codes, weights, span_vote.tag_weights(pairs, alike), for_outside)
     vote = proposals.chain(legal_steps(k).astype(float), shares)
     voted_steps, voted_tags = vote.step_counts(), vote.marginals[proposals.slots]

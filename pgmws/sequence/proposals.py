@@ -47,6 +47,11 @@ class Proposals:
         """Whether each source tagged the token before, for all the tokens, shape (n, m)."""
         return np.roll(self._all_codes > OUTSIDE, 1, axis=0) & ~self.data.is_first[:, None]
 
+    @cached_property
+    def n_seen(self) -> np.ndarray:
+        """How many of all the tokens each source saw, shape (m,)."""
+        return np.count_nonzero(self._all_codes != ABSTAIN, axis=0)
+
     def other_votes(self) -> np.ndarray:
         """Return each source's O votes on the other tokens, by `was_in_span`, shape (m, 2)."""
         says_outside = self._all_codes == OUTSIDE

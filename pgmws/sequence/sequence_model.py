@@ -9,7 +9,7 @@ import numpy as np
 
 from pgmws._kernels.threads import serial_blas
 from pgmws.data.bio import kinds_of, spans_of, tags_for
-from pgmws.data.schema import ABSTAIN, Schema
+from pgmws.data.schema import Schema
 from pgmws.data.token_votes import TokenVotes, as_token_votes, is_nested
 from pgmws.model.base import SavedModel, from_fit
 from pgmws.model.fit import TooFewVotesError, check_array
@@ -110,7 +110,7 @@ class SequenceLabelModel(SavedModel):
             The number of tokens in each sequence. By default a single table is one sequence.
         """
         data = as_token_votes(L, lengths)
-        proposals, codes = Proposals(data), np.asarray(data.votes)
+        proposals = Proposals(data)
         if not len(proposals.rows):
             raise TooFewVotesError("No source tags any span, so there is nothing to fit.")
         with serial_blas():
@@ -119,7 +119,7 @@ class SequenceLabelModel(SavedModel):
         matches = [
             count_matches(own, path, proposals.opens_run, len(data.kinds)) for own in proposals.codes.T
         ]
-        coverage = np.count_nonzero(codes != ABSTAIN, axis=0) / len(codes)
+        coverage = proposals.n_seen / len(data.votes)
         return self.adopt(
             SequenceFit(data.votes.schema, tag_model, outside_weights, np.array(matches), coverage)
         )

@@ -12,6 +12,7 @@ from pgmws.data.chunked import InMemory
 from pgmws.data.schema import ABSTAIN
 from pgmws.data.votes import Votes
 from pgmws.model.pairs import PairCounts, count_pairs
+from pgmws.sequence.proposals import Proposals
 
 _COPY_POWER = 8  # sound sources also agree, so only a near copy should count as one
 _SUPPORT_POWER = 3  # a token that one other source tags counts an eighth of one that two tag
@@ -51,21 +52,23 @@ def shared_weights(codes: np.ndarray, alike: np.ndarray) -> np.ndarray:
     return weights
 
 
-def outside_weights(codes: np.ndarray, weights: np.ndarray, alike: np.ndarray, n_kinds: int) -> np.ndarray:
+def outside_weights(proposals: Proposals, weights: np.ndarray, alike: np.ndarray) -> np.ndarray:
     """Return what each source's O weighs against each kind, from 0 to 1, shape (m, n_kinds).
 
     It is the source's recall times its recall of that kind, both on the tokens that the other sources tag.
     So it is near 0 for a rule that seldom fires, and for a kind that a source does not know. A token counts
-    in full once two others agree on it, as one alone may be wrong.
+    in full once two more of the others agree on it than would by chance, as one alone may be wrong.
     """
+    codes, n_kinds = proposals.codes, proposals.n_tags // 2
     found, offered = np.zeros((2, len(alike), n_kinds))
     for kind in range(n_kinds):
         names_kind = kind_of(codes) == kind
         rows = names_kind.any(axis=1)
-        others = sparse.csr_array(names_kind[rows] * weights[rows]) @ (1 - alike)
-        support = np.minimum(others, 2) ** _SUPPORT_POWER
+        ballots, is_seen = names_kind[rows] * weights[rows], codes[rows] != ABSTAIN
+        by_chance = is_seen @ (ballots.sum(axis=0) / np.maximum(proposals.n_seen, 1))
+        support = np.clip(sparse.csr_array(ballots) @ (1 - alike) - by_chance[:, None], 0, 2) ** _SUPPORT_POWER
         found[:, kind] = np.einsum("tj,tj->j", support, codes[rows] > OUTSIDE)
-        offered[:, kind] = np.einsum("tj,tj->j", support, codes[rows] != ABSTAIN)
+        offered[:, kind] = np.einsum("tj,tj->j", support, is_seen)
     recall = found.sum(axis=1, keepdims=True) / (offered.sum(axis=1, keepdims=True) + _PRIOR_TOKENS)
     return recall * (found + _PRIOR_TOKENS * recall) / (offered + _PRIOR_TOKENS)
 
