@@ -19,6 +19,7 @@ from pgmws.io.features import read_features, text_features
 from pgmws.io.gold import Gold
 from pgmws.io.labels import write_labels
 from pgmws.io.stream import VoteStream
+from pgmws.io.tagging import is_tagging
 
 
 def label(
@@ -31,6 +32,7 @@ def label(
     gold: Path | None = None,
     features: Path | None = None,
     text_features: bool = False,
+    spans: Path | None = None,
     memory: Memory = "1GB",
     reading: Reading = None,
     gold_file: GoldTable = None,
@@ -41,7 +43,7 @@ def label(
     Parameters
     ----------
     votes
-        A table (CSV, TSV, xlsx, JSON, Parquet), a labelling platform's export, a WRENCH folder, or an npz.
+        A table (CSV, TSV, xlsx, JSON, Parquet), a labelling platform's export, a WRENCH folder, an npz, or CoNLL.
     model
         Label with this saved model, and fit nothing.
     gold
@@ -50,14 +52,23 @@ def label(
         What else is known of the rows: an npy, an npz or a table of numbers.
     text_features
         Use the words of the votes' column of texts as features.
+    spans
+        For tagged sequences, write the spans and their probabilities to this file. -o may then end in .conll.
     memory
         The memory that the rows may take, by default 1GB. Larger Parquet input is streamed.
     """
     writing, fitting, reading = writing or Writing(), fitting or Fitting(), reading or ReadOptions()
+    if is_tagging(votes):
+        from pgmws.cli.label_sequences import label_sequences
+
+        refuse("SequenceLabelModel takes no features", features=features, text_features=text_features)
+        return label_sequences(votes, writing, fitting, reading, model=model, gold=gold, spans=spans)
+    refuse(f"{votes} holds no tagged sequences", spans=spans)
     if model is not None:
         refuse("--model is fitted already", **vars(replace(fitting, seed=0)))
     writing.check([votes, gold, model, features, fitting.graph])
     fitted: Any = None if model is None else pgmws.load(model)
+    refuse(f"{votes} holds no tagged sequences", model=hasattr(fitted, "predict_spans"))
     file = _read(votes, reading if gold is None else replace(reading, gold_column=None), memory, fitted)
     if isinstance(file, TagFile) or hasattr(fitted, "predict_tags"):
         writing.labels_only("Each tag has a model of its own")

@@ -10,6 +10,7 @@ from pgmws.io.keywords import read_keywords
 from pgmws.io.labels import LabelCounts, write_labels
 from pgmws.io.opening import open_votes, read_votes
 from pgmws.io.stream import VoteStream
+from pgmws.io.tagging import read_tagging, write_tagging
 
 __all__ = [
     "LabelCounts",
@@ -22,9 +23,11 @@ __all__ = [
     "read_gold",
     "read_graph",
     "read_keywords",
+    "read_tagging",
     "read_votes",
     "text_features",
     "write_graph",
     "write_labels",
     "write_table",
+    "write_tagging",
 ]

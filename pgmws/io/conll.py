@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,10 @@ from pgmws.data.bio import is_tag, kinds_of
 from pgmws.io.raw import FileError, PathLike, read_text
 
 UNSEEN = ("", "_", "-", "?", "-1")  # what files put for a token that a source did not see
+_ALL_UNSEEN = [{mark} for mark in UNSEEN]
 _PHRASE_KINDS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
-_TAG_LIKE = re.compile(r"[O0]|[BIESLU][-_]\S.*|[BI]", re.IGNORECASE)  # also the schemes that are refused
+_OTHER_SCHEME = re.compile(r"[BI]|[ESLU]-[A-Z]\S*|[BI]_[A-Z]+")  # refused, and not taken for another column
+_NOTE = re.compile(r"# \S+ = ")  # as in CoNLL-U's "# text = ..."
 _HEADER_START = re.compile(r"^#\s*(global\.columns\s*=\s*)?")
 
 
@@ -29,31 +32,32 @@ class Conll:
 def read_conll(path: PathLike) -> Conll:
     """Return the contents of a file whose columns are parted by tabs, or else by spaces."""
     lines = read_text(path).split("\n")
-    delimiter = "\t" if sum("\t" in line for line in lines[:1000]) > len(lines[:1000]) / 4 else None
-    rows, numbers, sentences, sentence, above = [], [], [], 0, []
+    has_tabs = sum("\t" in line for line in lines[:1000]) > len(lines[:1000]) / 4
+    split = _at_tabs if has_tabs else _at_spaces
+    rows: list[list[str]] = []
+    numbers, sentences, sentence, above = [], [], 0, {}
     for number, line in enumerate(lines, start=1):
-        cells = line.split(delimiter) if delimiter else re.split("[ \t]+", line.strip(" \t"))
+        cells = split(line)
         if not line.strip(" \t") or line.startswith("-DOCSTART-"):
             sentence += 1
-        elif (line[0] == "#" or not rows) and not _has_tags(cells):  # a comment, or the columns' names
-            above += [] if rows else [_HEADER_START.sub("", line).strip().split(delimiter)]
-        else:
+        elif (rows and line[0] != "#") or (_has_tags(cells) and not _NOTE.match(line)):
             rows.append(cells)
             numbers.append(number)
             sentences.append(sentence)
+        elif not rows:
+            above[number] = line
     if not rows:
         raise FileError(f"{path} has no line with a token and its tags, such as 'Oslo B-LOC B-LOC O'.")
     widths = Counter(map(len, rows))
-    width = max(widths) if delimiter else widths.most_common(1)[0][0]  # editors strip the tabs of empty cells
+    width = max(widths) if has_tabs else widths.most_common(1)[0][0]  # editors strip the tabs of empty cells
     for number, cells in zip(numbers, rows, strict=True):
-        if len(cells) != width and (not delimiter or len(cells) == 1):
+        if len(cells) != width and (not has_tabs or " " in cells[-1].strip()):
             raise FileError(
                 f"{path}, line {number}: there are {len(cells)} columns, and other lines have {width}. "
                 "Write _ where a source did not see a token, and part the columns by tabs if tokens hold spaces."
             )
         cells += [""] * (width - len(cells))
-    header = next((names for names in reversed(above) if len(names) == width), None)
-    names = [name.strip() for name in header] if header else [f"column_{j + 1}" for j in range(width)]
+    names = _column_names(above, split, width, path)
     if len(set(names)) < width:
         raise FileError(
             f"{path} has the column name {Counter(names).most_common(1)[0][0]!r} twice. Rename one."
@@ -73,23 +77,53 @@ def read_conll(path: PathLike) -> Conll:
 
 
 def looks_like_conll(start: str) -> bool:
-    """Whether the start of a file has sentences, parted by empty lines, whose lines end in tags."""
-    lines = start.strip().splitlines()[:-1]
-    ends = [cells[-1] for cells in map(str.split, lines) if len(cells) > 1 and cells[0] != "#"]
-    n_tagged = sum(is_tag(end) or end in UNSEEN for end in ends)
+    """Whether the start of a file has sentences, parted by empty lines, whose lines hold tags."""
+    lines = start.strip().splitlines()[:2000]
+    rows = [line.split() for line in lines if line.strip() and line[0] != "#"][1:]
     has_spans = re.search(r"\s[BI]-\w", start) is not None
-    return has_spans and n_tagged > 0.8 * len(ends) and not all(map(str.strip, lines))
+    return has_spans and not all(map(str.strip, lines)) and sum(map(_has_tags, rows)) > 0.8 * len(rows)
+
+
+def _at_tabs(line: str) -> list[str]:
+    return line.split("\t")
+
+
+def _at_spaces(line: str) -> list[str]:
+    return [
+        cell for cell in line.replace("\t", " ").split(" ") if cell
+    ]  # a token may be another kind of space
+
+
+def _column_names(
+    above: dict[int, str], split: Callable[[str], list[str]], width: int, path: PathLike
+) -> list[str]:
+    """Return the names in the last fitting line `above` the first tags. The other lines are titles or comments."""
+    names = {
+        number: [name.strip() for name in split(_HEADER_START.sub("", line))]
+        for number, line in above.items()
+        if "global.columns" in line or not _NOTE.match(line)
+    }
+    fitting = [number for number, found in names.items() if len(found) == width and all(found[1:])]
+    if len(plain := [number for number in fitting if above[number][0] != "#"]) > 1:
+        raise FileError(
+            f"{path}, line {plain[0]} has no O, B-KIND or I-KIND. If it is a title, start it with #."
+        )
+    return names[(plain or fitting)[-1]] if fitting else [f"column_{j + 1}" for j in range(width)]
+
+
+def _is_tag_like(cell: str) -> bool:
+    return is_tag(cell) or _OTHER_SCHEME.fullmatch(cell.strip()) is not None
 
 
 def _has_tags(cells: list[str]) -> bool:
-    return any(is_tag(cell) for cell in cells[1:]) or (len(cells) > 1 and cells[-1].strip() in UNSEEN[1:])
+    return any(map(_is_tag_like, cells[1:])) or {cell.strip() for cell in cells[1:]} in _ALL_UNSEEN
 
 
 def _tags(cells: np.ndarray, numbers: list[int], where: str) -> np.ndarray | None:
     """Return a column's tags, with None for a token not seen; or None if the column is of something else."""
     counts = {cell: count for cell, count in Counter(cells).items() if cell.strip() not in UNSEEN}
-    tag_like = {cell: count for cell, count in counts.items() if _TAG_LIKE.fullmatch(cell.strip())}
-    if 2 * sum(tag_like.values()) < sum(counts.values()) or (counts and not any(map(is_tag, counts))):
+    n_tags = sum(count for cell, count in counts.items() if _is_tag_like(cell) or cell == "0")  # a mistyped O
+    if 2 * n_tags < sum(counts.values()) or (counts and not any(map(_is_tag_like, counts))):
         return None
     for cell in counts:
         if not is_tag(cell):

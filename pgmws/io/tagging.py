@@ -15,7 +15,9 @@ import pyarrow as pa
 from pgmws.atomic import atomic_path
 from pgmws.data.bio import kinds_of, tags_for
 from pgmws.data.convert import as_votes
+from pgmws.data.roles import GOLD_NAMES
 from pgmws.data.token_votes import TokenVotes, as_token_votes, place_of
+from pgmws.data.values import words
 from pgmws.io.conll import looks_like_conll, read_conll
 from pgmws.io.formats import write_table
 from pgmws.io.outputs import check_spares_votes, protect
@@ -23,7 +25,6 @@ from pgmws.io.raw import FileError, PathLike, suffix_of
 from pgmws.io.wrench_tagging import read_wrench_tagging, split_files
 
 CONLL = (".conll", ".conllu", ".iob", ".iob2", ".bio")
-_GOLD = ("gold", "truth", "ground_truth", "true", "label", "y")
 _START_BYTES = 2**18  # enough of a file to hold its first record, or many sentences
 
 
@@ -84,7 +85,7 @@ def read_tagging(
     else:
         file = read_conll(path)
         tokens, lengths, columns, gold, ids = file.tokens, file.lengths, file.columns, np.array([]), None
-        gold_column = gold_column or next((name for name in columns if name.casefold() in _GOLD), None)
+        gold_column = gold_column or next((name for name in columns if _is_gold(name)), None)
         usual, kinds = list(columns), []
     if gold_column is not None:
         gold = columns.pop(_matching([gold_column], columns, path)[0])
@@ -143,6 +144,10 @@ def write_tagging(model: Any, data: TokenVotes, path: PathLike) -> None:
         f"p_{tag}": share for tag, share in zip(model.classes_, model.predict_proba(data).T, strict=True)
     }
     write_table(pa.table(columns | shares), path)
+
+
+def _is_gold(name: str) -> bool:
+    return "_".join(words(name)) in GOLD_NAMES or not {"gold", "truth"}.isdisjoint(words(name))
 
 
 def _matching(patterns: Iterable[str], columns: dict[str, Any], path: PathLike) -> list[str]:

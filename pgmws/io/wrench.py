@@ -77,7 +77,7 @@ def _records(path: Path, records: Any) -> dict[str, Any]:
         if not isinstance(votes, list) or not {type(record.get("label")), *map(type, votes)} <= _SCALARS:
             raise FileError(
                 f"{path}: record {key!r} needs 'weak_labels' with one class number for each LF, and at most one 'label'. "
-                "Sequence tagging sets are not supported."
+                "A tagging set is read by pgmws label, or by pgmws.io.read_tagging."
             )
     return records
 

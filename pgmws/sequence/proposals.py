@@ -31,7 +31,8 @@ class Proposals:
     """
 
     def __init__(self, data: TokenVotes, with_unseen: bool = False) -> None:
-        self.data, self.n_tags, self._all_codes = data, data.votes.n_classes, np.asarray(data.votes)
+        self.data, self.n_tags = data, data.votes.n_classes
+        self._all_codes: np.ndarray = np.asarray(data.votes)
         highest = self._all_codes.max(axis=1)
         is_proposed = highest > OUTSIDE
         if with_unseen:  # a span may run on through a token that nobody saw

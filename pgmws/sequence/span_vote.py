@@ -66,7 +66,9 @@ def outside_weights(proposals: Proposals, weights: np.ndarray, alike: np.ndarray
         rows = names_kind.any(axis=1)
         ballots, is_seen = names_kind[rows] * weights[rows], codes[rows] != ABSTAIN
         by_chance = is_seen @ (ballots.sum(axis=0) / np.maximum(proposals.n_seen, 1))
-        support = np.clip(sparse.csr_array(ballots) @ (1 - alike) - by_chance[:, None], 0, 2) ** _SUPPORT_POWER
+        support = (
+            np.clip(sparse.csr_array(ballots) @ (1 - alike) - by_chance[:, None], 0, 2) ** _SUPPORT_POWER
+        )
         found[:, kind] = np.einsum("tj,tj->j", support, codes[rows] > OUTSIDE)
         offered[:, kind] = np.einsum("tj,tj->j", support, is_seen)
     recall = found.sum(axis=1, keepdims=True) / (offered.sum(axis=1, keepdims=True) + _PRIOR_TOKENS)

@@ -197,6 +197,13 @@ def test_every_form_gives_the_same_tags(planted, model):
     np.testing.assert_array_equal(by_name.predict(frame[list("edcba")], planted.lengths), tags)
 
 
+def test_a_frame_keeps_its_unseen_tokens_and_its_silent_sources():
+    frame = pd.DataFrame({"ann": ["B-A", None, "O", None], "bo": ["O", None, "O", None], "cy": [None] * 4})
+    model = SequenceLabelModel().fit(frame, [2, 2])
+    assert model.summary()["coverage"].to_dict() == {"ann": 0.5, "bo": 0.5, "cy": 0}
+    assert model.predict(frame, [2, 2]).tolist() == ["B-A", "O", "O", "O"]
+
+
 def test_sequences_do_not_affect_one_another(planted, model):
     alone = [model.predict_proba(part) for part in sentences(planted.L, planted.lengths)[:40]]
     together = model.predict_proba(planted.L, planted.lengths)
