@@ -63,8 +63,8 @@ def _fit_predict(L: np.ndarray, lengths: np.ndarray | None) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    from benchmarks.speed.__main__ import report
+    from benchmarks.speed.__main__ import measure
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("path", type=Path, help="an npz file with L, y, lengths and tags")
-    report(tagging_cases(parser.parse_args().path))
+    list(measure(tagging_cases(parser.parse_args().path)))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from pgmws._kernels.threads import serial_blas
-from pgmws.data.bio import kinds_of, spans_of, tags_for
+from pgmws.data.bio import OUTSIDE, kinds_of, spans_of, tags_for
 from pgmws.data.schema import Schema
 from pgmws.data.token_votes import TokenVotes, as_token_votes, is_nested
 from pgmws.model.base import SavedModel, from_fit
@@ -17,6 +17,7 @@ from pgmws.sequence.hmm import TagModel, fit_tag_model
 from pgmws.sequence.markov import TagChain
 from pgmws.sequence.proposals import Proposals
 from pgmws.sequence.span_scores import count_matches, score_spans, score_table
+from pgmws.sequence.span_vote import shared_weights
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 # Sources share errors that the model takes for independent. So each tagging's probability is raised to this
 # power, which makes the model less sure and leaves the best tagging as it is.
 _TEMPERING = 0.5
+# Votes cannot show a false alarm that no source contradicts. This is its chance, shared among the sources that tag.
+_UNSEEN_ERROR = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +135,9 @@ class SequenceLabelModel(SavedModel):
     def predict_proba(self, L: Any, lengths: Any = None) -> Any:
         """Return each token's probability of each tag in `classes_`: (n_tokens, k), or one for each sentence."""
         proposals, chain = self._posterior(L, lengths)
-        return _shaped_like(L, proposals.spread(chain.marginals), proposals.data)
+        doubt = self._doubt(proposals)[:, None]
+        proba = (1 - doubt) * chain.marginals + doubt * (np.arange(proposals.n_tags) == OUTSIDE)
+        return _shaped_like(L, proposals.spread(proba), proposals.data)
 
     def predict_spans(self, L: Any, lengths: Any = None) -> pd.DataFrame:
         """Return the spans of `predict`, one in each row.
@@ -149,6 +154,7 @@ class SequenceLabelModel(SavedModel):
         proposals, chain = self._posterior(L, lengths)
         data, path = proposals.data, chain.best_path()
         start, end, kind = spans_of(proposals.spread(path), data.is_first)
+        doubt = np.maximum.reduceat(self._doubt(proposals) * (path != OUTSIDE), np.flatnonzero(path % 2))
         sequence = np.searchsorted(np.cumsum(data.lengths), start, side="right")
         first = (np.cumsum(data.lengths) - data.lengths)[sequence]
         columns = {
@@ -156,7 +162,7 @@ class SequenceLabelModel(SavedModel):
             "start": start - first,
             "end": end - first,
             "kind": np.array(self.kinds_, object)[kind],
-            "probability": chain.span_probabilities(path),
+            "probability": chain.span_probabilities(path) * (1 - doubt),
         }
         if data.tokens is not None:
             columns["text"] = list(map(data.text, start, end))
@@ -191,6 +197,14 @@ class SequenceLabelModel(SavedModel):
     def _posterior(self, L: Any, lengths: Any) -> tuple[Proposals, TagChain]:
         proposals = Proposals(as_token_votes(L, lengths, self.fitted().schema), with_unseen=True)
         return proposals, self.fitted().tag_model.chain(proposals, _TEMPERING)
+
+    def _doubt(self, proposals: Proposals) -> np.ndarray:
+        """Return for each slot of the chain the chance that it is O whatever the votes say."""
+        weights = shared_weights(proposals.codes, self.fitted().tag_model.alike)
+        n_tagging = np.bincount(
+            proposals.slots, (weights * (proposals.codes > OUTSIDE)).sum(axis=1), proposals.n_slots
+        )
+        return _UNSEEN_ERROR / np.maximum(n_tagging, 1)
 
 
 def _shaped_like(L: Any, by_token: np.ndarray, data: TokenVotes) -> Any:

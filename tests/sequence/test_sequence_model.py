@@ -141,7 +141,9 @@ def test_probabilities_match_enumeration_of_the_stated_model():
                 context = int(t > 0 and votes[t - 1, j] > 0)
                 weight *= emissions[j, context, votes[t, j], path[t]] ** (1 / alike[j, on_its_side].sum())
             marginals[np.arange(len(votes)), path] += weight**0.5
-        expected += list(marginals / marginals[0].sum())
+        for row, found in zip(votes, marginals / marginals[0].sum(), strict=True):
+            doubt = 0.1 / max(sum(1 / alike[j, row > 0].sum() for j in np.flatnonzero(row > 0)), 1)
+            expected.append((1 - doubt) * found + [doubt, 0, 0])
     L = np.array(["O", "B-A", "I-A", None])[codes]
     np.testing.assert_allclose(model.predict_proba(L, [4, 2]), expected, atol=1e-12)
 
@@ -163,7 +165,8 @@ def test_span_probabilities_are_about_the_share_that_is_right(planted, model):
             "all", "precision"
         ]
     )
-    assert spans["probability"].mean() == pytest.approx(is_right.mean(), abs=0.08)
+    # The model allows for shared errors, and these sources have none, so it is a little too modest.
+    assert -0.13 < spans["probability"].mean() - is_right.mean() < 0
     assert is_right[is_sure].mean() > is_right[~is_sure].mean() + 0.1
 
 
