@@ -1,6 +1,7 @@
 """What a fitted model can tell its user, and quality control for the votes. A model is any fitted estimator."""
 
 from pgmws.inspection.baseline import gold_scores
+from pgmws.inspection.bound import cramer_rao_bound
 from pgmws.inspection.chance import lf_agreement
 from pgmws.inspection.explanation import Explanation, explain
 from pgmws.inspection.findings import FitReport, fit_report
@@ -18,6 +19,7 @@ __all__ = [
     "Subset",
     "best_subset",
     "class_shares",
+    "cramer_rao_bound",
     "draw_rows",
     "explain",
     "fit_report",
