@@ -11,7 +11,10 @@ from contextlib import contextmanager
 Advance = Callable[[int, int], None]  # the steps done, and the steps in all
 
 _LOG_EVERY = 5.0  # seconds between lines of progress, where no terminal can redraw a bar
-_OPTIONS = r"abstain|class_balance|(?:n_)?classes|coding|\w+_column|delimiter|header_row|ignore|layout|lfs|memory|repeats|sheet|splits"
+_OPTIONS = (
+    r"abstain|class_balance|classes|coding|\w+_column|delimiter|header_row|ignore|layout|lfs|memory|n_classes|"
+    "repeats|sheet|splits"
+)
 _ARGUMENT = re.compile(rf"(?<!\S)((?:\w+\.)?(?:{_OPTIONS}))=(?:\[([^]]*)\]|('[^']*'|\d+|N|\.\.\.))")
 _CALL = re.compile(r"as_votes\(L, ([^()]*)\)")
 

@@ -54,6 +54,9 @@ class Cells:
             counts[value] += count
         return +counts
 
+    def mapped(self, function: Callable[[Any], Any]) -> Cells:
+        return Cells(list(map(function, self.values)), self.index)
+
     def soft(self) -> dict[tuple[int, ...], Soft]:
         """Return the soft votes, by their position."""
         is_soft = np.array([isinstance(value, Soft) for value in self.values])

@@ -42,9 +42,8 @@ def holds_counts(
         return False
     totals = np.maximum(counts, 0).sum(axis=1)
     usual = counts[totals == np.bincount(totals).argmax()]
-    is_divided = ((usual >= 0) & (usual < usual.max(axis=1, keepdims=True))).any(
-        axis=1
-    )  # LFs would often agree
+    # Equal totals are no surprise in rows on which LFs agree.
+    is_divided = ((usual >= 0) & (usual < usual.max(axis=1, keepdims=True))).any(axis=1)
     if len(usual) == len(counts) and (counts.min() >= 0 or is_divided.any()):
         return True
     is_nearly_even = len(usual) > 0.8 * len(counts) and is_divided.mean() > 0.2 and len(np.unique(usual)) > 3

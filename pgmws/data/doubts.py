@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from collections.abc import Set as AbstractSet
 from difflib import get_close_matches
 from typing import Any
 
@@ -45,42 +46,43 @@ def learn_codebook(
         has_plus = any(isinstance(value, str) and value.strip().startswith("+") for value in counts)
         if advice := _on_minus_one(keys.keys() - expected.silent, expected, has_plus, is_long):
             raise ValueError(where({-1}) + advice)
-    names = Counter(
-        {
-            k: n
-            for k, n in keys.items()
-            if isinstance(k, str) and k not in expected.silent and number_in(k) is None
-        }
-    )
-    if names and expected.classes is None:
-        if errors := set(filter(_SPREADSHEET_ERROR.fullmatch, names)):
-            raise ValueError(f"{where(errors)}, a spreadsheet error. Mend the cell, or empty it to abstain.")
-        lone = [name for name, count in names.items() if count == 1]
-        if not expected.n_classes and _MANY_NAMES < len(names) > min(
-            n_items / 3, 2 * (len(names) - len(lone))
-        ):
-            raise ValueError(
-                f"{where(lone or names)}, one of {len(names):,} different answers for {n_items:,} items: free "
-                "text, not classes. Map the answers to a few classes; or, if they are classes (the limit is "
-                "1,000), name them with classes=[...]."
-            )
-        # NA is in doubt where the table has one other way to abstain, or where the classes are codes like it.
-        like_a_class = len(keys.keys() & SILENT_WORDS) == 1 or all(len(name) == 2 for name in names)
-        doubtful = keys.keys() & (DOUBTFUL_WORDS | NA_WORDS if like_a_class else DOUBTFUL_WORDS)
-        if doubtful and not any(isinstance(key, int) and key >= 0 for key in keys):
-            raise ValueError(
-                f"{where(doubtful)}, which may be a class or an abstention. If it abstains, say "
-                f"abstain=[{min(doubtful)!r}]; if it is a class, name every class with classes=[...]."
-            )
+    said = keys.keys() - expected.silent if expected.classes is None else ()
+    names = {key: keys[key] for key in said if isinstance(key, str) and number_in(key) is None}
+    if names:
+        _refuse_odd_names(names, keys.keys(), where, None if expected.n_classes else n_items)
     codebook = Codebook.learn(counts, expected, locate)
-    # Codes such as c034 and c134 are meant to look alike.
-    for name in sorted(filter(str.isalpha, names if expected.classes is None else ())):
+    for name in sorted(filter(str.isalpha, names)):  # codes such as c034 and c134 are meant to look alike
         common = [other for other in names if names[other] >= _TYPO_RATIO * names[name]]
         for meant in get_close_matches(name, common, n=1, cutoff=0.75):
-            warnings.warn(
-                f"{where({name})}, a class of its own. Is it a misspelling of {meant!r}?", stacklevel=2
-            )
+            message = f"{where({name})}, a class of its own. Is it a misspelling of {meant!r}?"
+            warnings.warn(message, stacklevel=2)
     return codebook
+
+
+def _refuse_odd_names(
+    names: Mapping[str, int],
+    keys: AbstractSet[Any],
+    where: Callable[[Collection[Any]], str],
+    n_items: int | None,
+) -> None:
+    """Stop at spreadsheet errors, at words that may abstain, and at free text, unless `n_items` is None."""
+    if errors := set(filter(_SPREADSHEET_ERROR.fullmatch, names)):
+        raise ValueError(f"{where(errors)}, a spreadsheet error. Mend the cell, or empty it to abstain.")
+    lone = {name for name, count in names.items() if count == 1}
+    if n_items and len(names) > _MANY_NAMES and (len(names) > n_items / 3 or len(lone) > len(names) / 2):
+        raise ValueError(
+            f"{where(lone or names)}, one of {len(names):,} different answers for {n_items:,} items: free "
+            "text, not classes. Map the answers to a few classes; or, if they are classes (the limit is "
+            "1,000), name them with classes=[...]."
+        )
+    # NA is in doubt where the table has one other way to abstain, or where the classes are codes like it.
+    like_a_class = len(keys & SILENT_WORDS) == 1 or all(len(name) == 2 for name in names)
+    doubtful = keys & (DOUBTFUL_WORDS | NA_WORDS if like_a_class else DOUBTFUL_WORDS)
+    if doubtful and not any(isinstance(key, int) and key >= 0 for key in keys):
+        raise ValueError(
+            f"{where(doubtful)}, which may be a class or an abstention. If it abstains, say "
+            f"abstain=[{min(doubtful)!r}]; if it is a class, name every class with classes=[...]."
+        )
 
 
 def _on_minus_one(others: set[Any], expected: Expected, has_plus: bool, is_long: bool) -> str:
@@ -122,10 +124,8 @@ def check_ids(table: Table, roles: Roles, cells: Mapping[Any, Cells]) -> None:
             "the rows' ids, rename the column."
         )
 
-    def tells_repeats_apart(column: Cells) -> bool:
-        return len(np.unique(rows * np.int64(len(column.values)) + column.index[: len(rows)])) == len(rows)
-
-    if 0 < len(ids) <= len(rows) / 2 and (len(cells) <= 2 or any(map(tells_repeats_apart, cells.values()))):
+    is_worker = (_n_pairs(rows, column.index[: len(rows)]) == len(rows) for column in cells.values())
+    if 0 < len(ids) <= len(rows) / 2 and (len(cells) <= 2 or any(is_worker)):
         raise ValueError(
             f"{table.origin}: the ids in {roles.id!r} repeat, as in a table with one answer a row. Name its columns "
             f"with worker_column='...' and label_column='...'; or, if each LF has a column, say ignore=[{roles.id!r}]."
@@ -139,21 +139,19 @@ def check_ids(table: Table, roles: Roles, cells: Mapping[Any, Cells]) -> None:
 def refuse_unlike_answers(table: Table, roles: Roles, items: np.ndarray, ignored: Collection[Any]) -> None:
     """Answers are pooled by item, so no other column may say that they answer different things, or do not count."""
     for name in (name for name in (*roles.unused, roles.text) if name is not None and name not in ignored):
-        says_question, says_status = (
-            not found.isdisjoint(words(name)) for found in (_QUESTION_WORDS, _STATUS_WORDS)
-        )
-        if not (says_question or says_status) or "time" in words(name):
+        if _STATUS_WORDS.intersection(words(name)) and "time" not in words(name):
+            meaning, groups = "some answers should not count", np.zeros_like(items)
+        elif _QUESTION_WORDS.intersection(words(name)):
+            meaning, groups = "one item's rows answer different questions", items
+        else:
             continue
         kinds, values = factorize(table.text(name))
-        if len(values) > 1 and (
-            says_status or len(np.unique(items * np.int64(len(values)) + kinds)) > items.max() + 1
-        ):
-            meaning = (
-                "some answers should not count"
-                if says_status
-                else "one item's rows answer different questions"
-            )
+        if _n_pairs(groups, kinds) > len(np.unique(groups)):  # it varies within a group
             raise ValueError(
                 f"{table.origin}: column {name!r} has {preview(values[:5].tolist(), 4)}, as if {meaning}. Keep "
                 f"only the rows that belong together; or, to pool them all, say ignore=[{name!r}]."
             )
+
+
+def _n_pairs(a: np.ndarray, b: np.ndarray) -> int:
+    return len(np.unique(a * np.int64(2**32) + b))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,9 @@ from pgmws.data.values import key_of, number_in
 from pgmws.data.vote_file import TagFile, VoteFile
 from pgmws.data.votes import Votes
 
+Read = Callable[[Roles, Codebook, Mapping[Any, Cells]], VoteFile]
+
 ROLE_ROWS = 2**14  # enough to tell an id or a text from an LF
-_TICKS = Codebook((0, 1), Expected())
 
 
 def votes_in(
@@ -43,49 +45,38 @@ def votes_in(
     table, options, platform = without_platform(table, options)
     expected = options.expected(fitted, in_table=True)
     roles, cells = assign_roles(table, options, expected, fitted.names if fitted else ())
-    answers = None if roles.worker is None else Answers.of(table, roles)
-    if answers is not None:
+    if roles.worker is not None:
+        answers = Answers.of(table, roles)
         doubts.refuse_unlike_answers(table, roles, answers.rows, matching(table, options.ignore))
-    elif roles.id is not None:
-        doubts.check_ids(table, roles, cells)
-    if answers is None and holds_counts(table, cells, options, fitted):
-        votes, codebook = from_counts(table, cells, expected)
-        return _beside(votes, table, roles, codebook, "counts of votes")
-    layout = "wide table" if answers is None else platform or f"long table of {len(table):,} answers"
-
-    def read(cells: Mapping[Any, Cells], codebook: Codebook, roles: Roles = roles) -> VoteFile:
-        if answers is None:
-            return wide(table, roles, codebook, cells)
-        return _long(answers, roles, codebook, cells, options.repeats, layout)
-
+        layout, n_items = platform or f"long table of {len(table):,} answers", len(answers.items)
+        read: Read = partial(_long, answers, repeats=options.repeats, layout=layout)
+    else:
+        if roles.id is not None:
+            doubts.check_ids(table, roles, cells)
+        if holds_counts(table, cells, options, fitted):
+            votes, codebook = from_counts(table, cells, expected)
+            return _beside(votes, table, roles, codebook, "counts of votes")
+        read, n_items = partial(wide, table), len(table)
     counts = count_values(cells.values())
     if (boxes := boxes_by_value(counts, expected.classes or (), always=is_tagged)) is not None:
-        found = tags_among(boxes, counts, expected.classes)
+        tags = tags_among(boxes, counts, expected.classes)
         if is_tagged or any(len(ticks) > 1 for ticks in boxes.values()):
-            files = {
-                tag: read(_on_tag(tag, cells, boxes, answers), _TICKS, replace(roles, gold=None, text=None))
-                for tag in found
-            }
-            return TagFile(
-                {tag: f.votes for tag, f in files.items()}, roles.describe(layout), files[found[0]].ids
-            )
-        cells = {
-            name: Cells([(*boxes.get(v, ()), None)[0] for v in c.values], c.index)
-            for name, c in cells.items()
-        }
+            return _tagged(read, table, roles, cells, boxes, tags)
+        lone = {value: ticks[0] for value, ticks in boxes.items() if ticks}  # a list of one is a plain vote
+        cells = {name: column.mapped(lone.get) for name, column in cells.items()}
         counts = count_values(cells.values())
-    if options.header_row is None and whole.is_typed and answers is None:
+    is_long = roles.worker is not None
+    if options.header_row is None and whole.is_typed and not is_long:
         doubts.refuse_votes_as_header(table, roles, counts, expected)
-    n_items = len(table) if answers is None else len(answers.items)
-    codebook = doubts.learn_codebook(counts, expected, table.locator(cells), n_items, is_long=bool(answers))
-    spelled = {key_of(value) for value in counts if codebook.code(value) == ABSTAIN}
-    if len(table) < len(whole) and len(roles.votes) == len(whole.columns) and spelled <= {""}:
+    codebook = doubts.learn_codebook(counts, expected, table.locator(cells), n_items, is_long=is_long)
+    silences = {key_of(value) for value in counts if codebook.code(value) == ABSTAIN}
+    if len(table) < len(whole) and len(roles.votes) == len(whole.columns) and silences <= {""}:
         # Only its position identifies a row, and an empty one is how this file writes a row without votes.
         # If no LF abstains anywhere else, the empty rows at the end are a spreadsheet's leftovers.
-        whole = whole if spelled else whole.take(np.flatnonzero(np.asarray(whole.lines) <= table.lines[-1]))
+        whole = whole if silences else whole.take(np.flatnonzero(np.asarray(whole.lines) <= table.lines[-1]))
         file, kept = wide(whole, roles, codebook), len(whole) - len(table)
         return replace(file, layout=file.layout + f", {kept:,} empty row(s) kept in place" * bool(kept))
-    return read(cells, codebook)
+    return read(roles, codebook, cells)
 
 
 def roles_in_batches(head: Table, options: ReadOptions, fitted: Schema | None = None) -> Roles | None:
@@ -94,9 +85,8 @@ def roles_in_batches(head: Table, options: ReadOptions, fitted: Schema | None = 
     expected = options.expected(fitted, in_table=True)
     roles, cells = assign_roles(head, options, expected, fitted.names if fitted else ())
     is_ticked = boxes_by_value(count_values(cells.values()), expected.classes or (), always=False)
-    return (
-        None if roles.worker is not None or is_ticked or holds_counts(head, cells, options, fitted) else roles
-    )
+    is_wide = roles.worker is None and not is_ticked and not holds_counts(head, cells, options, fitted)
+    return roles if is_wide else None
 
 
 def wide(
@@ -120,8 +110,7 @@ def gold_codes(table: Table, name: Any, codebook: Codebook) -> np.ndarray:
 
 
 def _beside(votes: Votes, table: Table, roles: Roles, codebook: Codebook, layout: str) -> VoteFile:
-    has = table.columns.__contains__
-    if has(roles.weight):
+    if roles.weight in table.columns:
         votes = replace(votes, weights=_numbers(table, roles.weight, blank=None))
     if roles.confidence:
         stated = {lf: _numbers(table, name, blank=np.nan) for lf, name in roles.confidence.items()}
@@ -130,9 +119,9 @@ def _beside(votes: Votes, table: Table, roles: Roles, codebook: Codebook, layout
     return VoteFile(
         votes,
         roles.describe(layout),
-        {roles.id: table.ids(roles.id)} if has(roles.id) else {},
-        gold_codes(table, roles.gold, codebook) if has(roles.gold) else None,
-        table.text(roles.text) if has(roles.text) else None,
+        {roles.id: table.ids(roles.id)} if roles.id in table.columns else {},
+        gold_codes(table, roles.gold, codebook) if roles.gold in table.columns else None,
+        table.text(roles.text) if roles.text in table.columns else None,
         codebook,
     )
 
@@ -159,16 +148,29 @@ def _long(
     return VoteFile(votes, roles.describe(layout), {roles.id: answers.items}, gold, texts, codebook)
 
 
-def _on_tag(
-    tag: Hashable, cells: Mapping[Any, Cells], boxes: Mapping[Any, tuple[Any, ...]], answers: Answers | None
-) -> dict[Any, Cells]:
-    """Return 1 where a cell ticks the tag and 0 where it does not. An empty cell abstains, unless it is an answer."""
-    ticks = {value: int(key_of(tag) in map(key_of, found)) for value, found in boxes.items()}
-    if answers is None:
-        return {name: Cells([*map(ticks.get, c.values)], c.index) for name, c in cells.items()}
-    ((name, column),) = cells.items()
-    ticked = np.array([ticks.get(value, 0) for value in column.values], np.int8)[column.index]
-    return {name: Cells([0, 1, None], np.where(answers.lfs >= 0, ticked, -1))}
+def _tagged(
+    read: Read,
+    table: Table,
+    roles: Roles,
+    cells: Mapping[Any, Cells],
+    boxes: Mapping[Any, Any],
+    tags: Sequence[Hashable],
+) -> TagFile:
+    """Vote 1 on a tag where a cell ticks it, and 0 where it does not. An empty cell abstains, unless it is an answer."""
+    ticked = {value: set(map(key_of, ticks)) for value, ticks in boxes.items()}
+    if roles.worker is not None:
+        ((name, column),) = cells.items()
+        is_answer = factorize(table.ids(roles.worker))[0] >= 0
+        index = np.where(is_answer, column.index % len(column.values), -1)
+        cells = {name: Cells([*(value if value in ticked else () for value in column.values), None], index)}
+        ticked[()] = set()
+    votes = {}
+    for tag in tags:
+        says = {value: int(key_of(tag) in keys) for value, keys in ticked.items()}
+        on_tag = {name: column.mapped(says.get) for name, column in cells.items()}
+        file = read(replace(roles, gold=None, text=None), Codebook((0, 1), Expected()), on_tag)
+        votes[tag] = file.votes
+    return TagFile(votes, file.layout, file.ids)
 
 
 def _numbers(table: Table, name: Any, blank: float | None) -> np.ndarray:

@@ -16,7 +16,7 @@ from pyarrow import csv as arrow_csv
 
 from pgmws.data.table import Table
 from pgmws.io.formulas import may_be_escaped, unescape
-from pgmws.io.header import HEAD_ROWS, Row, extent, find_header, fitted_row
+from pgmws.io.header import HEAD_ROWS, Row, check_row, extent, find_header
 from pgmws.io.raw import FileError, PathLike, parsing, read_text
 
 _DIALECT_SAMPLE = 2**14  # characters at most: the first lines are enough to tell, and detection is slow
@@ -74,10 +74,8 @@ def _well_quoted(path: PathLike, text: str, delimiter: str) -> str:
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    reader, line = (
-        csv.reader((line.group() for line in re.finditer(r".*\n|.+", text)), delimiter=delimiter),
-        1,
-    )
+    reader = csv.reader((line.group() for line in re.finditer(r".*\n|.+", text)), delimiter=delimiter)
+    line = 1
     for cells in reader:
         yield line, cells
         line = reader.line_num + 1
@@ -86,17 +84,40 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
 def _body(
     origin: str, text: str, delimiter: str, header: list[str], first: list[Row]
 ) -> tuple[list[Any], Any]:
-    """Return the columns below the header, and each row's line. Arrow hands back the rows of another length."""
-    width = len(header)
+    """Return the columns below the header, and each row's line. The `first` rows show how long rows usually are."""
+    width, first_line = len(header), first[0][0]
     least = width - 2 * (header[-2:] == ["Approve", "Reject"])  # MTurk leaves these for the requester to add
     usual = mode([len(cells) for _, cells in first if extent(cells) and len(cells) >= least] or [width])
-    keys, uneven, first_line = list(map(str, range(usual))), {}, first[0][0]
+    columns, uneven = _parse(text, delimiter, first_line, usual)
+    columns += [pa.repeat("", len(columns[0]))] * (width - usual)
+    n_rows = len(columns[0]) + len(uneven)
+    if uneven:
+        order = np.argsort(np.append(np.delete(np.arange(n_rows), [*uneven]), [*uneven]))
+        padded = zip(
+            *((cells + [""] * len(columns))[: len(columns)] for cells in uneven.values()), strict=True
+        )
+        columns = [
+            pa.concat_arrays([c, pa.array(more)]).take(order) for c, more in zip(columns, padded, strict=True)
+        ]
+    lines: Any = range(first_line, first_line + n_rows)
+    if '"' in text and lines[-1] <= text.count("\n"):  # some cells span lines
+        breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
+        lines = lines + np.cumsum(breaks) - breaks
+    for row, cells in uneven.items():
+        check_row(f"{origin}, line {lines[row]}", cells, width, least)
+    return columns, lines
 
-    # Threads do not know the number of a row, so they are for the files that programs write.
-    is_even = first_line == 2 and text.count(delimiter) == (usual - 1) * (text.count("\n") + 1)
+
+def _parse(text: str, delimiter: str, first_line: int, width: int) -> tuple[list[Any], dict[int, list[str]]]:
+    """Return the columns of the rows with `width` cells; and by its position, each row that Arrow hands back."""
+    keys, uneven, has_quotes = list(map(str, range(width))), {}, '"' in text
+    # Threads do not know the number of a row, so they are for files in which none needs one.
+    is_even = (
+        first_line == 2 and not has_quotes and text.count(delimiter) == (width - 1) * (text.count("\n") + 1)
+    )
 
     def set_aside(row: Any) -> str:
-        uneven[row.number - first_line] = row.text
+        uneven[row.number - first_line] = next(_rows(row.text, delimiter))[1]
         return "skip"
 
     parsed = arrow_csv.read_csv(
@@ -106,32 +127,13 @@ def _body(
         ),
         arrow_csv.ParseOptions(
             delimiter=delimiter,
-            newlines_in_values='"' in text,
+            newlines_in_values=has_quotes,
             ignore_empty_lines=False,
             invalid_row_handler=None if is_even else set_aside,
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
     )
-    columns = [column.combine_chunks() for column in parsed.columns]
-    columns += [pa.repeat("", len(parsed))] * (width - usual)
-    n_rows = len(parsed) + len(uneven)
-    order = np.argsort(np.append(np.delete(np.arange(n_rows), [*uneven]), [*uneven]), kind="stable")
-    lines: Any = range(first_line, first_line + n_rows)
-    if '"' in text and lines[-1] <= text.count("\n"):  # some cells span lines
-        breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
-        breaks = np.append(breaks, [row.count("\n") for row in uneven.values()]).astype(int)[order]
-        lines = lines + np.cumsum(breaks) - breaks
-    if uneven:
-        rows = [
-            fitted_row(f"{origin}, line {lines[i]}", next(_rows(row, delimiter))[1], width, least)
-            + [""] * (usual - width)
-            for i, row in uneven.items()
-        ]
-        columns = [
-            pa.concat_arrays([c, pa.array(more)]).take(order)
-            for c, more in zip(columns, zip(*rows, strict=True), strict=True)
-        ]
-    return columns, lines
+    return [column.combine_chunks() for column in parsed.columns], uneven
 
 
 def _blank_lines(text: str) -> list[int]:

@@ -1,4 +1,4 @@
-"""Finding the header among the first rows of a typed table, and fitting the other rows to it."""
+"""Finding the header among the first rows of a typed table, and checking the other rows against it."""
 
 from __future__ import annotations
 
@@ -52,11 +52,10 @@ def extent(cells: Sequence[str]) -> int:
     return next((j for j in range(len(cells), 0, -1) if cells[j - 1].strip()), 0)
 
 
-def fitted_row(place: str, cells: list[str], width: int, least: int) -> list[str]:
-    """Return a row as `width` cells. It may end after the `least`, or go on with empty ones."""
+def check_row(place: str, cells: list[str], width: int, least: int = 0) -> None:
+    """Refuse a row that is not `width` cells long. It may end after the `least`, or go on with empty ones."""
     if extent(cells) > width or 0 < extent(cells) <= len(cells) < least:
         raise FileError(
             f"{place} has {max(extent(cells), min(len(cells), width))} cells, but the header has {width}: "
             f"{preview(cells)}. Mend it, or say which one is the header with header_row=N."
         )
-    return (cells + [""] * width)[:width]

@@ -16,7 +16,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
 from pgmws.data.table import Table
 from pgmws.data.values import fold, preview
-from pgmws.io.header import HEAD_ROWS, Row, extent, find_header, fitted_row
+from pgmws.io.header import HEAD_ROWS, Row, check_row, extent, find_header
 from pgmws.io.raw import FileError, PathLike, check_archive, parsing
 
 # Excel's own limits. Past them it cuts a text, rounds a number or refuses the file.
@@ -38,7 +38,9 @@ def read_workbook(path: PathLike, header_row: int | None = None, sheet: str | No
     while rows and not extent(rows[-1][1]):  # cells that only have a format
         rows.pop()
     header, start = find_header(str(path), rows[: HEAD_ROWS + (header_row or 0)], header_row)
-    body = [fitted_row(f"{path}, row {i}", cells, len(header), 0) for i, cells in rows[start:]]
+    for number, cells in rows[start:]:
+        check_row(f"{path}, row {number}", cells, len(header))
+    body = [cells + [""] * (len(header) - len(cells)) for _, cells in rows[start:]]
     columns = [pa.array([cells[j] for cells in body], pa.string()) for j in range(len(header))]
     return Table.of(str(path), header, columns, range(start + 1, len(rows) + 1))
 
