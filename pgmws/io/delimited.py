@@ -62,10 +62,11 @@ def _detect_delimiter(path: PathLike, text: str) -> str:
 
 def _well_quoted(path: PathLike, text: str, delimiter: str) -> str:
     """Drop the spaces before an opening quote, and refuse one left open, which would swallow the rows after it."""
-    text = re.sub(rf'({delimiter}) +(?="(?!")|""(?:{delimiter}|\n|$))', r"\1", text)
-    quoted, inside_a_cell = rf'"(?:[^"]++|"")*+" *(?={delimiter}|\n|$)', rf'(?<=[^{delimiter}\n])"'
-    end = re.match(rf'(?:[^"]++|{inside_a_cell}|{quoted})*+', text).end()  # type: ignore[union-attr]
-    if end < len(text):
+    if ' "' in text:
+        text = re.sub(rf'({delimiter}) +(?="(?!")|""(?:{delimiter}|\n|$))', r"\1", text)
+    cell = rf'(?:(?:"(?:[^"]|"")*" *|[^"{delimiter}\n][^{delimiter}\n]*)?[{delimiter}\n])'
+    if not pc.match_substring_regex(pa.scalar(text + "\n"), f"^{cell}*$").as_py():
+        end = re.match(f"{cell}*+", text).end()  # type: ignore[union-attr]
         raise FileError(
             f"{path}, line {text.count(chr(10), 0, end) + 1}: a quoted cell does not end as it should. "
             'Close the quote, and write a quote inside a cell as "".'
