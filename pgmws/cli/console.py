@@ -6,9 +6,10 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 Advance = Callable[[int, int], None]  # the steps done, and the steps in all
+Show = Callable[[str, int, int], None]  # the same, after a description
 
 _LOG_EVERY = 5.0  # seconds between lines of progress, where no terminal can redraw a bar
 _OPTIONS = (
@@ -63,50 +64,45 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], words: S
 @contextmanager
 def working(task: str) -> Iterator[Advance]:
     """Show that `task` is under way, and yield the function that reports how far it is."""
-    if not sys.stderr.isatty():
-        yield _logger(task)
-        return
-    from rich import progress
-    from rich.console import Console
+    n_passes, last = 1, -1
 
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeElapsedColumn(),
-    )
-    with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as bar:
-        handle, passes = bar.add_task(task, total=None), _Passes(task)
+    def advance(done: int, total: int) -> None:
+        nonlocal n_passes, last
+        n_passes, last = n_passes + (done <= last), done  # a fit reads a stream many times
+        show(task if n_passes == 1 else f"{task}, pass {n_passes}", done, total)
 
-        def advance(done: int, total: int) -> None:
-            bar.update(handle, completed=done, total=total, description=passes.describe(done))
-            bar.tasks[0].finished_time = None  # another pass may follow, so the clock runs on
-
+    with _bar(task) if sys.stderr.isatty() else nullcontext(_log()) as show:
         yield advance
 
 
-class _Passes:
-    """A fit reads a stream many times, which shows as a count of rows that starts again."""
+@contextmanager
+def _bar(task: str) -> Iterator[Show]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    def __init__(self, task: str) -> None:
-        self.task, self.number, self.done = task, 1, -1
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        handle = bar.add_task(task, total=None)
 
-    def describe(self, done: int) -> str:
-        self.number += done <= self.done
-        self.done = done
-        return self.task if self.number == 1 else f"{self.task}, pass {self.number}"
+        def show(description: str, done: int, total: int) -> None:
+            bar.update(handle, completed=done, total=total, description=description)
+            bar.tasks[0].finished_time = None  # another pass may follow, so the clock runs on
+
+        yield show
 
 
-def _logger(task: str) -> Advance:
-    passes, due = _Passes(task), 0.0
+def _log() -> Show:
+    due = 0.0
 
-    def advance(done: int, total: int) -> None:
+    def show(description: str, done: int, total: int) -> None:
         nonlocal due
-        description = passes.describe(done)
         if time.monotonic() >= due and (due or done < total):  # work that ends in one step needs no line
             due = time.monotonic() + _LOG_EVERY
             print(f"{description}: {done:,} of {total:,} ({done / total:.0%})", file=sys.stderr, flush=True)
 
-    return advance
+    return show

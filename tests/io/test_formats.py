@@ -113,7 +113,7 @@ def test_wrench_splits_are_stacked_in_file_order(save, tmp_path):
     ("text", "message"),
     [
         (split([[0, 1], [1]]), "record '0' has 1 weak labels"),
-        (split([[[0], [1]]]), "Sequence tagging"),
+        (split([[[0], [1]]]), "A tagging set"),
         (split([[0], [1]]).replace('"2"', '"0"'), "key '0' twice"),
         (split([[0, 1]])[:-9], "cannot be read as JSON"),
         ("[]", "not a WRENCH split"),
