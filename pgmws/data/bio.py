@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pgmws.data.values import fold
+
 OUTSIDE = 0
 _TAG = re.compile(r"O|[BI]-(\S.*)", re.IGNORECASE)
 
@@ -30,7 +32,7 @@ def kinds_of(tags: Iterable[Any]) -> tuple[str, ...]:
     kinds: dict[str, str] = {}
     for tag in filter(is_tag, tags):
         if kind := tag.strip()[2:]:
-            kinds.setdefault(kind.casefold(), kind)
+            kinds.setdefault(fold(kind), kind)
     return tuple(kinds.values())
 
 

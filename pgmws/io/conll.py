@@ -12,12 +12,17 @@ import numpy as np
 from pgmws.data.bio import is_tag, kinds_of
 from pgmws.io.raw import FileError, PathLike, read_text
 
-UNSEEN = ("", "_", "-", "?", "-1")  # what files put for a token that a source did not see
-_ALL_UNSEEN = [{mark} for mark in UNSEEN]
+Split = Callable[[str], list[str]]
+
+_UNSEEN = {"", "_", "-", "?", "-1"}  # what files put for a token that a source did not see
+_TOKEN_NAMES = ("token", "tokens", "word", "form", "text")
 _PHRASE_KINDS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
-_OTHER_SCHEME = re.compile(r"[BI]|[ESLU]-[A-Z]\S*|[BI]_[A-Z]+")  # refused, and not taken for another column
-_NOTE = re.compile(r"# \S+ = ")  # as in CoNLL-U's "# text = ..."
+_OTHER_SCHEME = re.compile(
+    r"[BI]|[ESLU]-[A-Z]\S*|[BI]_[A-Z]+"
+)  # refused, and not taken for a column of words
+_NOTE = re.compile(r"# (?!global\.columns)\S+ = ")  # as in CoNLL-U's "# text = ..."
 _HEADER_START = re.compile(r"^#\s*(global\.columns\s*=\s*)?")
+_QUOTED = re.compile(r'"((?:[^"]|"")+)"')
 
 
 @dataclass(frozen=True)
@@ -34,58 +39,48 @@ def read_conll(path: PathLike) -> Conll:
     lines = read_text(path).split("\n")
     has_tabs = sum("\t" in line for line in lines[:1000]) > len(lines[:1000]) / 4
     split = _at_tabs if has_tabs else _at_spaces
-    rows: list[list[str]] = []
-    numbers, sentences, sentence, above = [], [], 0, {}
-    for number, line in enumerate(lines, start=1):
-        cells = split(line)
-        if not line.strip(" \t") or line.startswith("-DOCSTART-"):
-            sentence += 1
-        elif (rows and line[0] != "#") or (_has_tags(cells) and not _NOTE.match(line)):
-            rows.append(cells)
-            numbers.append(number)
-            sentences.append(sentence)
-        elif not rows:
-            above[number] = line
+    above, rows, sentences = _sort_lines(lines, split)
     if not rows:
         raise FileError(f"{path} has no line with a token and its tags, such as 'Oslo B-LOC B-LOC O'.")
-    widths = Counter(map(len, rows))
-    width = max(widths) if has_tabs else widths.most_common(1)[0][0]  # editors strip the tabs of empty cells
-    for number, cells in zip(numbers, rows, strict=True):
-        if len(cells) != width and (not has_tabs or " " in cells[-1].strip()):
+    widths = Counter(map(len, rows.values()))
+    names = _column_names(above, max(widths) if has_tabs else widths.most_common(1)[0][0], has_tabs, path)
+    for number, cells in rows.items():
+        if len(cells) != len(names) and (not has_tabs or "\t" not in lines[number - 1]):
             raise FileError(
-                f"{path}, line {number}: there are {len(cells)} columns, and other lines have {width}. "
+                f"{path}, line {number}: there are {len(cells)} columns, and other lines have {len(names)}. "
                 "Write _ where a source did not see a token, and part the columns by tabs if tokens hold spaces."
             )
-        cells += [""] * (width - len(cells))
-    names = _column_names(above, split, width, path)
-    if len(set(names)) < width:
-        raise FileError(
-            f"{path} has the column name {Counter(names).most_common(1)[0][0]!r} twice. Rename one."
-        )
-    tokens, *others = np.array(rows, object).T
+        cells += [""] * (len(names) - len(cells))
+    table = dict(zip(names, np.array(list(rows.values()), object).T, strict=True))
+    token_name, numbers = _token_column(table), list(rows)
+    tokens = table.pop(token_name) if token_name else ["_"] * len(rows)
     found = {
         name: _tags(cells, numbers, f"{path}, column {name!r}")
-        for name, cells in zip(names[1:], others, strict=True)
+        for name, cells in table.items()
+        if _holds_tags(cells)
     }
-    columns = _without_phrases({name: tags for name, tags in found.items() if tags is not None})
-    if not columns:
+    if not found:
         raise FileError(f"{path} has no column of tags. The tags are O, B-KIND and I-KIND.")
-    if _are_positions(tokens, sentences) and found[names[1]] is None:
-        tokens = others[0]
-    lengths = np.unique(sentences, return_counts=True)[1]
-    return Conll(tokens.tolist(), lengths, columns)
+    return Conll(list(tokens), np.unique(sentences, return_counts=True)[1], _without_phrases(found))
 
 
 def looks_like_conll(start: str) -> bool:
     """Whether the start of a file has sentences, parted by empty lines, whose lines hold tags."""
-    lines = start.strip().splitlines()[:2000]
-    rows = [line.split() for line in lines if line.strip() and line[0] != "#"][1:]
-    has_spans = re.search(r"\s[BI]-\w", start) is not None
-    return has_spans and not all(map(str.strip, lines)) and sum(map(_has_tags, rows)) > 0.8 * len(rows)
+    lines = start.replace('"', "").strip().splitlines()[:2000]
+    if all(map(str.strip, lines)) or not any(re.search(r"\s[BI]-\w", line) for line in lines):
+        return False
+    rows = [cells for cells in map(str.split, lines) if len(cells) > 1 and cells[0] != "#"][1:]
+    return sum(map(_has_tags, rows)) > 0.8 * len(rows)
 
 
 def _at_tabs(line: str) -> list[str]:
-    return line.split("\t")
+    """Spreadsheets quote some cells, and editors add or strip empty ones at the end."""
+    cells = [cell.strip(" ") for cell in line.rstrip("\t ").split("\t")]
+    return (
+        [found[1].replace('""', '"') if (found := _QUOTED.fullmatch(c)) else c for c in cells]
+        if '"' in line
+        else cells
+    )
 
 
 def _at_spaces(line: str) -> list[str]:
@@ -94,44 +89,81 @@ def _at_spaces(line: str) -> list[str]:
     ]  # a token may be another kind of space
 
 
-def _column_names(
-    above: dict[int, str], split: Callable[[str], list[str]], width: int, path: PathLike
-) -> list[str]:
-    """Return the names in the last fitting line `above` the first tags. The other lines are titles or comments."""
-    names = {
-        number: [name.strip() for name in split(_HEADER_START.sub("", line))]
-        for number, line in above.items()
-        if "global.columns" in line or not _NOTE.match(line)
-    }
-    fitting = [number for number, found in names.items() if len(found) == width and all(found[1:])]
-    if len(plain := [number for number in fitting if above[number][0] != "#"]) > 1:
+def _sort_lines(lines: list[str], split: Split) -> tuple[dict[int, str], dict[int, list[str]], list[int]]:
+    """Return by line number the lines above the first token and the tokens' cells; and each token's sentence."""
+    above: dict[int, str] = {}
+    rows: dict[int, list[str]] = {}
+    sentences, sentence, has_header = [], 0, False
+    for number, line in enumerate(lines, start=1):
+        cells = split(line)
+        if not any(cells) or cells[0] == "-DOCSTART-":
+            sentence += 1
+        elif line[0] == "#" and _NOTE.match(line):
+            continue
+        elif (line[0] != "#" and (rows or (has_header and len(cells) == 1))) or _has_tags(cells):
+            rows[number] = cells
+            sentences.append(sentence)
+        elif not rows:
+            above[number], has_header = line, "\t" in line.strip()
+    return above, rows, sentences
+
+
+def _column_names(above: dict[int, str], width: int, has_tabs: bool, path: PathLike) -> list[str]:
+    """Return the names in the header, which is the last line `above` that fits. The others are titles or comments."""
+    split: Split = _at_tabs if has_tabs else str.split
+    names = {number: split(_HEADER_START.sub("", line)) for number, line in above.items()}
+    fitting = [n for n, found in names.items() if len(found) == width or (has_tabs and len(found) > width)]
+    plain = [number for number, line in above.items() if line[0] != "#"]
+    plain_fitting = [number for number in plain if number in fitting]
+    if len(plain_fitting) > 1 or (plain and not fitting):
         raise FileError(
-            f"{path}, line {plain[0]} has no O, B-KIND or I-KIND. If it is a title, start it with #."
+            f"{path}, line {(plain_fitting or plain[::-1])[0]} has no O, B-KIND or I-KIND, and is not the one header "
+            f"of the {width} columns. If it is a title, start it with #."
         )
-    return names[(plain or fitting)[-1]] if fitting else [f"column_{j + 1}" for j in range(width)]
+    header = names[(plain_fitting or fitting)[-1]] if fitting else [""] * width
+    header = [name or f"column_{j}" for j, name in enumerate(header, start=1)]
+    if len(set(header)) < len(header):
+        raise FileError(
+            f"{path} has the column name {Counter(header).most_common(1)[0][0]!r} twice. Rename one."
+        )
+    return header
+
+
+def _token_column(table: dict[str, np.ndarray]) -> str | None:
+    """Return the column that is called so, or else the first that holds neither tags nor only numbers."""
+    others = [name for name, cells in table.items() if not _holds_tags(cells)]
+    named = [name for name in table if name.casefold() in _TOKEN_NAMES]
+    return next(
+        iter(named or [name for name in others if not all(map(str.isdigit, table[name]))] or others), None
+    )
 
 
 def _is_tag_like(cell: str) -> bool:
-    return is_tag(cell) or _OTHER_SCHEME.fullmatch(cell.strip()) is not None
+    return is_tag(cell) or _OTHER_SCHEME.fullmatch(cell) is not None
 
 
 def _has_tags(cells: list[str]) -> bool:
-    return any(map(_is_tag_like, cells[1:])) or {cell.strip() for cell in cells[1:]} in _ALL_UNSEEN
+    return len(cells) > 1 and (any(map(_is_tag_like, cells[1:])) or _UNSEEN.issuperset(cells[1:]))
 
 
-def _tags(cells: np.ndarray, numbers: list[int], where: str) -> np.ndarray | None:
-    """Return a column's tags, with None for a token not seen; or None if the column is of something else."""
-    counts = {cell: count for cell, count in Counter(cells).items() if cell.strip() not in UNSEEN}
-    n_tags = sum(count for cell, count in counts.items() if _is_tag_like(cell) or cell == "0")  # a mistyped O
-    if 2 * n_tags < sum(counts.values()) or (counts and not any(map(_is_tag_like, counts))):
-        return None
-    for cell in counts:
+def _holds_tags(cells: np.ndarray) -> bool:
+    counts = {cell: count for cell, count in Counter(cells).items() if cell not in _UNSEEN}
+    n_tags = sum(count for cell, count in counts.items() if _is_tag_like(cell))
+    return not counts or (
+        n_tags > 0 and 2 * (n_tags + counts.get("0", 0)) >= sum(counts.values())
+    )  # 0 mistypes O
+
+
+def _tags(cells: np.ndarray, numbers: list[int], where: str) -> np.ndarray:
+    """Return a column's tags, with None for a token not seen."""
+    tags = {cell: cell for cell in dict.fromkeys(cells) if cell not in _UNSEEN}
+    for cell in tags:
         if not is_tag(cell):
             raise FileError(
                 f"{where}, line {numbers[np.argmax(cells == cell)]}: the tag {cell!r} is unknown. "
                 "The tags are O, B-KIND and I-KIND, and _ is a token not seen."
             )
-    return np.array(list(map({cell: cell.strip() for cell in counts}.get, cells)), object)
+    return np.array(list(map(tags.get, cells)), object)
 
 
 def _without_phrases(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -140,9 +172,3 @@ def _without_phrases(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     if all(found <= _PHRASE_KINDS for found in kinds.values()):
         return columns
     return {name: tags for name, tags in columns.items() if not {"NP"} <= kinds[name] <= _PHRASE_KINDS}
-
-
-def _are_positions(first_column: np.ndarray, sentences: list[int]) -> bool:
-    """Whether the column numbers the tokens of each sentence, as in CoNLL-U."""
-    starts = first_column[np.diff(sentences, prepend=-1) > 0]
-    return set(starts) in ({"0"}, {"1"})

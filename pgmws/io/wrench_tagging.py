@@ -105,7 +105,7 @@ def _from_spans(spans: list[Any], n: int) -> list[str]:
     for span in spans:
         match span:
             case [int(start), int(end), str(kind)] if 0 <= start < end <= n and kind.strip():
-                tags[start:end] = [f"B-{kind}"] + [f"I-{kind}"] * (end - start - 1)
+                tags[start:end] = [f"B-{kind.strip()}"] + [f"I-{kind.strip()}"] * (end - start - 1)
             case _:
                 raise ValueError(f"{span!r} is not a span [start, end, kind] within its {n} tokens")
     return tags

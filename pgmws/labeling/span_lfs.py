@@ -13,6 +13,7 @@ from pgmws.data.bio import kinds_of, mark_spans, tags_for
 from pgmws.data.convert import as_votes
 from pgmws.data.schema import ABSTAIN
 from pgmws.data.token_votes import TokenVotes
+from pgmws.data.values import fold
 from pgmws.labeling.context import TOKEN, Document, Span, term_finder, texts_by_id
 from pgmws.labeling.functions import LabelingFunction, as_lfs
 from pgmws.labeling.nlp import parse_documents
@@ -136,10 +137,10 @@ def apply_span_lfs(
     finders = lfs if gold is None else [*lfs, LabelingFunction("gold", gold)]
     found = [[_spans(lf, document) for lf in finders] for document in documents]
     seen = {span.kind for by_lf in found for spans in by_lf for span in spans or ()}
-    kinds = kinds_of(f"B-{kind}" for kind in [*kinds, *sorted(map(str, seen))])
+    kinds = kinds_of(f"B-{kind.strip()}" for kind in [*kinds, *sorted(map(str, seen))])
     if not kinds:
         raise ValueError("No LF found any span. If that can happen, name the kinds with kinds=[...].")
-    number = {kind.casefold(): k for k, kind in enumerate(kinds)}
+    number = {fold(kind): k for k, kind in enumerate(kinds)}
     codes = np.zeros((len(offsets), len(finders)), np.int16)
     for by_lf, end, length in zip(found, np.cumsum(lengths), lengths, strict=True):
         rows = slice(end - length, end)
@@ -152,7 +153,7 @@ def apply_span_lfs(
                 (
                     bisect_right(ends, s.start),
                     bisect_left(starts, s.end),
-                    number[str(s.kind).strip().casefold()],
+                    number[fold(s.kind)],
                 )
                 for s in spans
             ]

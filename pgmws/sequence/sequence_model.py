@@ -173,6 +173,10 @@ class SequenceLabelModel(SavedModel):
     def score(self, L: Any, y: Any, lengths: Any = None) -> float:
         """Return the span F1 of `predict` against the gold tags `y`; see `pgmws.sequence.score_spans`."""
         data = as_token_votes(L, lengths, self.fitted().schema)
+        if (
+            getattr(y, "dtype", np.dtype(object)).kind in "iu"
+        ):  # positions among the tags, as in pgmws.datasets
+            y = np.array([*getattr(L, "classes", self.classes_), None], object)[y]
         return float(score_spans(y, self.predict(data), data.lengths)["f1"].iloc[-1])
 
     def summary(self) -> pd.DataFrame:

@@ -10,6 +10,7 @@ import numpy as np
 from pgmws.data.bio import first_tokens, is_tag, kinds_of, spans_of, tags_for
 from pgmws.data.schema import ABSTAIN
 from pgmws.data.token_votes import as_token_votes, check_lengths, is_nested, place_of
+from pgmws.data.values import fold
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -94,9 +95,9 @@ def _coded(tags: np.ndarray, kinds: tuple[str, ...], lengths: np.ndarray, name: 
     import pandas as pd
 
     positions, distinct = pd.factorize(tags)  # a missing tag has the position -1
-    code_of = {tag.casefold(): code for code, tag in enumerate(tags_for(kinds))} | {"": ABSTAIN}
+    code_of = {fold(tag): code for code, tag in enumerate(tags_for(kinds))} | {"": ABSTAIN}
     for position, tag in enumerate(distinct):
         if tag != "" and not is_tag(tag):
             place = place_of(int(np.argmax(positions == position)), lengths)
             raise ValueError(f"The {name} tag {tag!r} in {place} is not O, B-KIND or I-KIND.")
-    return np.array([*(code_of[tag.strip().casefold()] for tag in distinct), ABSTAIN])[positions]
+    return np.array([*(code_of[fold(tag)] for tag in distinct), ABSTAIN])[positions]

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,13 @@ def test_the_command_writes_what_the_library_finds(run, drawn):
         ("a.conll", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
         ("a.txt", CLEAN.replace(" ", "\t").encode("utf-16")),
         ("a.tsv", CLEAN.replace(" ", "\t").replace("_", "").replace("\n\n", "\n\t\t\t\n").encode("cp1252")),
+        (
+            "a.tsv",
+            (
+                "Tags\t\t\t\n" + re.sub(r"(\S+)", r'"\1"', CLEAN).replace(" ", "\t").replace("\n", "\t\n")
+            ).encode(),
+        ),
+        ("a.conll", re.sub(r"(?m)^(\S+) (.*)", r"\2 \1", CLEAN).encode()),
         ("a.conll.gz", gzip.compress(CLEAN.encode())),
         ("a.iob", CLEAN.replace(" ", "   ").replace("\n", " \n").encode()),
         (
@@ -126,6 +134,11 @@ def test_wrench_spans_and_tags_read_the_same(run):
         ("a.conll", CLEAN.replace("bo", "ann"), "'ann' twice"),
         ("a.conll", "Ada S-PER B-PER\nLo S-PER B-PER\n", "line 1: the tag 'S-PER' is unknown"),
         ("a.conll", "Ada PER\nLo PER\nleft O\n", "line 1 has no O, B-KIND"),
+        (
+            "a.conll",
+            CLEAN.replace("word ", ""),
+            "line 1 has no O, B-KIND or I-KIND, and is not the one header",
+        ),
         ("a.conll", "", "no line with a token"),
         ("a.conll", "a O\nb O\n", "tags any span"),
         (

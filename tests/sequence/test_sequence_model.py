@@ -301,4 +301,4 @@ def test_errors_at_prediction(model):
 def test_real_sets(data, name, least):
     found = pgmws.datasets.load(f"sequence/{name}")
     model = SequenceLabelModel().fit(found.votes, found.lengths)
-    assert model.score(found.votes, np.array(found.classes)[found.y], found.lengths) > least
+    assert model.score(found.votes, found.y, found.lengths) > least
