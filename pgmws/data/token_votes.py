@@ -6,6 +6,7 @@ import operator
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,10 @@ import numpy as np
 from pgmws.data.bio import first_tokens, is_tag, kinds_of, tags_for
 from pgmws.data.convert import as_votes, conform
 from pgmws.data.schema import Schema
+from pgmws.data.values import fold, preview
 from pgmws.data.votes import Votes
+
+_ROW = (list, tuple, np.ndarray)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +84,12 @@ def as_token_votes(L: Any, lengths: Any = None, schema: Schema | None = None) ->
         if votes.schema.sets or not all(map(is_tag, votes.classes)):
             raise ValueError(f"The classes {list(votes.classes[:8])} are not all O, B-KIND or I-KIND.")
     except ValueError:
-        _refuse_unknown_tags(L, lengths, schema)
-        raise
-    votes, lengths = (
-        as_votes(votes, classes=tags_for(kinds_of(votes.classes))),
-        check_lengths(lengths, len(votes)),
-    )
+        tags = _checked_tags(L, lengths, schema)
+        if schema is not None or len(tags) != 1:
+            raise
+        votes = as_votes(L, classes=tags_for(kinds_of(tags)))  # one tag alone is too few classes to infer
+    votes = as_votes(votes, classes=tags_for(kinds_of(votes.classes)))
+    lengths = check_lengths(lengths, len(votes))
     return TokenVotes(replace(votes, sequence=np.repeat(np.arange(len(lengths)), lengths)), lengths)
 
 
@@ -133,7 +137,7 @@ def place_of(row: int, lengths: np.ndarray) -> str:
 
 
 def _holds_rows(sentence: Any) -> bool:
-    return isinstance(sentence, list | tuple) and isinstance(sentence[0], list | tuple | np.ndarray)
+    return isinstance(sentence, list | tuple) and isinstance(sentence[0], _ROW)
 
 
 def _stacked(sentences: Any) -> Any:
@@ -143,10 +147,10 @@ def _stacked(sentences: Any) -> Any:
         import pandas as pd
 
         return pd.concat(filled, ignore_index=True)
-    rows = [row for sentence in filled for row in np.asarray(sentence, object).tolist()]
-    if wrong := [
-        i for i, row in enumerate(rows) if not isinstance(row, list | tuple) or len(row) != len(rows[0])
-    ]:
+    rows = list(
+        chain.from_iterable(s if isinstance(s, list) else np.asarray(s, object).tolist() for s in filled)
+    )
+    if wrong := [i for i, row in enumerate(rows) if not isinstance(row, _ROW) or len(row) != len(rows[0])]:
         place = place_of(wrong[0], np.array([len(sentence) for sentence in sentences]))
         raise ValueError(
             f"L has {rows[wrong[0]]!r} in {place}. A sentence is tokens × sources: each token has one tag, "
@@ -155,30 +159,28 @@ def _stacked(sentences: Any) -> Any:
     return np.array(rows, object)
 
 
-def _refuse_unknown_tags(L: Any, lengths: Any, schema: Schema | None) -> None:
-    """Name the first cell that holds no tag, if that is what is wrong with `L`."""
+def _checked_tags(L: Any, lengths: Any, schema: Schema | None) -> list[str]:
+    """Return the tags in `L`, or name the first cell that holds something else. It is slow, and only for errors."""
     import pandas as pd
 
-    cells = (
-        np.array([*L.classes, None], object)[np.asarray(L)] if isinstance(L, Votes) else np.asarray(L, object)
-    )
+    is_coded = isinstance(L, Votes)
+    cells = np.array([*L.classes, None], object)[np.asarray(L)] if is_coded else np.asarray(L, object)
     if cells.ndim != 2:
-        return
-    texts = pd.Series(cells.ravel()).fillna("").astype(str).str.strip().str.casefold()
-    known = set(
-        filter(is_tag, texts.unique()) if schema is None else map(str.casefold, map(str, schema.classes))
-    )
-    if len(wrong := np.flatnonzero(~texts.isin({*known, "", "-1"}))):
-        row, j = divmod(int(wrong[0]), cells.shape[1])
-        source = list(getattr(L, "names", getattr(L, "columns", range(cells.shape[1]))))[j]
-        tags = (
-            "O, B-KIND and I-KIND"
-            if schema is None
-            else f"those of the fit, {', '.join(map(str, schema.classes))}"
-        )
-        raise ValueError(
-            f"Source {source!r} has the unknown tag {cells[row, j]!r} in "
-            f"{place_of(row, check_lengths(lengths, len(cells)))}. The tags are {tags}; None is a token not seen."
-        ) from None
-    if schema is None and known <= {"o"}:
+        return []
+    texts = pd.Series(cells.ravel(), dtype=object).map(str, na_action="ignore")
+    tags = [text for text in texts.dropna().unique() if fold(text) not in ("", "-1")]
+    for tag in tags:
+        if not (is_tag(tag) if schema is None else fold(tag) in map(fold, schema.classes)):
+            row, j = divmod(int(np.argmax(texts == tag)), cells.shape[1])
+            source = list(L.names if is_coded else getattr(L, "columns", range(cells.shape[1])))[j]
+            place = place_of(row, check_lengths(lengths, len(cells)))
+            known = (
+                "O, B-KIND and I-KIND" if schema is None else f"those of the fit, {preview(schema.classes)}"
+            )
+            raise ValueError(
+                f"Source {source!r} has the unknown tag {cells[row, j]!r} in {place}. "
+                f"The tags are {known}; None is a token not seen."
+            ) from None
+    if schema is None and not kinds_of(tags):
         raise ValueError("No source tags any span, so there is nothing to fit.") from None
+    return tags

@@ -213,6 +213,11 @@ def test_sequences_do_not_affect_one_another(planted, model):
     np.testing.assert_allclose(np.concatenate(alone), together[: planted.lengths[:40].sum()], atol=1e-12)
 
 
+@pytest.mark.parametrize("L", [[["B-A"]], [["I-A", None]], [["I-A", "O"]]])
+def test_one_token_is_enough(L):
+    assert SequenceLabelModel().fit(L).predict(L).tolist() == ["B-A"]
+
+
 def test_votes_without_any_span(model):
     assert model.predict([["O"] * 5, [None] * 5]).tolist() == ["O", "O"]
     assert model.predict_spans([["O"] * 5]).empty
