@@ -118,8 +118,7 @@ class ContinuousLabelModel(SavedModel):
                 f"Only {n_groups} independent group(s) of LFs vary on shared rows, and it takes three to tell "
                 "signal from noise. Add LFs or rows, or remove edges."
             )
-        typical_overlap = float(np.median(overlaps[(correlation != 0) & ~together]))
-        loadings = triplet_loadings(correlation, group, typical_overlap, "median")
+        loadings = triplet_loadings(correlation, group, overlaps, "median")
         noise = together * (overlaps >= _FEWEST_ROWS) * (correlation - np.outer(loadings, loadings))
         noise = _positive_definite(noise, group, overlaps.diagonal())
 

@@ -112,22 +112,12 @@ class PairCounts:
         """Add up each pair of LFs' block, from shape (d, d) to (m, m)."""
         return dense(self.by_lf(self.by_lf(by_columns).T).T)
 
-    def covariance(self, missing: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Return the covariance of the columns, (d, d), and the number of rows behind it for each pair, (m, m).
-
-        An LF whose silence is `missing` data, a mask of shape (m,), is observed only where it votes, and
-        each pair's moments are over the rows on which both are observed.
-        """
-        joint, counts = dense(self.joint), self.joint.diagonal()
-        if missing is None or not missing.any():
-            mean = counts / self.n_rows
-            return joint / self.n_rows - np.outer(mean, mean), np.full((len(self.cast),) * 2, self.n_rows)
-        cast_while_observed = np.where(missing[:, None], self.by_lf(joint), counts)  # (m, d)
-        n_observed = np.where(missing, self.n_votes, self.n_rows)
-        n = np.where(missing[:, None], self.by_lf(cast_while_observed.T), n_observed)
-        share = 1 / np.where(n > 0, n, np.inf)[:, self.lf]
-        mean = (cast_while_observed * share)[self.lf]
-        return joint * share[self.lf] - mean * mean.T, n
+    def covariance(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the covariance of the columns, (d, d), and the number of rows behind it for each pair, (m, m)."""
+        mean = self.joint.diagonal() / self.n_rows
+        return dense(self.joint) / self.n_rows - np.outer(mean, mean), np.full(
+            (len(self.cast),) * 2, self.n_rows
+        )
 
     def select(self, lfs: np.ndarray) -> PairCounts:
         """Return the counts of the LFs at these positions, given in rising order."""

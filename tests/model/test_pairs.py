@@ -34,14 +34,7 @@ def test_counts_and_kappa(shape, form):
     )
 
 
-def test_covariance_is_over_the_rows_on_which_both_are_observed():
-    L, missing = votes(400, 4, 3, 0.6), np.array([True, False, True, False])
+def test_covariance():
+    L = votes(400, 4, 3, 0.6)
     pairs = count_pairs(as_source(L))
-    covariance, n = pairs.covariance(missing)
-    for a, b in product(range(len(pairs.lf)), repeat=2):
-        lfs = pairs.lf[[a, b]]
-        rows = L[((L[:, lfs] >= 0) | ~missing[lfs]).all(axis=1)]
-        assert n[*lfs] == len(rows)
-        assert covariance[a, b] == pytest.approx(
-            np.cov((rows[:, lfs] == pairs.vote[[a, b]]).T, bias=True)[0, 1]
-        )
+    np.testing.assert_allclose(pairs.covariance()[0], np.cov((L[:, pairs.lf] == pairs.vote).T, bias=True))
