@@ -4,18 +4,29 @@ The label is normal with mean 1 and variance 4, which the model is given. Each L
 (0.5, 1.5) and a noise whose standard deviation is uniform on (0.5, 3).
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from experiments.harness.checks import Check, listing, means
-from experiments.harness.drawing import curves, panels, reference
-from experiments.harness.run import Rows, Run
 from pgmws import ContinuousLabelModel, synthetic
+from pgmws.experiments.claims import (
+    Claim,
+    jackknife,
+    means,
+    own_check,
+    paper_claim,
+)
+from pgmws.experiments.drawing import curves, panels, reference
+from pgmws.experiments.setups import (
+    Grid,
+    Rows,
+)
 
 SOURCE = "Shin et al. 2022, regression study"
-N_LFS = [3, 5, 10, 20]
-SIZES = [30, 100, 1_000, 10_000]
+QUICK = {"trials": 10}
+TINY = {"m": (3, 10), "n": (100, 1_000), "trials": 2}
 MODEL, MEAN, BAYES = "ContinuousLabelModel", "mean of the votes", "Bayes error"
 
 
@@ -29,42 +40,42 @@ def trial(m: int, n: int, seed: int) -> Rows:
     yield {"method": BAYES, "mse": planted.oracle()[1].mean()}
 
 
-def measure(run: Run) -> pd.DataFrame:
-    n_lfs, sizes = run.pick(N_LFS, tiny=[3, 10]), run.pick(SIZES, tiny=[100, 1_000])
-    return run.grid(trial, m=n_lfs, n=sizes, seed=run.seeds(40, quick=20))
+def measure(
+    grid: Grid,
+    *,
+    m: tuple[int, ...] = (3, 5, 10, 20),
+    n: tuple[int, ...] = (30, 100, 1_000, 10_000),
+    trials: int = 30,
+) -> pd.DataFrame:
+    return grid(trial, m=m, n=n, seed=range(trials))
 
 
 def draw(results: pd.DataFrame) -> Figure:
     figure, (left, right) = panels(2)
-    most = results["n"].max()
-    for ax, x, held, title in (
-        (left, "m", f"n == {most}", f"{most:,} rows"),
-        (right, "n", "m == 10", "10 LFs"),
-    ):
-        rows = results.query(held)
-        curves(
-            ax, rows[rows["method"] != BAYES], x, "mse", log="xy", title=title, ylabel="Mean squared error"
-        )
-        floor = means(rows, "mse", x)[BAYES]
-        reference(ax, floor.index, floor, BAYES)
+    for ax, x, held, unit in ((left, "m", "n", "rows"), (right, "n", "m", "LFs")):
+        most = results[held].max()
+        rows = results[results[held] == most]
+        labels = {"title": f"{most:,} {unit}", "ylabel": "Mean squared error"}
+        curves(ax, rows[rows["method"] != BAYES], x, "mse", log="xy", **labels)
+        reference(ax, means(rows, "mse", x)[BAYES], BAYES)
     return figure
 
 
-def judge(results: pd.DataFrame) -> list[Check]:
+def judge(results: pd.DataFrame) -> list[Claim]:
+    def ratio(other: str, table: pd.DataFrame) -> pd.Series:
+        errors = means(table, "mse", "m")
+        return errors[MODEL] / errors[other]
+
     most = results["n"].max()
-    errors = means(results[results["n"] == most], "mse", "m").add_suffix(" LFs:", axis=0)
-    to_mean, to_bayes = errors[MODEL] / errors[MEAN], errors[MODEL] / errors[BAYES]
+    to_mean, to_bayes = (
+        jackknife(results[results["n"] == most], partial(ratio, other)) for other in (MEAN, BAYES)
+    )
     return [
-        Check(
+        paper_claim(
             f"On {most:,} rows its error is below that of the mean of the votes, for every m.",
             "below",
-            f"ratio at {listing(to_mean, '.2f')}",
-            bool((to_mean < 1).all()),
+            f"ratio at {to_mean:.2f}",
+            to_mean.below(1),
         ),
-        Check(
-            "It is within 5% of the Bayes error, τ² − aᵀΣ⁻¹a.",
-            "expected: approaches it",
-            f"ratio at {listing(to_bayes)}",
-            bool((to_bayes < 1.05).all()),
-        ),
+        own_check("It is within 5% of the Bayes error.", f"ratio at {to_bayes:.3f}", to_bayes.below(1.05)),
     ]

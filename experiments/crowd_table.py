@@ -1,74 +1,88 @@
 """On five crowd sets, models of each worker's confusions make fewer errors than majority vote.
 
-Abstentions are ignored, no gold is used, and a tie earns its expected score. Spectral and EBCC have random starts,
-which the trials vary.
+Abstentions are ignored, no gold is used, and a tie earns its expected score. The sets are the papers' own, so the
+errors should match to within what a random start or a tie can change. EBCC's authors take the best of 40 starts.
 """
 
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from experiments.harness.checks import Check, means
-from experiments.harness.drawing import bars, panels
-from experiments.harness.run import Rows, Run
-from experiments.harness.vote_sets import VoteSet
-from pgmws import LabelModel
-from pgmws.estimators import EBCC, EM, IBCC, MajorityVote, Spectral, VoteEstimator
+from pgmws import LabelModel, datasets
+from pgmws.estimators import EBCC, EM, IBCC, MajorityVote, Spectral
+from pgmws.experiments.claims import Claim, jackknife, paper_claim
+from pgmws.experiments.drawing import bars, panels
+from pgmws.experiments.setups import Grid, Rows, block_counts, percent_scores
 
 SOURCE = "Zhang et al. 2014; Li et al. 2019"
-SETS = ["bluebird", "rte", "trec", "dog", "web"]
-ESTIMATORS: dict[str, Callable[..., VoteEstimator]] = {
-    "MajorityVote": MajorityVote,
-    "EM": partial(EM, abstention="missing"),
-    "Spectral": partial(Spectral, abstention="missing"),
-    "IBCC": IBCC,
-    "EBCC": partial(EBCC, n_init=40),  # as many starts as its authors use
-    "LabelModel": LabelModel,
-}
-PUBLISHED = {  # errors in percent, in the order of SETS
-    "MajorityVote": [24.1, 10.3, 34.9, 17.8, 26.9],
-    "EM": [10, 7.3, 30, 16, 17],
-    "Spectral": [10.1, 7.1, 29.8, 16.9, 15.9],
-    "IBCC": [11.1, 7.3, 29.5, 16.1, 24.9],
-    "EBCC": [13.9, 6.9, 29.6, 16.0, 23.1],
-}
-TOLERANCE = 1.5  # points, which allows one row of bluebird, the smallest set, and not two
-NOTES = {"EM": " (rounded)", "Spectral": " (not confirmed against the paper)"}
+QUICK = {"sets": ("bluebird", "rte", "dog", "web"), "starts": 3}
+TINY = {"sets": ("bluebird",), "starts": 1}
+SETS = ("bluebird", "rte", "trec", "dog", "web")
+PUBLISHED = pd.DataFrame(  # errors in percent
+    {
+        "MajorityVote": [24.1, 10.3, 34.9, 17.8, 26.9],
+        "IBCC": [11.1, 7.3, 29.5, 16.1, 24.9],
+        "EBCC": [13.9, 6.9, 29.6, 16.0, 23.1],
+    },
+    SETS,
+)
+TOLERANCE = 1.0  # points, which allows one row of bluebird, the smallest set
 
 
-def trial(files: dict[str, Path], name: str, seed: int) -> Rows:
-    votes = VoteSet(files[name])
-    for method, estimator in ESTIMATORS.items():
-        yield {"method": method, "error": 100 - votes.score(estimator(random_state=seed))}
+def trial(sets: dict[str, datasets.Dataset], starts: int, name: str) -> Rows:
+    votes, y = sets[name].votes.to_sparse(), sets[name].y
+    models = [
+        MajorityVote(),
+        EM(abstention="missing"),
+        Spectral(abstention="missing"),
+        IBCC(),
+        EBCC(n_init=starts),
+        LabelModel(),
+    ]
+    for model in models:
+        proba = model.set_params(random_state=0).fit_predict_proba(votes)
+        yield from block_counts(proba, y, method=type(model).__name__)
 
 
-def measure(run: Run) -> pd.DataFrame:
-    files = {name: run.file(f"votes/crowd/{name}.npz") for name in run.pick(SETS, tiny=SETS[:1])}
-    return run.grid(partial(trial, files), name=files, seed=run.seeds(3, quick=1))
+def measure(grid: Grid, *, sets: tuple[str, ...] = SETS, starts: int = 40) -> pd.DataFrame:
+    return grid(partial(trial, {name: datasets.load(f"crowd/{name}") for name in sets}, starts), name=sets)
+
+
+def errors(results: pd.DataFrame) -> pd.Series:
+    return 100 - percent_scores(results, "name", "method")["accuracy"]
 
 
 def draw(results: pd.DataFrame) -> Figure:
     figure, (ax,) = panels(1, width=9)
-    marks = pd.DataFrame(PUBLISHED, SETS).stack().to_dict()
-    bars(ax, results, "name", "error", marks, xlabel="Crowd set", ylabel="Error, %")
+    bars(ax, jackknife(results, errors, "block"), PUBLISHED.stack(), xlabel="Crowd set", ylabel="Error, %")
     return figure
 
 
-def judge(results: pd.DataFrame) -> list[Check]:
-    errors = means(results, "error", "name")
-    paper = pd.DataFrame(PUBLISHED, SETS).loc[errors.index]
+def judge(results: pd.DataFrame) -> list[Claim]:
+    def gains(table: pd.DataFrame) -> pd.Series:
+        mean = errors(table).groupby("method").mean()
+        return mean["MajorityVote"] - mean[["EM", "Spectral", "IBCC", "EBCC"]]
+
+    gain, ours = jackknife(results, gains, "block"), errors(results).unstack("method")
+    paper = PUBLISHED[PUBLISHED.index.isin(ours.index)]
     return [
-        Check(
-            f"{method} is within {TOLERANCE} points on {', '.join(errors.index)}.",
-            ", ".join(f"{value:g}" for value in paper[method]) + NOTES.get(method, ""),
-            ", ".join(f"{value:.1f}" for value in errors[method]),
-            bool((errors[method] - paper[method]).abs().max() <= TOLERANCE),
-            "Its bound has several optima, and the random starts decide which is found."
-            if method == "EBCC"
-            else "",
-        )
-        for method in PUBLISHED
+        paper_claim(
+            "Over the sets, each model makes fewer errors than majority vote.",
+            "fewer",
+            f"{gain:.1f} points fewer",
+            gain.above(0),
+        ),
+        *(
+            paper_claim(
+                f"{method}'s error is within {TOLERANCE:g} point on {', '.join(paper.index)}.",
+                ", ".join(f"{value:.1f}" for value in published),
+                ", ".join(f"{value:.1f}" for value in ours[method][paper.index]),
+                (ours[method] - published).abs().max() <= TOLERANCE,
+                "Its bound has several optima, and the random starts decide which is found."
+                * (method == "EBCC"),
+            )
+            for method, published in paper.items()
+            if len(paper)
+        ),
     ]

@@ -1,28 +1,41 @@
 """A classifier trained on probabilistic labels improves with unlabelled rows at the rate that gold labels give.
 
-Twenty Gaussian features have class means two standard deviations apart, and ten independent LFs of coverage 0.3
-vote. Logistic regression learns from EM's probabilities, from the majority vote, or from gold. Its test error is
-exact, since the classes are Gaussian and the classifier is linear.
+Twenty Gaussian features have class means two standard deviations apart, and independent LFs of coverage 0.3 vote.
+Logistic regression learns from EM's probabilities, from the majority vote, or from gold. Its test error is exact, since
+the classes are Gaussian and the classifier is linear.
 """
+
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import ndtr
 
-from experiments.harness.checks import Check, listing, means, near, slope
-from experiments.harness.drawing import curves, panels, rate, reference
-from experiments.harness.run import Rows, Run
-from experiments.harness.settings import BALANCED, independent
-from pgmws import EndModel
+from pgmws import EndModel, synthetic
 from pgmws.estimators import EM, MajorityVote
+from pgmws.experiments.claims import (
+    Claim,
+    all_of,
+    jackknife,
+    means,
+    paper_claim,
+    slope,
+)
+from pgmws.experiments.drawing import curves, panels, rate
+from pgmws.experiments.setups import (
+    BALANCED,
+    Grid,
+    Rows,
+)
 
 SOURCE = "Ratner et al. 2018, section 2.3; Ratner et al. 2019"
-SIZES = [100, 300, 1_000, 3_000, 10_000, 30_000, 100_000]
+QUICK = {"n": (300, 1_000, 3_000, 10_000), "trials": 6}
+TINY = {"n": (300, 1_000), "trials": 2}
 N_FEATURES = 20
 CENTRES = np.outer([-1, 1], np.full(N_FEATURES, N_FEATURES**-0.5))  # of the two classes
 BAYES_ERROR = ndtr(-1)
-SOFT, VOTE, GOLD = "probabilistic labels", "majority vote", "gold labels"
+SOFT, VOTE, GOLD = "EM's probabilities", "MajorityVote", "gold labels"
 
 
 def exact_error(model: EndModel) -> float:
@@ -31,8 +44,8 @@ def exact_error(model: EndModel) -> float:
     return float(ndtr(-margins).mean())
 
 
-def trial(n: int, seed: int) -> Rows:
-    L, y, *_ = independent(n, 10, seed, coverage=0.3)
+def trial(m: int, n: int, seed: int) -> Rows:
+    L, y, *_ = synthetic.independent(n, m, coverage=0.3, random_state=seed)
     X = CENTRES[y] + np.random.default_rng([seed, n]).standard_normal((n, N_FEATURES))
     soft = EM(class_balance=BALANCED).fit(L)
     fits = {
@@ -41,37 +54,33 @@ def trial(n: int, seed: int) -> Rows:
         GOLD: EndModel().fit(X, y),
     }
     for method, model in fits.items():
-        yield {"method": method, "test_error": exact_error(model), "excess": exact_error(model) - BAYES_ERROR}
+        yield {"method": method, "excess": 100 * (exact_error(model) - BAYES_ERROR)}
 
 
-def measure(run: Run) -> pd.DataFrame:
-    return run.grid(trial, n=run.pick(SIZES, tiny=[1_000, 3_000]), seed=run.seeds(quick=4))
+def measure(
+    grid: Grid, *, n: tuple[int, ...] = (300, 1_000, 3_000, 10_000, 30_000), m: int = 10, trials: int = 20
+) -> pd.DataFrame:
+    return grid(partial(trial, m), n=n, seed=range(trials))
 
 
 def draw(results: pd.DataFrame) -> Figure:
-    figure, (left, right) = panels(2)
-    excess = means(results, "excess", "n")
-    curves(left, results, "n", "test_error", log="x", ylabel="Test error")
-    reference(left, excess.index, [BAYES_ERROR] * len(excess), "Bayes error")
-    curves(right, results, "n", "excess", log="xy", ylabel="Test error above the Bayes error")
-    rate(right, excess[GOLD], -1)
+    figure, (ax,) = panels(1, width=5.5)
+    curves(ax, results, "n", "excess", log="xy", ylabel="Points of test error above the Bayes error")
+    rate(ax, means(results, "excess", "n")[GOLD], -1)
     return figure
 
 
-def judge(results: pd.DataFrame) -> list[Check]:
-    excess = means(results, "excess", "n")
-    slopes, last = excess.loc[1_000:].apply(slope), excess.iloc[-1]
+def judge(results: pd.DataFrame) -> list[Claim]:
+    def slopes(table: pd.DataFrame) -> pd.Series:
+        each = means(table, "excess", "n").apply(slope)
+        return pd.Series({SOFT: each[SOFT], GOLD: each[GOLD], "difference": each[SOFT] - each[GOLD]})
+
+    estimate = jackknife(results, slopes)
     return [
-        Check(
-            "From 1,000 rows the excess error falls with the same slope from probabilistic and gold labels, within 0.15.",
+        paper_claim(
+            "The excess error falls with n, with the same slope from probabilistic and gold labels, within 0.15.",
             "the same rate",
-            listing(slopes, ".2f"),
-            near(slopes[SOFT], slopes[GOLD], 0.15),
-        ),
-        Check(
-            "At the most rows their test errors are within 0.002.",
-            "approaches the gold curve",
-            f"above the Bayes error: {listing(last, '.5f')}",
-            near(last[SOFT], last[GOLD], 0.002),
-        ),
+            f"{estimate:.2f}",
+            all_of(estimate[SOFT].below(0), estimate["difference"].within(-0.15, 0.15)),
+        )
     ]

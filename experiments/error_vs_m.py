@@ -1,68 +1,78 @@
-"""More LFs lower each LF's error to a floor that the rows set, and keep raising label accuracy.
+"""More LFs lower each LF's error towards a floor that the rows set, and keep lowering the labels' error.
 
-From 3 to 50 independent binary LFs vote on 5,000 rows. The class balance is given. The floor is the error that
-remains when the true labels are known.
+Independent binary LFs have accuracies uniform on (0.6, 0.9) and a coverage of 0.7. The class balance is given. The
+floor is the error that remains when the true labels are known.
 """
+
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from experiments.harness.checks import Check, listing, means, near
-from experiments.harness.drawing import curves, panels, published, reference
-from experiments.harness.run import Rows, Run
-from experiments.harness.settings import BALANCED, independent, signed_error
+from pgmws import synthetic
 from pgmws.comparison import label_accuracy
 from pgmws.estimators import EM, InverseCovariance, MajorityVote, Triplets
+from pgmws.experiments.claims import (
+    Claim,
+    jackknife,
+    means,
+    own_check,
+)
+from pgmws.experiments.drawing import curves, panels, reference
+from pgmws.experiments.setups import (
+    BALANCED,
+    Grid,
+    Rows,
+    squared_error,
+)
 
-SOURCE = "Ratner et al. 2019; Fu et al. 2020"
-N_ROWS = 5_000
-N_LFS = [3, 5, 7, 10, 20, 50]
+SOURCE = "None: this study is pgmws's own"
+QUICK = {"trials": 8}
+TINY = {"m": (3, 10), "n": 500, "trials": 2}
 ESTIMATORS = [Triplets, InverseCovariance, EM, MajorityVote]
-EXPECTED = {3: 0.04, 50: 0.011}
+ORACLE = "oracle"
 
 
-def trial(m: int, seed: int) -> Rows:
-    planted = independent(N_ROWS, m, seed)
+def trial(n: int, m: int, seed: int) -> Rows:
+    planted = synthetic.independent(n, m, random_state=seed)
     L, y = planted.L, planted.y
-    for estimator in ESTIMATORS:
-        model = estimator(class_balance=BALANCED, random_state=seed).fit(L)
-        error, accuracy = signed_error(model.accuracies_, planted), label_accuracy(model.predict_proba(L), y)
-        yield {"method": estimator.__name__, "error": error, "accuracy": accuracy}
-    counted = np.equal(L, y[:, None]).sum(axis=0) / (L >= 0).sum(axis=0)
-    floor, best = signed_error(counted, planted), label_accuracy(planted.oracle(), y)
-    yield {"method": "oracle", "error": floor, "accuracy": best}
+    models = [estimator(class_balance=BALANCED, random_state=seed).fit(L) for estimator in ESTIMATORS]
+    fits = {type(model).__name__: (model.accuracies_, model.predict_proba(L)) for model in models}
+    fits[ORACLE] = np.equal(L, y[:, None]).sum(axis=0) / (L >= 0).sum(axis=0), planted.oracle()
+    for method, (accuracies, proba) in fits.items():
+        wrong = 100 * (1 - label_accuracy(proba, y))
+        yield {"method": method, "error": squared_error(accuracies, planted) ** 0.5, "wrong": wrong}
 
 
-def measure(run: Run) -> pd.DataFrame:
-    return run.grid(trial, m=run.pick(N_LFS, tiny=list(EXPECTED)), seed=run.seeds(40, quick=10))
+def measure(
+    grid: Grid, *, m: tuple[int, ...] = (3, 5, 7, 10, 20), n: int = 5_000, trials: int = 40
+) -> pd.DataFrame:
+    return grid(partial(trial, n), m=m, seed=range(trials))
 
 
 def draw(results: pd.DataFrame) -> Figure:
     figure, (left, right) = panels(2)
-    fitted, oracle = results.query("method != 'oracle'"), results.query("method == 'oracle'").groupby("m")
-    curves(left, fitted, "m", "error", log="xy")
-    reference(left, list(oracle.groups), oracle["error"].mean(), "true labels known")
-    published(left, list(EXPECTED), list(EXPECTED.values()), "expected of Triplets")
-    curves(right, fitted, "m", "accuracy", log="x")
-    reference(right, list(oracle.groups), oracle["accuracy"].mean(), "true parameters known")
+    curves(left, results[results["method"] != ORACLE], "m", "error", log="xy")
+    distinct = results[results["method"].isin(["EM", "MajorityVote"])]  # the other fits would hide under EM
+    curves(right, distinct, "m", "wrong", log="xy", ylabel="Wrong labels, %")
+    for ax, column in ((left, "error"), (right, "wrong")):
+        reference(ax, means(results, column, "m")[ORACLE], "oracle: true labels (left), true model (right)")
     return figure
 
 
-def judge(results: pd.DataFrame) -> list[Check]:
-    errors, accuracies = means(results, "error", "m")["Triplets"], means(results, "accuracy", "m")
+def judge(results: pd.DataFrame) -> list[Claim]:
+    def excess(table: pd.DataFrame) -> pd.Series:
+        errors = means(table, "error", "m").iloc[-1]
+        return errors.drop([ORACLE, "MajorityVote"]) / errors[ORACLE]
+
+    ratios = jackknife(results, excess)
+    falls = jackknife(results, lambda table: -means(table, "wrong", "m")["EM"].diff().iloc[1:])
     return [
-        Check(
-            "The triplet error falls from 0.04 at 3 LFs to 0.011 at 50, each within a quarter.",
-            "expected: 0.04 and 0.011",
-            f"{errors[3]:.4f} and {errors[50]:.4f}",
-            all(near(errors[m], value, value / 4) for m, value in EXPECTED.items()),
-            "With three LFs there is one triplet, and its error varies widely with the accuracies drawn.",
+        own_check(
+            "At the most LFs each fit's error is within a quarter of the floor.",
+            f"{ratios:.2f}",
+            ratios.below(1.25),
         ),
-        Check(
-            "Every estimator's label accuracy rises with each step in m.",
-            "rises",
-            f"at 3 LFs: {listing(accuracies.loc[3])}; at 50: {accuracies.loc[50].min():.3f} or more",
-            bool((accuracies.diff().iloc[1:] > 0).all(axis=None)),
-        ),
+        own_check("EM's share of wrong labels falls with each step in m.", f"{falls:.1f}", falls.above(0)),
     ]

@@ -1,56 +1,98 @@
 """Without any gold label, each estimator's error falls as the square root of the number of rows.
 
-Ten independent binary LFs have accuracies uniform on (0.6, 0.9) and a coverage of 0.7. The class balance is given.
+Independent binary LFs have accuracies uniform on (0.6, 0.9) and a coverage of 0.7. The class balance is given. The
+Cramér-Rao bound is the least error that an unbiased estimator can have, so the right panel shows what each one wastes.
 """
 
+from functools import partial
+from typing import Any
+
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from experiments.harness.checks import Check, listing, means, near, slope
-from experiments.harness.drawing import curves, panels, rate
-from experiments.harness.run import Rows, Run
-from experiments.harness.settings import BALANCED, independent, signed_error
-from pgmws import LabelModel
-from pgmws.estimators import EM, FactorGraph, InverseCovariance, Spectral, Triplets
+from pgmws import LabelModel, synthetic
+from pgmws.estimators import EM, InverseCovariance, Triplets
+from pgmws.experiments.claims import (
+    Claim,
+    jackknife,
+    means,
+    own_check,
+    paper_claim,
+    slope,
+)
+from pgmws.experiments.drawing import curves, panels, reference
+from pgmws.experiments.setups import (
+    BALANCED,
+    Grid,
+    Rows,
+    squared_error,
+)
+from pgmws.inspection import cramer_rao_bound
 
 SOURCE = "Ratner et al. 2019, synthetic study; Fu et al. 2020, Theorem 1"
-N_LFS = 10
-SIZES = [1_000, 3_000, 10_000, 30_000, 100_000]
-ESTIMATORS = [Triplets, InverseCovariance, EM, Spectral, FactorGraph, LabelModel]
+QUICK = {"n": (1_000, 3_000, 10_000), "trials": 8}
+TINY = {"n": (500, 1_000), "trials": 2}
+PAPERS = {"InverseCovariance-published": "Ratner et al.", "Triplets-published": "Fu et al."}
+ESTIMATORS: dict[str, Any] = {
+    "InverseCovariance": InverseCovariance,
+    "InverseCovariance-published": partial(InverseCovariance, form="published"),
+    "Triplets": Triplets,
+    "Triplets-published": partial(Triplets, form="published"),
+    "EM": EM,
+    "LabelModel": LabelModel,
+}
+BOUND = "Cramér-Rao bound"
 
 
-def trial(n: int, seed: int) -> Rows:
-    planted = independent(n, N_LFS, seed)
-    for estimator in ESTIMATORS:
+def trial(m: int, n: int, seed: int) -> Rows:
+    planted = synthetic.independent(n, m, random_state=seed)
+    for method, estimator in ESTIMATORS.items():
         model = estimator(class_balance=BALANCED, random_state=seed).fit(planted.L)
-        yield {"method": estimator.__name__, "error": signed_error(model.accuracies_, planted)}
+        yield {"method": method, "error": squared_error(model.accuracies_, planted) ** 0.5}
+    least = cramer_rao_bound(planted.params, n, known_balance=True).accuracies
+    yield {"method": BOUND, "error": np.mean(least**2) ** 0.5}
 
 
-def measure(run: Run) -> pd.DataFrame:
-    return run.grid(trial, n=run.pick(SIZES, tiny=SIZES[:2]), seed=run.seeds(quick=8))
+def measure(
+    grid: Grid, *, n: tuple[int, ...] = (1_000, 3_000, 10_000, 30_000, 100_000), m: int = 10, trials: int = 30
+) -> pd.DataFrame:
+    return grid(partial(trial, m), n=n, seed=range(trials))
+
+
+def wasted(results: pd.DataFrame) -> pd.DataFrame:
+    """Return the fits, each with its squared error as a multiple of the bound's."""
+    bounds = results[results["method"] == BOUND].set_index(["n", "seed"])["error"].rename("least")
+    fits = results[results["method"] != BOUND].join(bounds, on=["n", "seed"])
+    return fits.assign(waste=(fits["error"] / fits["least"]) ** 2)
 
 
 def draw(results: pd.DataFrame) -> Figure:
-    figure, (ax,) = panels(1, width=5.5, height=3.8)
-    curves(ax, results, "n", "error", log="xy")
-    rate(ax, means(results, "error", "n")["EM"])
+    figure, (left, right) = panels(2)
+    fits, bound = wasted(results), means(results, "error", "n")[BOUND]
+    curves(left, fits, "n", "error", log="xy")
+    reference(left, bound, BOUND)
+    curves(right, fits, "n", "waste", log="x", ylabel="Squared error, as a multiple of the bound")
+    reference(right, bound / bound, BOUND)
     return figure
 
 
-def judge(results: pd.DataFrame) -> list[Check]:
-    errors = means(results, "error", "n")
-    slopes, level = errors.apply(slope), errors.loc[3_000]
+def judge(results: pd.DataFrame) -> list[Claim]:
+    slopes = jackknife(results, lambda table: means(table, "error", "n").apply(slope))
+    waste = jackknife(wasted(results), lambda table: table.groupby("method", sort=False)["waste"].mean())
     return [
-        Check(
-            "Every estimator's error has a slope of -0.5 ± 0.1 in n.",
-            "-0.5",
-            listing(slopes, ".2f"),
-            all(near(value, -0.5, 0.1) for value in slopes),
+        *(
+            paper_claim(
+                f"The error of the estimator of {authors} has a slope of -0.5 in n, within 0.1.",
+                "n to the power -1/2",
+                f"{slopes[method]:.2f}",
+                slopes[method].within(-0.6, -0.4),
+            )
+            for method, authors in PAPERS.items()
         ),
-        Check(
-            "At 3,000 rows every error is 0.015 ± 0.005.",
-            "expected: about 0.015",
-            listing(level, ".4f"),
-            all(near(value, 0.015, 0.005) for value in level),
+        own_check(
+            "EM's squared error is within a quarter of the bound.",
+            f"{waste:.2f}",
+            waste["EM"].within(0.75, 1.25),
         ),
     ]

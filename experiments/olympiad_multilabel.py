@@ -1,13 +1,16 @@
 """A classifier trained on weak tags is more precise than the vote that it learns from, and recalls less.
 
-Fourteen LFs, those of `examples/olympiad.py`, tag olympiad problems with four subjects. The vote gives a problem every
-tag tied for the most votes. The end model is TF-IDF with balanced logistic regression, on `MultilabelModel`'s
-probabilities. This sample is not the published split, and the keywords are not the published ones: each trial draws
-135 training and 46 test problems, the published numbers, from a sample of 300.
+Fourteen patterns tag olympiad problems with four subjects, and the vote gives a problem every tag tied for the most
+votes. The end model is TF-IDF with balanced logistic regression, on `MultilabelModel`'s probabilities. Each trial
+splits a sample of 300 problems at the published sizes. The splits overlap, so the standard errors have the correction of
+Nadeau and Bengio (2003).
 """
 
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -15,87 +18,95 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
-from experiments.harness.checks import Check, means
-from experiments.harness.drawing import bars, panels
-from experiments.harness.run import MissingData, Rows, Run
-from pgmws import EndModel, MultilabelModel, Votes
-from pgmws.labeling import apply_lfs
+from pgmws import EndModel, MultilabelModel, Votes, as_votes, datasets
+from pgmws.experiments.claims import (
+    Claim,
+    Estimate,
+    jackknife,
+    means,
+    paper_claim,
+)
+from pgmws.experiments.drawing import bars, panels
+from pgmws.experiments.setups import (
+    Grid,
+    Rows,
+)
 from pgmws.multilabel import TiedVote, multilabel_scores
 
 SOURCE = "Uzila 2022"
-N_TRAIN, N_TEST = 135, 46
+QUICK = {"trials": 8}
+TINY = {"trials": 2}
+PATTERNS = {
+    "algebra": [r"(?i)\breals?\b", r"(?i)polynomial", r"(?i)function|equation"],
+    "combinatorics": [
+        *(r"(?i)colou?r", r"(?i)board|grid|cells|\btable", r"(?i)\bgame|player|\bmove"),
+        r"(?:\S+\s+){60}",  # a long story
+        r"[a-z,] [A-Z][a-z]+ ",  # someone's name
+    ],
+    "geometry": [r"(?i)triangle|quadrilateral", r"(?i)circle|tangent", r"(?i)\bangle|\blines?\b|midpoint"],
+    "number theory": [r"(?i)prime", r"(?i)integer", r"(?i)divisible|divides|divisor"],
+}
 CLASSIFIER = make_pipeline(TfidfVectorizer(), LogisticRegression(class_weight="balanced"))
-VOTE, END = "vote", "end model"
+VOTE, END = "MajorityVote, all tied tags", "end model"
 PUBLISHED = pd.DataFrame({VOTE: [0.70, 0.90, 0.77], END: [0.83, 0.80, 0.79]}, ["precision", "recall", "f1"])
 
 
-def trial(problems: pd.DataFrame, votes: Votes, seed: int) -> Rows:
-    train, test = train_test_split(problems, train_size=N_TRAIN, test_size=N_TEST, random_state=seed)
-    L_train, L_test = votes[train.index], votes[test.index]
-    model = MultilabelModel().fit(L_train)
+def trial(problems: datasets.Dataset, votes: Votes, n_train: int, n_test: int, seed: int) -> Rows:
+    train, test = train_test_split(
+        np.arange(len(votes)), train_size=n_train, test_size=n_test, random_state=seed
+    )
+    texts, gold = np.asarray(problems.texts), problems.y[test]
+    model = MultilabelModel().fit(votes[train])
     end_model = EndModel(CLASSIFIER, classes=votes.classes, multilabel=True)
-    end_model.fit(train["text"], model.predict_proba(L_train), L_train.covered)
+    end_model.fit(texts[train], model.predict_proba(votes[train]), votes[train].covered)
     results = {
-        VOTE: TiedVote().fit(L_train).score(L_test, test["tags"]),
-        END: multilabel_scores(test["tags"], end_model.predict(test["text"]), tags=votes.classes),
-        "label model": model.score(L_test, test["tags"]),
+        VOTE: TiedVote().fit(votes[train]).score(votes[test], gold),
+        END: multilabel_scores(gold, end_model.predict(texts[test]), tags=votes.classes),
+        "LabelModel for each tag": model.score(votes[test], gold),
     }
     for method, scores in results.items():
-        for metric, score in scores._asdict().items():
-            yield {"method": method, "metric": metric, "score": score}
+        yield from (
+            {"method": method, "metric": name, "score": getattr(scores, name)} for name in PUBLISHED.index
+        )
 
 
-def measure(run: Run) -> pd.DataFrame:
-    problems = pd.read_json(run.file("text/olympiad/labeled_data.json")).rename(
-        columns={"post_canonical": "text"}
+def measure(grid: Grid, *, n_train: int = 135, n_test: int = 46, trials: int = 20) -> pd.DataFrame:
+    problems = datasets.load("text/olympiad")
+    problems = replace(problems, y=problems.y[:, list(map(problems.classes.index, PATTERNS))])  # the subjects
+    prose = pd.Series(problems.texts, dtype=object).str.replace(r"\$[^$]*\$", "", regex=True)
+    L = [
+        np.where(prose.str.contains(each), tag, "") for tag, patterns in PATTERNS.items() for each in patterns
+    ]
+    votes = as_votes(np.column_stack(L), classes=list(PATTERNS))
+    return grid(partial(trial, problems, votes), n_train=[n_train], n_test=[n_test], seed=range(trials))
+
+
+def over_splits(results: pd.DataFrame, statistic: Any) -> Estimate:
+    overlap = results["seed"].nunique() * results["n_test"].iloc[0] / results["n_train"].iloc[0]
+    return jackknife(results, lambda table: statistic(means(table, "score", "metric"))).widened(
+        (1 + overlap) ** 0.5
     )
-    try:
-        from examples.olympiad import LFS, TAGS
-    except (ImportError, OSError) as missing:  # spaCy or its English model, for the LF that finds people
-        raise MissingData(str(missing)) from None
-    votes = apply_lfs(LFS, problems, classes=TAGS)
-    return run.grid(partial(trial, problems, votes), seed=run.seeds(40, quick=10))
 
 
 def draw(results: pd.DataFrame) -> Figure:
     figure, (ax,) = panels(1, width=6)
-    marks = PUBLISHED.stack().to_dict()
-    bars(
-        ax,
-        results,
-        "metric",
-        "score",
-        marks,
-        xlabel="Metric, weighted over the tags",
-        ylabel="Score",
-        ylim=(0, 1),
-    )
+    scores = over_splits(results, pd.DataFrame.stack)
+    bars(ax, scores, PUBLISHED.stack(), xlabel="Metric, weighted over the tags", ylabel="Score", ylim=(0, 1))
     return figure
 
 
-def judge(results: pd.DataFrame) -> list[Check]:
-    scores = means(results, "score", "metric")
-    f1 = means(results[results["metric"] == "f1"], "score", "seed")
-    gain, spread = scores[END] - scores[VOTE], (f1[END] - f1[VOTE]).std(ddof=0)
-    why = "The sample, the split and the keywords are not the published ones."
-
-    def both(table: pd.DataFrame, metric: str) -> str:
-        return f"{table.loc[metric, END]:.2f} against {table.loc[metric, VOTE]:.2f}"
-
+def judge(results: pd.DataFrame) -> list[Claim]:
+    gain, published = (
+        over_splits(results, lambda scores: scores[END] - scores[VOTE]),
+        PUBLISHED[END] - PUBLISHED[VOTE],
+    )
+    claims = {
+        "precision": ("The end model is more precise than the vote.", gain["precision"].above(0)),
+        "recall": ("It recalls less.", gain["recall"].below(0)),
+        "f1": ("Its F1 is higher.", gain["f1"].above(0)),
+    }
+    why = "The sample, the split and the patterns are not the published ones, and 300 problems are few."
     return [
-        Check(
-            "The end model is more precise than the vote.",
-            both(PUBLISHED, "precision"),
-            both(scores, "precision"),
-            gain["precision"] > 0,
-            why,
-        ),
-        Check("It recalls less.", both(PUBLISHED, "recall"), both(scores, "recall"), gain["recall"] < 0, why),
-        Check(
-            "Its F1 is 0.02 higher.",
-            both(PUBLISHED, "f1"),
-            f"{both(scores, 'f1')}; the gap has a standard deviation of {spread:.2f} over splits",
-            None,
-            f"{why} One test set of {N_TEST} problems cannot separate F1s that close.",
-        ),
+        paper_claim(text, f"{published[metric]:+.2f}", f"{gain[metric]:+.2f}", outcome, why)
+        for metric, (text, outcome) in claims.items()
     ]

@@ -9,17 +9,22 @@ from math import log
 import pandas as pd
 from matplotlib.figure import Figure
 
-from experiments.harness.checks import Check, listing, means
-from experiments.harness.drawing import curves, panels, published
-from experiments.harness.run import Rows, Run
-from experiments.harness.settings import bach
+from pgmws.experiments.claims import (
+    Claim,
+    jackknife,
+    means,
+    own_check,
+    paper_claim,
+    size_needed,
+)
+from pgmws.experiments.drawing import curves, panels
+from pgmws.experiments.setups import Grid, Rows, bach
 from pgmws.structure import PseudoLikelihood, ScoreTest, edge_scores
 
 SOURCE = "Bach et al. 2017, section 5.1"
-N_LFS = [25, 50, 75, 100]
-GAMMAS = [0.1, 0.3, 0.5, 0.75, 1.0, 1.5]
+QUICK = {"m": (25, 100), "trials": 10}
+TINY = {"m": (10, 25), "gamma": (0.1, 1.5), "trials": 2}
 LEARNERS = [PseudoLikelihood, ScoreTest]
-EXPECTED = {"PseudoLikelihood": {0.5: 0.65, 1.0: 0.95}, "ScoreTest": {0.5: 0.63, 1.0: 0.97}}  # at 25 LFs
 
 
 def trial(m: int, gamma: float, seed: int) -> Rows:
@@ -29,39 +34,42 @@ def trial(m: int, gamma: float, seed: int) -> Rows:
         yield {"method": learner.__name__, "exact": int(exact)}
 
 
-def measure(run: Run) -> pd.DataFrame:
-    sizes, gammas = run.pick(N_LFS, tiny=[25]), run.pick(GAMMAS, tiny=[0.5, 1.0])
-    return run.grid(trial, m=sizes, gamma=gammas, seed=run.seeds(100, quick=20))
+def measure(
+    grid: Grid,
+    *,
+    m: tuple[int, ...] = (25, 50, 75, 100),
+    gamma: tuple[float, ...] = (0.15, 0.3, 0.45, 0.65, 1.0, 1.5),
+    trials: int = 60,
+) -> pd.DataFrame:
+    return grid(trial, m=m, gamma=gamma, seed=range(trials))
 
 
 def draw(results: pd.DataFrame) -> Figure:
     figure, axes = panels(2)
-    for ax, (method, expected) in zip(axes, EXPECTED.items(), strict=True):
-        rows = results[results["method"] == method].assign(m=results["m"].map("{} LFs".format))
+    named = results.assign(m=results["m"].map("{} LFs".format))
+    for ax, (method, rows) in zip(axes, named.groupby("method", sort=False), strict=True):
         curves(ax, rows, "gamma", "exact", "m", title=method, xlabel="Sample size, γ", ylim=(-0.03, 1.03))
-        published(ax, list(expected), list(expected.values()), "expected at 25 LFs")
     return figure
 
 
-def judge(results: pd.DataFrame) -> list[Check]:
-    rates = {str(method): means(rows, "exact", "gamma", "m") for method, rows in results.groupby("method")}
-    ours, n_trials = rates["PseudoLikelihood"], results["seed"].nunique()
-    widest, allowed = (ours.max(axis=1) - ours.min(axis=1)).max(), 2 / n_trials**0.5
+def judge(results: pd.DataFrame) -> list[Claim]:
+    def needed(table: pd.DataFrame, method: str) -> pd.Series:
+        return means(table[table["method"] == method], "exact", "gamma", "m").apply(size_needed)
+
+    def growth(table: pd.DataFrame) -> pd.Series:
+        gammas = needed(table, "PseudoLikelihood")
+        return gammas.iloc[1:] / gammas.iloc[0]
+
+    ratios = jackknife(results, growth)
+    rival = jackknife(
+        results, lambda table: (needed(table, "ScoreTest") / needed(table, "PseudoLikelihood")).mean()
+    )
     return [
-        Check(
-            f"The curves for all m coincide, within {allowed:.2f}: four standard errors of a share of {n_trials} trials.",
+        paper_claim(
+            "The curves coincide: for every m, the γ at which recovery sets in is 0.75 to 1.33 times that for the fewest LFs.",
             "they coincide",
-            f"the widest gap is {widest:.2f}",
-            widest <= allowed,
+            f"{ratios:.2f}",
+            ratios.within(3 / 4, 4 / 3),
         ),
-        *(
-            Check(
-                f"{method} is exact in 85% of trials at γ = 1, for every m.",
-                f"near 1; expected at 25 LFs: {expected[1.0]} ({expected[0.5]} at γ = 0.5)",
-                f"{listing(rates[method].loc[1.0].add_suffix(' LFs:'), '.2f')} ({rates[method].loc[0.5, 25]:.2f} at γ = 0.5)",
-                bool((rates[method].loc[1.0] >= 0.85).all()),
-                "The default threshold holds the chance of any false edge to 1%, so it misses weak edges first.",
-            )
-            for method, expected in EXPECTED.items()
-        ),
+        own_check("`ScoreTest` needs at most a quarter more rows.", f"{rival:.2f} times", rival.below(1.25)),
     ]

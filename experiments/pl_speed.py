@@ -1,90 +1,116 @@
 """The pseudo-likelihood selects edges much faster than a Gibbs-sampled likelihood over all pairs.
 
-The setting is that of `pl_recovery`, on 10,000 rows. The baseline is `FactorGraph` with an edge for every pair. It has
-no rule for choosing edges, so it is told to keep those above half the true weight. Every method runs on one thread.
+The setting is that of `pl_recovery`. The baseline is `FactorGraph` with an edge for every pair. Left: the time, on one
+thread. Right: the false edges that each method must accept to get both true ones, which needs no threshold. Those are
+counted on few rows of 25 LFs, because on 10,000 rows neither method has any.
 """
 
-from collections.abc import Callable
 from functools import partial
 from itertools import combinations
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from experiments.harness.checks import Check, listing, means
-from experiments.harness.drawing import curves, panels, published
-from experiments.harness.run import Rows, Run
-from experiments.harness.settings import BACH_WEIGHT, bach, timed
 from pgmws.estimators import FactorGraph
-from pgmws.structure import PseudoLikelihood, RobustPCA, ScoreTest
+from pgmws.experiments.claims import (
+    Claim,
+    jackknife,
+    listing,
+    means,
+    not_comparable,
+    paper_claim,
+)
+from pgmws.experiments.drawing import bars, curves, panels
+from pgmws.experiments.setups import (
+    Grid,
+    Rows,
+    bach,
+    timed,
+)
+from pgmws.structure import PseudoLikelihood
 
 SOURCE = "Bach et al. 2017, section 5.2"
-N_ROWS = 10_000
-N_LFS = [10, 25, 50, 100]
-OURS, GIBBS = "PseudoLikelihood", "all pairs, Gibbs"
+QUICK = {"m": (10, 100), "trials": 2, "few_trials": 4}
+TINY = {"m": (6, 10), "n": 500, "few_rows": (300,), "trials": 2, "few_trials": 1, "steps": 20}
+OURS, GIBBS = "PseudoLikelihood", "FactorGraph, all pairs by Gibbs sampling"
+FEW_LFS = 25
+ALMOST_NO_PENALTY = 1e-3  # so that every pair gets a score to be ranked by
 
 
-def all_pairs(L: np.ndarray, seed: int) -> nx.Graph:
-    model = FactorGraph(
-        graph=list(combinations(range(L.shape[1]), 2)), solver="gibbs", random_state=seed
-    ).fit(L)
-    return nx.Graph([pair for pair, weight in model.edge_weights_.items() if abs(weight) > BACH_WEIGHT / 2])
+def all_pairs(steps: int, seed: int, L: np.ndarray) -> np.ndarray:
+    pairs = list(combinations(range(L.shape[1]), 2))
+    weights = FactorGraph(graph=pairs, solver="gibbs", max_iter=steps, random_state=seed).fit(L).edge_weights_
+    return np.abs([weights[pair] for pair in pairs])
 
 
-def graph_by(learner: Any) -> Callable[[np.ndarray], nx.Graph]:
-    return lambda L: learner().fit(L).graph_
+def timing(n: int, steps: int, m: int, seed: int) -> Rows:
+    fits: dict[str, Any] = {OURS: PseudoLikelihood().fit, GIBBS: partial(all_pairs, steps, seed)}
+    for method, fit in fits.items():
+        yield {"method": method, "seconds": timed(fit, bach(n, m, seed).L)[1]}
 
 
-def trial(m: int, seed: int) -> Rows:
-    L, _, truth, _ = bach(N_ROWS, m, seed)
-    methods = {learner.__name__: graph_by(learner) for learner in (PseudoLikelihood, ScoreTest, RobustPCA)}
-    for method, learn in (methods | {GIBBS: partial(all_pairs, seed=seed)}).items():
-        graph, seconds = timed(learn, L)
-        found = sum(truth.has_edge(*edge) for edge in graph.edges)
-        false, missed = graph.number_of_edges() - found, truth.number_of_edges() - found
-        yield {"method": method, "seconds": seconds, "false_edges": false, "missed_edges": missed}
+def ranking(steps: int, n: int, seed: int) -> Rows:
+    L, _, truth, _ = bach(n, FEW_LFS, seed)
+    is_true = np.array([truth.has_edge(*pair) for pair in combinations(range(FEW_LFS), 2)])
+    ours = PseudoLikelihood(penalty=ALMOST_NO_PENALTY).fit(L).scores_[np.triu_indices(FEW_LFS, 1)]
+    for method, scores in {OURS: ours, GIBBS: all_pairs(steps, seed, L)}.items():
+        yield {"method": method, "false_edges": np.sum(scores[~is_true] >= scores[is_true].min())}
 
 
-def measure(run: Run) -> pd.DataFrame:
-    return run.grid(trial, m=run.pick(N_LFS, tiny=[10]), seed=run.seeds(quick=2))
+def measure(
+    grid: Grid,
+    *,
+    m: tuple[int, ...] = (10, 25, 50, 100),
+    n: int = 10_000,
+    trials: int = 4,
+    few_rows: tuple[int, ...] = (500, 1_000),
+    few_trials: int = 15,
+    steps: int = FactorGraph().max_iter,
+) -> pd.DataFrame:
+    times = grid(partial(timing, n, steps), alone=True, m=m, seed=range(trials))
+    return pd.concat([times, grid(partial(ranking, steps), n=few_rows, seed=range(few_trials))])
 
 
 def draw(results: pd.DataFrame) -> Figure:
-    figure, (left, middle, right) = panels(3, width=3.6)
-    curves(left, results, "m", "seconds", log="xy")
-    published(left, [100, 100], [15, 45 * 60], "published, the paper's programs")
-    curves(middle, results, "m", "false_edges", log="x", ylabel="False edges")
-    middle.set_ylim(-0.06, max(2.06, middle.get_ylim()[1]))
-    curves(right, results, "m", "missed_edges", log="x", ylabel="Missed edges, of 2", ylim=(-0.06, 2.06))
+    figure, (left, right) = panels(2)
+    curves(left, results.dropna(subset="seconds"), "m", "seconds", log="xy")
+    counted = results.dropna(subset="false_edges").assign(
+        n=lambda table: table["n"].map("{:,.0f} rows".format)
+    )
+    false = jackknife(counted, lambda table: table.groupby(["n", "method"], sort=False)["false_edges"].mean())
+    bars(right, false, ylabel="False edges ranked above a true one")
     return figure
 
 
-def judge(results: pd.DataFrame) -> list[Check]:
-    seconds, false = (means(results, column, "m").iloc[-1] for column in ("seconds", "false_edges"))
-    ratio, m = seconds[GIBBS] / seconds[OURS], results["m"].max()
+def judge(results: pd.DataFrame) -> list[Claim]:
+    def ratio(column: str, table: pd.DataFrame) -> float:
+        totals = table.groupby("method")[column].sum()
+        return totals[GIBBS] / totals[OURS]
+
+    m, counted = results["m"].max(), results.dropna(subset="false_edges")
+    speed = jackknife(results[results["m"] == m], partial(ratio, "seconds"))
+    false = jackknife(counted, partial(ratio, "false_edges"))
     return [
-        Check(
-            f"At {m} LFs the pseudo-likelihood is 100 times as fast as the Gibbs likelihood.",
+        paper_claim(
+            f"At {m:.0f} LFs the pseudo-likelihood is 100 times as fast as the Gibbs likelihood.",
             "100 times",
-            f"{ratio:.0f} times",
-            ratio >= 100,
+            f"{speed:.0f} times",
+            speed.above(100),
             "This baseline moves a few hundred persistent chains at once, and is itself far from the paper's 45 minutes.",
         ),
-        Check(
-            "It selects at most a quarter as many false edges.",
-            "a quarter",
-            listing(false, ".2f"),
-            false[OURS] <= false[GIBBS] / 4 if false.any() else None,
-            "This baseline's threshold is set from the true weight, which leaves it few false edges or none.",
+        paper_claim(
+            "The Gibbs likelihood has four times as many false edges.",
+            "four times",
+            f"{false:.2f} times, of {listing(counted.groupby('method')['false_edges'].sum(), '.0f')}",
+            false.above(4),
+            "The two are compared at equal recall here, and at that both rank the pairs about equally well.",
         ),
-        Check(
+        not_comparable(
             "It takes 15 seconds at 100 LFs.",
             "15 s against 45 min",
-            f"seconds: {listing(seconds, '.2g')}",
-            None,
+            f"seconds: {listing(means(results, 'seconds', 'm').iloc[-1], '.2g')}",
             "Those are other programs on another machine.",
         ),
     ]

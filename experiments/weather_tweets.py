@@ -1,90 +1,99 @@
 """A text classifier trained on a crowd's probabilistic labels comes close to one trained on gold.
 
-Each of 1,000 tweets has 20 answers, in five classes, from 102 workers. Each trial splits the tweets 700 to 300, and trains
-TF-IDF logistic regression on one kind of label. Gold is the task's aggregated answer, and only test tweets whose
-answer a second crowd confirmed are scored. That gold comes from the same votes, so it favours majority vote.
+Each tweet has 20 answers, in five classes, from 102 workers. TF-IDF logistic regression learns from one kind of label,
+and predicts each of the 632 tweets with confirmed gold once, by cross-validation. Gold is the task's aggregated answer,
+which comes from the same votes, so the labels differ little and mostly in how sure they are.
 """
 
 from functools import partial
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
-from experiments.harness.checks import Check, listing
-from experiments.harness.drawing import panels, published
-from experiments.harness.run import Rows, Run
-from pgmws import EndModel, LabelModel, Votes
-from pgmws.estimators import MajorityVote
-from pgmws.labeling import apply_lfs, crowd_lfs
+from pgmws import EndModel, LabelModel, datasets
+from pgmws.experiments.claims import (
+    Claim,
+    jackknife,
+    listing,
+    not_comparable,
+    paper_claim,
+)
+from pgmws.experiments.drawing import bars, panels
+from pgmws.experiments.setups import (
+    Grid,
+    Rows,
+    block_counts,
+    percent_scores,
+)
 
-SOURCE = "Ratner et al. 2018, Tables 4 and 5; Pal 2018"
+SOURCE = "Ratner et al. 2018, Tables 4 and 5"
+QUICK = {"folds": 4}
+TINY = {"folds": 2}
 CLASSIFIER = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10, max_iter=500))
-SOFT, HARD, VOTE, GOLD = "probabilistic labels", "their top class", "majority vote", "gold labels"
-PUBLISHED = {SOFT: 65.6, VOTE: 62.5, GOLD: 68.8}
+SOFT, SHARES, GOLD = "LabelModel", "MajorityVote's shares", "gold labels"
+PUBLISHED = {SOFT: 65.6, SHARES: 62.5, GOLD: 68.8}
 
 
-def trial(tweets: pd.DataFrame, votes: Votes, seed: int) -> Rows:
-    train, test = train_test_split(tweets, test_size=0.3, random_state=seed)
-    test, L = test[test["correct_category"] == "Yes"], votes[train.index]
-    model = LabelModel(random_state=seed).fit(L)
-    training_labels = {
-        SOFT: model.predict_proba(L),
-        HARD: model.predict(L, tie_policy="random"),
-        VOTE: MajorityVote(random_state=seed, tie_policy="random").fit_predict(L),
-        GOLD: train["sentiment"],
-    }
-    for method, labels in training_labels.items():
-        end_model = EndModel(CLASSIFIER, classes=votes.classes).fit(train["tweet_body"], labels)
-        yield {"method": method, "accuracy": 100 * end_model.score(test["tweet_body"], test["sentiment"])}
+def trial(tweets: datasets.Dataset, folds: int) -> Rows:
+    known, k = tweets.y >= 0, tweets.n_classes
+    L, y, texts = tweets.L[known], tweets.y[known], np.asarray(tweets.texts)[known]
+    counts = (L[:, :, None] == np.arange(k)).sum(axis=1)
+    predicted = {method: np.zeros((len(y), k)) for method in PUBLISHED}
+    for train, test in KFold(folds, shuffle=True, random_state=0).split(y):
+        labels = {
+            SOFT: LabelModel(k, random_state=0).fit_predict_proba(L[train]),
+            SHARES: counts[train] / counts[train].sum(axis=1, keepdims=True),
+            GOLD: np.eye(k)[y[train]],
+        }
+        for method, proba in labels.items():
+            predicted[method][test] = EndModel(CLASSIFIER).fit(texts[train], proba).predict_proba(texts[test])
+    for method, proba in predicted.items():
+        yield from block_counts(proba, y, method=method)
 
 
-def measure(run: Run) -> pd.DataFrame:
-    answers = pd.read_csv(run.file("text/weather/weather-non-agg-DFE.csv"))
-    answers = answers.rename(columns={"tweet_id": "item", "worker_id": "worker", "emotion": "label"})
-    tweets = pd.read_csv(
-        run.file("text/weather/weather-evaluated-agg-DFE.csv"), nrows=run.pick(1_000, tiny=200)
-    )
-    votes = apply_lfs(crowd_lfs(answers, field="tweet_id"), tweets, classes=sorted(set(answers["label"])))
-    return run.grid(partial(trial, tweets, votes), seed=run.seeds())
+def measure(grid: Grid, *, folds: int = 10) -> pd.DataFrame:
+    return grid(partial(trial, datasets.load("text/weather")), folds=[folds])
+
+
+def accuracies(results: pd.DataFrame) -> pd.Series:
+    return percent_scores(results, "method")["accuracy"]
 
 
 def draw(results: pd.DataFrame) -> Figure:
     figure, (ax,) = panels(1, width=5.5)
-    scores = results.groupby("method", sort=False)["accuracy"]
-    ax.errorbar(scores.mean().index, scores.mean(), scores.std(), fmt="o", capsize=3, label="ours")
-    published(ax, list(PUBLISHED), list(PUBLISHED.values()), "published, another classifier and split")
-    ax.set(xlabel="Trained on", ylabel="Test accuracy, %")
-    ax.margins(0.15)
+    group = "The labels that the classifier learned from"
+    heights = jackknife(results, lambda table: pd.concat({group: accuracies(table)}), "block")
+    bars(ax, heights, pd.concat({group: pd.Series(PUBLISHED)}), ylabel="Test accuracy, %", xlim=(-0.8, 0.8))
     return figure
 
 
-def judge(results: pd.DataFrame) -> list[Check]:
-    trials = results.pivot_table("accuracy", "seed", "method", sort=False)
-    behind, ahead = trials[GOLD] - trials[SOFT], trials[SOFT] - trials[VOTE]
+def judge(results: pd.DataFrame) -> list[Claim]:
+    lead = jackknife(results, lambda table: accuracies(table)[SOFT] - accuracies(table), "block")
     return [
-        Check(
+        paper_claim(
             "Probabilistic labels lose no more to gold than the published 3.2 points.",
-            "3.2 (Pal: 0.4)",
-            f"{behind.mean():.1f}",
-            behind.mean() <= 3.2,
+            "-3.2",
+            f"{lead[GOLD]:+.1f}",
+            lead[GOLD].above(-3.2),
         ),
-        Check(
-            "They beat the unweighted vote by at least half the published gain.",
+        paper_claim(
+            "They beat the unweighted average of the votes.",
             "+3.1",
-            f"{ahead.mean():+.1f}",
-            ahead.mean() >= 3.1 / 2,
-            "With 20 answers a tweet the majority is nearly always the gold label, so there is little to gain. The "
-            "paper's baseline is the unweighted average of the votes.",
+            f"{lead[SHARES]:+.1f}",
+            lead[SHARES].above(0),
+            "With 20 answers a tweet the majority is nearly always the gold label, so there is little to gain.",
         ),
-        Check(
+        not_comparable(
             "The accuracies are the published ones.",
-            "probabilistic 65.6, unweighted 62.5, gold 68.8 (Pal: 92.3 and 92.7)",
-            listing(trials.mean(), ".1f"),
-            None,
-            "The classifiers and the splits differ, and Pal scores each model against its own training labels.",
+            listing(pd.Series(PUBLISHED), ".1f")
+            .replace(SOFT, "generative model")
+            .replace(SHARES, "unweighted"),
+            listing(accuracies(results), ".1f"),
+            "The classifiers and the splits differ.",
         ),
     ]

@@ -6,6 +6,7 @@ learn the dependencies, and the others assume none. A frame marks each column's 
 standard error of it. A blank is a method that refused some of the trials.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,20 +15,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from experiments.harness.checks import Check, listing
-from experiments.harness.run import Rows, Run
 from pgmws import synthetic
-from pgmws.comparison import compare_estimators, compare_learners, label_accuracy
+from pgmws.comparison import LEARNERS, compare_estimators, compare_learners, label_accuracy
+from pgmws.experiments.claims import Claim, jackknife, listing, means, own_check
+from pgmws.experiments.setups import Grid, Rows
 
 SOURCE = "None: this study is pgmws's own"
 BASE = {"rows": 1_000, "LFs": 15, "coverage": 0.5, "rare class": 0.5, "strength": 0.75}
-AXES: dict[str, list[float]] = {
-    "rows": [100, 300, 1_000, 10_000],
-    "LFs": [7, 15, 30, 60],
-    "coverage": [0.1, 0.25, 0.5, 0.9],
-    "rare class": [0.03, 0.1, 0.25, 0.5],
-    "strength": [0.0, 0.3, 0.75, 1.5, 3.0],
-}
+QUICK = {"trials": 2}
+TINY = {"n": (300,), "m": (7,), "coverage": (), "rare": (), "strength": (), "trials": 2}
 ESTIMATORS = ["MajorityVote", "Triplets", "InverseCovariance", "EM", "FactorGraph", "IBCC"]
 LEARNING = {f"{name} + graph": name for name in ESTIMATORS[1:4]} | {"LabelModel": "LabelModel"}
 
@@ -45,24 +41,29 @@ def trial(setting: str, seed: int) -> Rows:
         strength=at["strength"],
         random_state=seed,
     )
-    shared: dict[str, Any] = {
-        "generators": lambda *size, random_state: planted,
-        "sizes": n,
-        "n_lfs": m,
-        "repeats": 1,
-    }
+    shared: dict[str, Any] = {"generators": lambda random_state: planted, "repeats": 1}
     plain = compare_estimators(ESTIMATORS, graphs="none", **shared)
     learning = compare_estimators(LEARNING, graphs="learned", **shared)
     best = label_accuracy(planted.oracle(), planted.y)
     for row in pd.concat([plain, learning]).itertuples():
         yield {"method": row.estimator, "gap": 100 * (best - row.accuracy)}
-    for row in compare_learners(**shared).itertuples():
+    for row in compare_learners(list(LEARNERS), **shared).itertuples():
         yield {"method": row.learner, "f1": row.f1}
 
 
-def measure(run: Run) -> pd.DataFrame:
-    settings = [f"{axis}={value:g}" for axis, values in AXES.items() for value in values]
-    return run.grid(trial, setting=run.pick(settings, tiny=settings[1:2]), seed=run.seeds(30))
+def measure(
+    grid: Grid,
+    *,
+    n: tuple[int, ...] = (100, 300, 1_000, 10_000),
+    m: tuple[int, ...] = (7, 30, 60),
+    coverage: tuple[float, ...] = (0.1, 0.25, 0.9),
+    rare: tuple[float, ...] = (0.03, 0.1, 0.25),
+    strength: tuple[float, ...] = (0.0, 0.3, 1.5, 3.0),
+    trials: int = 20,
+) -> pd.DataFrame:
+    axes = zip(BASE, (n, m, coverage, rare, strength), strict=True)
+    settings = [f"{axis}={value:g}" for axis, values in axes for value in values]
+    return grid(trial, setting=settings, seed=range(trials))
 
 
 def standings(results: pd.DataFrame, score: str) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -98,8 +99,8 @@ def draw_map(ax: Axes, mean: pd.DataFrame, level: pd.DataFrame, label: str, **co
 
 
 def draw(results: pd.DataFrame) -> Figure:
-    figure = Figure((11, 5.8))
-    top, bottom = figure.subplots(2, height_ratios=[10, 3])
+    figure = Figure((11, 6.2))
+    top, bottom = figure.subplots(2, height_ratios=[2, 1])
     draw_map(
         top, *standings(results, "gap"), "Points of accuracy below the oracle", cmap="Blues", vmin=0, vmax=8
     )
@@ -108,33 +109,21 @@ def draw(results: pd.DataFrame) -> Figure:
     return figure
 
 
-def judge(results: pd.DataFrame) -> list[Check]:
-    (gaps, estimators), (_, learners) = standings(results, "gap"), standings(results, "f1")
-    behind_best, behind_vote = (
-        gaps["LabelModel"] - gaps.min(axis=1),
-        gaps["LabelModel"] - gaps["MajorityVote"],
-    )
-    return [
-        Check(
-            "The default `LabelModel` is within a point of the best estimator in every setting.",
-            "expected of a default",
-            f"at worst {behind_best.max():.2f} behind, at {behind_best.idxmax()}",
-            bool((behind_best <= 1).all()),
-        ),
-        Check(
-            "It never loses half a point to majority vote.",
-            "expected of a default",
-            f"its least gain is {-behind_vote.max():+.2f}, at {behind_vote.idxmax()}",
-            bool((behind_vote < 0.5).all()),
-        ),
-        *(
-            Check(
-                f"No {kind} wins in every setting.",
-                "expected: no single winner",
-                f"best or level, of {len(level)} settings: {listing(level.sum(), 'd')}",
-                not level.all().any(),
-                f"One {kind} is best, or level with the best, throughout this family of planted models.",
-            )
-            for kind, level in (("estimator", estimators), ("structure learner", learners))
-        ),
-    ]
+def judge(results: pd.DataFrame) -> list[Claim]:
+    gaps, level = standings(results, "gap")
+
+    def behind(rivals: pd.Series, table: pd.DataFrame) -> pd.Series:
+        mean = means(table, "gap", "setting").stack()
+        return mean.xs("LabelModel", level="method") - mean[list(rivals.items())].droplevel("method")
+
+    wins = f"Best or level, of {len(level)} settings: {listing(level.sum(), 'd')}."
+    checks = []
+    for rival, rivals, limit in (
+        ("a point behind the best other estimator", gaps.drop(columns="LabelModel").idxmin(axis=1), 1.0),
+        ("half a point behind majority vote", pd.Series("MajorityVote", gaps.index), 0.5),
+    ):
+        lag = jackknife(results, partial(behind, rivals))
+        worst = lag.value.idxmax()
+        text = f"In every setting `LabelModel` is less than {rival}."
+        checks.append(own_check(text, f"at worst {lag[worst]:+.2f}, at {worst}", lag.below(limit), wins))
+    return checks

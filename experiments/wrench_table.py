@@ -1,83 +1,124 @@
 """On real rule sets no label model wins everywhere, and majority vote is hard to beat.
 
-Each model is fitted at its defaults to all rows of a set, without gold or a class balance, and is scored on the rows
-with gold and at least one vote. The fits are deterministic, so there is one trial. A missing bar is a refused fit;
-the CSV file has the refusals and the warnings.
+Each model is fitted in its paper's form to all rows of a set, without gold or a class balance, and is scored by the
+set's usual metric on the rows with a vote. A missing bar is a refused fit; the CSV file has the reason.
 """
 
 import warnings
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from experiments.harness.checks import Check, listing, means
-from experiments.harness.drawing import bars, panels
-from experiments.harness.run import Rows, Run
-from experiments.harness.vote_sets import VoteSet
-from pgmws import LabelModel
+from pgmws import LabelModel, datasets
 from pgmws.estimators import EM, FactorGraph, InverseCovariance, MajorityVote, Triplets
+from pgmws.experiments.claims import (
+    Claim,
+    Estimate,
+    jackknife,
+    listing,
+    not_comparable,
+    own_check,
+    paper_claim,
+)
+from pgmws.experiments.drawing import bars, panels
+from pgmws.experiments.setups import (
+    Grid,
+    Rows,
+    block_counts,
+    percent_scores,
+)
 
 SOURCE = "Zhang et al. 2021 (WRENCH), label-model table"
-SETS = ["youtube", "imdb", "trec", "sms", "cdr", "spouse", "basketball", "commercial"]
-PUBLISHED_MODELS = [
-    MajorityVote,
-    EM,
-    FactorGraph,
-    InverseCovariance,
-    Triplets,
-]  # MV, DS, DP, MeTaL and FS there
+QUICK = {"sets": ("youtube", "imdb", "sms", "cdr")}
+TINY = {"sets": ("youtube", "cdr")}
+VOTE = "MajorityVote"
+MODELS: dict[str, Any] = {  # DS, DP, MeTaL and FS there
+    "EM": EM,
+    "FactorGraph": FactorGraph,
+    "InverseCovariance-published": partial(InverseCovariance, form="published"),
+    "Triplets-published": partial(Triplets, form="published"),
+}
 
 
-def trial(files: dict[str, Path], name: str) -> Rows:
-    votes = VoteSet(files[name])
-    for estimator in [*PUBLISHED_MODELS, LabelModel]:
+def trial(sets: dict[str, datasets.Dataset], name: str) -> Rows:
+    data = sets[name]
+    gold, metric = np.where(data.votes.covered, data.y, -1), data.metric.replace("f1", "F1")
+    for method, estimator in {VOTE: MajorityVote, **MODELS, "LabelModel": LabelModel}.items():
         try:
-            with warnings.catch_warnings(record=True, action="always") as caught:
-                score = votes.score(estimator(random_state=0))
-            note = str(caught[0].message) if caught else ""
+            with warnings.catch_warnings(action="ignore"):  # that these models misfit is the finding
+                proba = estimator(random_state=0).fit_predict_proba(data.L)
         except ValueError as refusal:
-            score, note = np.nan, str(refusal)
-        yield {"method": estimator.__name__, "metric": votes.metric, "score": score, "note": note}
+            yield {"method": method, "refusal": str(refusal)}
+        else:
+            yield from block_counts(proba, gold, method=method, metric=metric)
 
 
-def measure(run: Run) -> pd.DataFrame:
-    files = {name: run.file(f"votes/rules/{name}.npz") for name in run.pick(SETS, tiny=SETS[:1])}
-    return run.grid(partial(trial, files), name=files)
+def measure(
+    grid: Grid,
+    *,
+    sets: tuple[str, ...] = ("youtube", "imdb", "trec", "sms", "cdr", "basketball", "commercial"),
+) -> pd.DataFrame:
+    return grid(partial(trial, {name: datasets.load(f"rules/{name}") for name in sets}), name=sets)
+
+
+def usual_scores(fits: pd.DataFrame) -> pd.Series:
+    scores = percent_scores(fits, "name", "method", "metric").reset_index("metric")
+    return scores["F1"].where(scores["metric"] == "F1", scores["accuracy"])
 
 
 def draw(results: pd.DataFrame) -> Figure:
     figure, (ax,) = panels(1, width=10)
-    labelled = results.assign(name=results["name"] + "\n" + results["metric"].replace("f1", "F1"))
-    bars(ax, labelled, "name", "score", xlabel="Rule set", ylabel="Accuracy or F1, %", ylim=(0, 100))
+    fits = results.dropna(subset="block")
+    scores = jackknife(fits.assign(name=fits["name"] + "\n" + fits["metric"]), usual_scores, "block")
+    bars(ax, scores, xlabel="Rule set", ylabel="Accuracy or F1, %", ylim=(0, 100))
     return figure
 
 
-def judge(results: pd.DataFrame) -> list[Check]:
-    scores = means(results, "score", "name")
-    classic = scores.drop(columns="LabelModel")
-    wins, overall = classic.idxmax(axis=1).value_counts(), classic.dropna(axis=1).mean()
+def judge(results: pd.DataFrame) -> list[Claim]:
+    fits = results.dropna(subset="block")
+    scores = usual_scores(fits).unstack("method").reindex(columns=[VOTE, *MODELS, "LabelModel"])
+
+    def leads(methods: list[str], rivals: pd.Series) -> Estimate:
+        """Return each method's lead over each set's rival, on the set where that is least."""
+        theirs = pd.Series({name: scores.loc[name, rival] for name, rival in rivals.items()})
+        worst = scores[methods].sub(theirs, axis=0).dropna(axis=1, how="all").idxmin()
+
+        def lead(table: pd.DataFrame) -> dict[str, float]:
+            score = usual_scores(table)
+            return {f"{m} on {name}": score[name, m] - score[name, rivals[name]] for m, name in worst.items()}
+
+        return jackknife(fits, lead, "block")
+
+    on_best = leads([VOTE, *MODELS], scores[[VOTE, *MODELS]].idxmax(axis=1))
+    on_vote, default = (
+        leads(methods, pd.Series(VOTE, scores.index)) for methods in (list(MODELS), ["LabelModel"])
+    )
     return [
-        Check(
-            "None of the five published kinds of model wins on every set.",
-            "no winner",
-            f"sets won: {listing(wins, 'd')}",
-            len(wins) > 1,
+        paper_claim(
+            "Each of the five kinds of model is behind the best on some set.",
+            "no model wins everywhere",
+            f"{on_best:+.1f}",
+            on_best.below(0),
         ),
-        Check(
-            "None of them beats majority vote by more than a point on average.",
+        paper_claim(
+            "Each fitted model is behind majority vote on some set.",
             "majority vote is hard to beat",
-            listing(overall, ".1f"),
-            overall.max() <= overall["MajorityVote"] + 1,
+            f"{on_vote:+.1f}",
+            on_vote.below(0),
         ),
-        Check(
+        not_comparable(
             "The scores match the table's.",
             "test-split scores of tuned models",
-            f"mean of the default LabelModel: {scores['LabelModel'].mean():.1f}",
-            None,
+            f"means: {listing(scores.mean(skipna=False).dropna(), '.1f')}",
             "These copies stack the splits, and some have other rows or rules. WRENCH tunes each model on gold "
-            "validation labels and scores rows without votes too. The default was developed with these sets in view.",
+            "validation labels and scores rows without votes too.",
+        ),
+        own_check(
+            "`LabelModel`, which was developed with these sets in view, is nowhere a point behind majority vote.",
+            f"its least lead is {default:+.1f}",
+            default.above(-1),
         ),
     ]

@@ -18,6 +18,8 @@ ESTIMATORS: dict[str, Callable[[], Any]] = {
     "Triplets": _lazy("estimators.Triplets"),
     "Triplets-published": _lazy("estimators.Triplets", form="published"),
     "InverseCovariance": _lazy("estimators.InverseCovariance"),
+    "InverseCovariance-published": _lazy("estimators.InverseCovariance", form="published"),
+    "InverseCovariance-snorkel": _lazy("estimators.InverseCovariance", form="snorkel"),
     "EM": _lazy("estimators.EM"),
     "EM-one-coin": _lazy("estimators.EM", one_coin=True),
     "Spectral": _lazy("estimators.Spectral"),

@@ -36,6 +36,7 @@ def benchmark_curves(
     spread: Literal["sd", "se", "quartiles", "range"] | None = "sd",
     log_x: bool = False,
     log_y: bool = False,
+    styles: dict[Any, dict[str, Any]] | None = None,
 ) -> Axes:
     """Draw a curve of `y` against `x` for each group, with bars for the spread over trials.
 
@@ -50,6 +51,8 @@ def benchmark_curves(
         The mean with a standard deviation or a standard error each way, kept within the values seen;
         the median with the quartiles or the extremes; or the mean alone.
     log_x, log_y : bool
+    styles : dict, optional
+        For each group, a "color" and any other keywords of matplotlib's ``plot``.
 
     Examples
     --------
@@ -61,7 +64,7 @@ def benchmark_curves(
     _check_columns(table, x, y, group)
     groups = [y] if group is None else table[group].dropna().unique()
     with canvas(ax) as ax:
-        lines = _draw_curves(ax, table, x, y, group, method_styles(groups), spread)
+        lines = _draw_curves(ax, table, x, y, group, styles or method_styles(groups), spread)
         _scale(ax, log_x, log_y)
         ax.set(xlabel=as_text(x, 60), ylabel=as_text(y, 60))
         if group is not None:

@@ -11,7 +11,7 @@ from typing import Any
 from pgmws.plots.theme import COLORS, MARKERS
 
 # Seven of the shared colours, without the faint yellow, and seven darker or duller ones that differ from those.
-_PALETTE = (*COLORS[:7], "#882255", "#999933", "#332288", "#8C510A", "#999999", "#44AA99", "#AA44DD")
+_PALETTE = (*COLORS[:7], "#882255", "#999933", "#332288", "#8C510A", "#999999", "#DDCC77", "#AA44DD")
 _ESTIMATORS = (
     *("LabelModel", "MajorityVote", "EM", "InverseCovariance", "Triplets", "Spectral", "FactorGraph"),
     *("IBCC", "EBCC", "GLAD", "MACE"),

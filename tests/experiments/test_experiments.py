@@ -1,113 +1,92 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
 
-from experiments import NAMES
-from experiments.estimator_comparison import snorkel_sgd
-from experiments.harness.checks import slope
-from experiments.harness.run import CHECKOUT, MissingData, Run
-from experiments.harness.runner import load, perform
-from experiments.winner_map import standings
-from pgmws import synthetic
+from pgmws import datasets, synthetic
+from pgmws.experiments import NAMES
+from pgmws.experiments.runner import load, perform, settings_of
 
-# For each experiment, a column and false numbers for it, which its first claim must reject.
+pytestmark = pytest.mark.filterwarnings("ignore")  # of fits to a few rows
+
+# For each experiment, a column and false numbers for it, which one of its claims must then reject.
 SPOILED = {
     "error_vs_n": ("error", "1 / n"),
-    "error_vs_m": ("error", "m"),
-    "estimator_comparison": ("error", "error + (method == 'EM')"),
-    "ignoring_dependencies": ("fitted", "1 - fitted"),
-    "class_balance": ("estimate", "estimate + 0.1"),
-    "advantage_vs_density": ("ties_wrong", "m"),
+    "error_vs_m": ("wrong", "m"),
+    "estimator_comparison": ("lost", "1 * (method == 'Triplets-published')"),
+    "ignoring_dependencies": ("fitted", "0.7"),
+    "class_balance": ("miss", "0.1"),
+    "advantage_vs_density": ("ties_wrong", "1 * (method == 'true weights')"),
+    "advantage_real_sets": ("gain", "-1"),
+    "distant_supervision": ("found", "picked * (method == 'distant supervision')"),
+    "lf_ablation": ("found", "(picked + positive) / (2 + step)"),
     "threshold_elbow": ("edges", "20"),
-    "pl_recovery": ("exact", "0"),
+    "pl_recovery": ("exact", "(gamma > 1) * 1 + (gamma < 1) * (m > 10) * -1"),
     "pl_speed": ("seconds", "1"),
-    "rpca_recovery": ("exact", "0"),
+    "rpca_recovery": ("exact", "(n > 100) * 1 + (n == 100) * (m > 12) * -1"),
     "inverse_covariance_picture": ("inverse", "K"),
-    "continuous_labels": ("mse", "1"),
-    "end_model_scaling": ("excess", "excess + (method != 'gold labels')"),
-    "weather_tweets": ("accuracy", "100 * (method == 'gold labels')"),
-    "olympiad_multilabel": ("score", "0"),
-    "wrench_table": ("score", "1 * (method == 'EM')"),
-    "crowd_table": ("error", "error + 2"),
-    "winner_map": ("gap", "gap + 50 * (method == 'LabelModel')"),
+    "continuous_labels": ("mse", "1 + (method == 'ContinuousLabelModel')"),
+    "end_model_scaling": ("excess", "n"),
+    "weather_tweets": ("right", "rows * (method == 'gold labels')"),
+    "olympiad_multilabel": ("score", "1 * (method != 'end model')"),
+    "wrench_table": ("right", "rows * (method != 'LabelModel')"),
+    "crowd_table": ("right", "0"),
+    "winner_map": ("gap", "50 * (method == 'LabelModel')"),
 }
 
 
-@pytest.fixture(scope="module")
-def made_up_data(tmp_path_factory):
-    """A data folder in the documented layouts, so that the real-data experiments run anywhere."""
-    root = tmp_path_factory.mktemp("data")
-    for folder in ("votes/rules", "votes/crowd", "text/weather", "text/olympiad"):
-        (root / folder).mkdir(parents=True)
+@pytest.fixture
+def made_up_sets(monkeypatch):
+    """Small stand-ins for the public sets, so that the experiments on real data run anywhere."""
     L, y, *_ = synthetic.independent(200, 6, coverage=0.9, random_state=0)
-    for name, metric in {
-        "rules/youtube": "accuracy",
-        "rules/cdr": "f1",
-        "crowd/bluebird": "accuracy",
-    }.items():
-        np.savez(root / "votes" / name, L=L, y=y, k=2, metric=metric)
-
-    moods, (tweet, worker) = np.array(["Negative", "Positive"]), np.nonzero(L >= 0)
-    answers = {"tweet_id": tweet, "worker_id": worker, "emotion": moods[L[tweet, worker]]}
-    texts = np.array(["cold rain", "warm sun"])[y]
-    tweets = {"tweet_id": range(200), "tweet_body": texts, "sentiment": moods[y], "correct_category": "Yes"}
-    for name, table in {"non": answers, "evaluated": tweets}.items():
-        pd.DataFrame(table).to_csv(root / f"text/weather/weather-{name}-agg-DFE.csv", index=False)
-
+    names = ("cause", "treat", "near", "in_ctd_marker", "in_ctd_therapy", "closer_chem")
+    votes = datasets.Dataset(L, y, (0, 1), names, texts=np.array(["cold rain", "warm sun"])[y])
     problems = {
         "algebra": "Find a real polynomial function.",
         "combinatorics": "Colour a board in this game.",
         "geometry": "A line meets a circle and a triangle.",
         "number theory": "Which prime divides an integer?",
     }
-    records = [{"post_canonical": text, "tags": [tag]} for tag, text in problems.items()] * 50
-    pd.DataFrame(records).to_json(root / "text/olympiad/labeled_data.json", orient="records")
-    return root
+    tagged = replace(
+        votes,
+        y=np.tile(np.eye(4, dtype=int), (50, 1)),
+        classes=tuple(problems),
+        texts=np.tile([*problems.values()], 50),
+    )
+    monkeypatch.setattr(datasets, "load", lambda name: tagged if name == "text/olympiad" else votes)
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_each_experiment_runs_at_a_tiny_size_and_its_claims_can_fail(name, made_up_data, tmp_path):
-    try:
-        checks = perform(name, Run("tiny", made_up_data), tmp_path)
-    except MissingData as missing:
-        if name != "olympiad_multilabel":  # which needs spaCy's English model
-            raise
-        pytest.skip(str(missing))
-    assert len(Image.open(tmp_path / f"{name}.png").getcolors()) > 10
+def test_each_experiment_runs_its_claims_can_fail_and_one_point_is_enough(name, made_up_sets, tmp_path):
+    claims = perform(name, tmp_path, "tiny")
     assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
     page = (tmp_path / "README.md").read_text(encoding="utf-8")
-    assert all(check.claim in page and "nan" not in check.ours.replace("dominant", "") for check in checks)
+    assert all(claim.text in page for claim in claims)
 
     results, (column, formula) = pd.read_csv(tmp_path / f"{name}.csv"), SPOILED[name]
     spoiled = results.assign(**{column: results[column] * 0 + results.eval(formula, engine="python")})
-    assert "differs" in [check.verdict for check in load(name).judge(spoiled)]
+    assert {"differs", "fails"} & {claim.verdict for claim in load(name).judge(spoiled)}
+
+    axes = {*settings_of(name), "seed"} - {"threshold"}  # a column that also holds the elbow
+    for axis in results.columns.intersection(sorted(axes)):  # as changed settings may leave it
+        results = results[results[axis].isna() | (results[axis] == results[axis].dropna().iloc[0])]
+    assert load(name).draw(results).axes
+    assert load(name).judge(results)
 
 
 def test_the_published_errors_on_bluebird_are_reproduced(data, tmp_path):
-    perform("crowd_table", Run("tiny", data), tmp_path)
-    errors = pd.read_csv(tmp_path / "crowd_table.csv", index_col="method")["error"]
-    assert errors[["MajorityVote", "IBCC"]].round(1).tolist() == [24.1, 11.1]
+    ours = {claim.text.partition("'")[0]: claim.ours for claim in perform("crowd_table", tmp_path, "tiny")}
+    assert (ours["MajorityVote"], ours["IBCC"]) == ("24.1", "11.1")
 
 
 def test_every_module_is_listed():
-    assert {path.stem for path in (CHECKOUT / "experiments").glob("[!_]*.py")} == set(NAMES)
-
-
-def test_the_numpy_sgd_model_gives_snorkels_weights():
-    rng = np.random.default_rng(0)
-    y = rng.integers(2, size=(500, 1))
-    L = np.where(rng.random((500, 4)) < 0.7, y ^ (rng.random((500, 4)) > [0.6, 0.7, 0.8, 0.9]), -1)
-    # From Snorkel 0.10.0's LabelModel().fit(L, seed=1), which scales its start by 0.417022.
-    np.testing.assert_allclose(snorkel_sgd(L, 0.417022), [0.62952, 0.72437, 0.78793, 0.82618], atol=1e-5)
-
-
-def test_slope_is_the_exponent_of_a_power_law():
-    assert slope(pd.Series({n: 3 * n**-0.5 for n in (10, 50, 700)})) == pytest.approx(-0.5)
+    assert {path.stem for path in (Path(__file__).parents[2] / "experiments").glob("[!_]*.py")} == set(NAMES)
 
 
 def test_the_map_marks_the_best_and_those_level_with_it_but_not_one_that_refused():
     gaps = {"best": [1, 2, 3], "level": [2, 1, 3.3], "behind": [1.2, 2.2, 3.3], "refused": [0, np.nan, 0]}
     results = pd.DataFrame(gaps).reset_index(names="seed").melt("seed", None, "method", "gap")
-    _, level = standings(results.assign(setting="rows=100"), "gap")
+    _, level = load("winner_map").standings(results.assign(setting="rows=100"), "gap")
     assert level.iloc[0].to_dict() == {"best": True, "level": True, "behind": False, "refused": False}

@@ -1,1 +1,0 @@
-"""What the experiments share: the runner, the checks, the planted settings and the style."""

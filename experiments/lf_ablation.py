@@ -1,0 +1,74 @@
+"""Each further kind of LF improves the labels: text patterns, then distant supervision, then structure.
+
+CDR's 33 LFs are split by their names in Snorkel's tutorial. Those that look up the knowledge base are distant
+supervision, the two that look for a nearer mention use the structure, and the rest are text patterns. The paper scores
+a classifier trained on the labels. The public copy has no sentences, so the labels themselves are scored, and a row
+without votes counts as negative.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from pgmws import LabelModel, datasets
+from pgmws.estimators import FactorGraph, MajorityVote
+from pgmws.experiments.claims import (
+    Claim,
+    jackknife,
+    paper_claim,
+)
+from pgmws.experiments.drawing import bars, panels
+from pgmws.experiments.setups import (
+    BALANCED,
+    Grid,
+    Rows,
+    block_counts,
+    percent_scores,
+)
+
+SOURCE = "Ratner et al. 2018, Table 6"
+QUICK: dict[str, Any] = {}
+TINY = QUICK
+STEPS = ["text patterns", "+ distant supervision", "+ structure"]
+MODEL = "FactorGraph"
+
+
+def trial(cdr: datasets.Dataset, steps_of_lfs: np.ndarray, step: int) -> Rows:
+    L = cdr.L[:, steps_of_lfs <= step]
+    for model in (MajorityVote(), FactorGraph(class_balance=BALANCED), LabelModel()):
+        proba = np.where((L >= 0).any(axis=1, keepdims=True), model.fit_predict_proba(L), [1, 0])
+        yield from block_counts(proba, cdr.y, lfs=STEPS[step], method=type(model).__name__)
+
+
+def measure(grid: Grid, *, distant: str = "ctd_", structure: str = "closer_") -> pd.DataFrame:
+    """An LF is of a kind if its name contains that kind's setting."""
+    cdr = datasets.load("rules/cdr")
+    steps = np.array([2 if structure in name else int(distant in name) for name in map(str, cdr.names or ())])
+    return grid(partial(trial, cdr, steps), step=range(len(STEPS)))
+
+
+def f1(results: pd.DataFrame) -> pd.Series:
+    return percent_scores(results, "lfs", "method")["F1"]
+
+
+def draw(results: pd.DataFrame) -> Figure:
+    figure, (ax,) = panels(1, width=6)
+    bars(ax, jackknife(results, f1, "block"), xlabel="LFs", ylabel="F1 on CDR, %")
+    return figure
+
+
+def judge(results: pd.DataFrame) -> list[Claim]:
+    gain = jackknife(results, lambda table: f1(table).xs(MODEL, level="method").diff(), "block")
+    return [
+        paper_claim(
+            f"Adding the LFs of {step[2:]} raises the generative model's F1.",
+            "it rises, for a classifier trained on the labels",
+            f"{gain[step]:+.1f} points",
+            gain[step].above(0),
+            "A classifier also gains from rows that the LFs miss, which labels alone cannot show.",
+        )
+        for step in STEPS[1:]
+    ]
