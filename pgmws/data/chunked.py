@@ -12,6 +12,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from pgmws._kernels.chunks import compacted, split, total
 from pgmws._kernels.threads import map_in_threads
@@ -140,6 +141,18 @@ def _after(change: Callable[[Votes], Votes], function: Callable[[Votes], T], chu
 
 def no_rows(schema: Schema) -> Votes:
     return Votes(np.empty((0, schema.n_lfs), schema.dtype), schema)
+
+
+def stacked(parts: list[Votes]) -> Votes:
+    """Return the votes of these chunks as one, with their weights and any gold labels."""
+    if any(part.is_sparse for part in parts):
+        matrix = sparse.vstack([sparse.csr_array(part.states()) for part in parts], format="csr")
+    else:
+        matrix = np.concatenate([part.matrix for part in parts])
+    weights, gold = np.concatenate([part.row_weights for part in parts]), None
+    if any(part.gold is not None for part in parts):
+        gold = np.concatenate([np.full(len(p), -1) if p.gold is None else p.gold for p in parts])
+    return Votes(matrix, parts[0].schema, weights, gold)
 
 
 def attached(votes: Votes, field: str, values: Any) -> Votes:

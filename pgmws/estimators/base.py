@@ -244,9 +244,10 @@ class VoteEstimator(SavedModel):
         if y is not None and not self.uses_gold:
             notes += (f"{type(self).__name__} does not use y. LabelModel and EM do; y_dev sets the balance.",)
         tree = self._tree(graph, source.schema)
-        earlier = start.fitted().params if isinstance(start, VoteEstimator) else start
-        earlier = earlier and earlier.carried_over(source.schema, tree)
-        return Problem(source, graph, tree, balance, generator(self.random_state), earlier), notes
+        earlier = start.fitted() if isinstance(start, VoteEstimator) else None
+        params = start.params_ if isinstance(start, VoteEstimator) else start
+        params = params and params.carried_over(source.schema, tree)
+        return Problem(source, graph, tree, balance, generator(self.random_state), params, earlier), notes
 
     def _tree(self, graph: nx.Graph, schema: Schema) -> CliqueTree:
         return CliqueTree.from_graph(graph, schema)

@@ -8,20 +8,25 @@ import numpy as np
 
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
-from pgmws.inspection.agreement import originals_of
+from pgmws.inspection.agreement import originals_of, roster_of
+from pgmws.inspection.chance import no_better_than_chance
+from pgmws.inspection.digest import as_seen
 from pgmws.inspection.intervals import Intervals, intervals
 
 
 class Appraisal(NamedTuple):
-    """The intervals of a fitted model, and for each LF the first one that it copies."""
+    """The intervals of a fitted model, for each LF the first one that it copies, and which LFs only guess."""
 
     accuracies: Intervals
     balance: Intervals
     originals: np.ndarray
+    guessing: np.ndarray | None
 
     @classmethod
     def of(cls, model: VoteEstimator, sample: Votes | None, level: float = 0.95) -> Appraisal:
         fit = model.fitted()
         accuracies, balance = intervals(model, sample, level)
-        originals = np.arange(len(fit.state_counts)) if sample is None else originals_of(fit, sample)
-        return cls(accuracies, balance, originals)
+        if sample is None:
+            return cls(accuracies, balance, np.arange(len(fit.state_counts)), None)
+        originals = originals_of(fit, sample, roster_of(sample))
+        return cls(accuracies, balance, originals, no_better_than_chance(as_seen(sample)))

@@ -113,10 +113,11 @@ def explain(model: VoteEstimator, L: Any, row: int | None = None, *, against: An
 
     patterns, voiced = tree.offsets[:-1].copy(), indicators(votes, tree).matrix().indices
     patterns[tree.clique_of_pattern[voiced]] = voiced
-    terms = evidence.terms[patterns, best] - evidence.terms[patterns, other]
+    temperature = evidence.temperatures(votes)[0]
+    terms = (evidence.terms[patterns, best] - evidence.terms[patterns, other]) / temperature
     listed = np.flatnonzero((patterns > tree.offsets[:-1]) | (np.abs(terms) > _NO_EFFECT))
     words, states = state_names(schema), votes[0] + 1
-    lines = [("(prior)", "", evidence.prior[best] - evidence.prior[other])]
+    lines = [("(prior)", "", (evidence.prior[best] - evidence.prior[other]) / temperature)]
     for c in listed[np.argsort(-np.abs(terms[listed]), kind="stable")]:
         # A clique's term is given the members that it shares, which an earlier clique has accounted for.
         own, shared = tree.cliques[c][tree.n_shared[c] :], tree.cliques[c][: tree.n_shared[c]]

@@ -12,13 +12,14 @@ import numpy as np
 
 from pgmws.estimators.base import VoteEstimator
 from pgmws.graph import dependent_groups
-from pgmws.inspection.agreement import Pair, unexplained
+from pgmws.inspection.agreement import Pair, roster_of, unexplained
 from pgmws.inspection.appraisal import Appraisal
+from pgmws.inspection.digest import DefaultDetails, digest_of, verdict_of
 from pgmws.inspection.lfs import flag_lfs
-from pgmws.inspection.survey import kept, survey_of
 from pgmws.model.fit import Fit
 
 _FEWEST_ROWS_WORTH = 20  # labelled rows, which give a share to within about 0.2
+_SMALL_MISFIT = 0.01
 _MOST_NAMED = 8
 
 
@@ -39,6 +40,8 @@ class FitReport:
         The LFs that are modelled as dependent.
     fits_votes : bool or None
         Whether the votes are as the model expects; None if nothing could be tested.
+    ranks_lfs : bool
+        Whether the votes, or the gold rows, can tell which LFs are better.
     misfit : float or None
         The share of the correlation between LFs that the model leaves unexplained, beyond sampling error.
     worst_pairs : tuple of Pair
@@ -62,6 +65,7 @@ class FitReport:
     notes: tuple[str, ...]
     groups: list[list[Hashable]]
     fits_votes: bool | None
+    ranks_lfs: bool
     misfit: float | None
     worst_pairs: tuple[Pair, ...]
     balance: dict[Hashable, tuple[float, float, float]]
@@ -84,7 +88,7 @@ class FitReport:
         return {
             "Votes": [f"{self.n_rows:,} rows, {self.n_lfs:,} LFs, {len(self.balance)} classes. {covered}"],
             "Model": [
-                f"{self.estimator}, with {groups if self.groups else 'no dependent LFs.'}",
+                f"{self.estimator}, with {groups if self.groups else 'no LFs modelled as dependent.'}",
                 *self.notes,
             ],
             "Fit": list(self._fit()),
@@ -94,7 +98,7 @@ class FitReport:
                 f"({self.n_overruled / self.n_covered:.1%} of those with a vote), "
                 f"and breaks its tie on {self.n_ties_broken:,} more."
             ],
-            "Flagged LFs": flags or ["None is silent, constant, inverted or a duplicate."],
+            "Flagged LFs": flags or ["None is silent, constant, inverted, guessing or a duplicate."],
         }
 
     def __repr__(self) -> str:
@@ -154,24 +158,21 @@ def fit_report(model: VoteEstimator, L: Any = None) -> FitReport:
     >>> report.fits_votes, report.balance_identifiable, report.inverted
     (True, True, [])
     """
-    return appraised_report(model, L)[0]
-
-
-def appraised_report(model: VoteEstimator, L: Any) -> tuple[FitReport, Appraisal]:
-    """Return the fit report, and the appraisal behind it."""
-    fit, survey = model.fitted(), survey_of(model, L)
-    if survey is None:
+    fit, digest = model.fitted(), digest_of(model, L)
+    if digest is None:
         raise ValueError(f"This {type(model).__name__} keeps nothing of its rows. Call fit_report(model, L).")
-    schema, counts, sample = fit.params.schema, survey.counts, (survey_of(model) or survey).sample
-    misfit, worst_pairs = unexplained(fit, survey.sample)
-    fits_votes = kept(fit).get("fits_votes", None if misfit is None else misfit == 0)
-    appraisal = Appraisal.of(model, sample)
-    flags, (low, high, worth) = flag_lfs(fit, appraisal.originals), appraisal.balance
+    schema, counts, sample = fit.params.schema, digest.counts, (digest_of(model) or digest).sample
+    misfit, worst_pairs = unexplained(fit, roster_of(digest.sample))
+    verdict, appraisal = verdict_of(fit), Appraisal.of(model, sample)
+    fits_votes = None if misfit is None else verdict.trust > 0.5 if verdict else misfit < _SMALL_MISFIT
+    flags, (low, high, worth) = flag_lfs(fit, appraisal.originals, appraisal.guessing), appraisal.balance
     shares = np.column_stack([fit.params.class_balance, low, high])
     # Three independent sources identify it in theory; the worth says if these votes do.
-    in_theory = sample.gold is not None or (_n_sources(fit, flags) >= 3 and kept(fit).get("trust", 1) > 0)
+    in_theory = sample.gold is not None or (
+        _n_sources(fit, flags) >= 3 and (not verdict or verdict.trust > 0.5)
+    )
     in_practice = shares[:, 0] @ worth >= min(_FEWEST_ROWS_WORTH, counts.n_rows / 4)
-    report = FitReport(
+    return FitReport(
         estimator=type(model).__name__,
         n_rows=round(counts.n_rows),
         n_covered=round(counts.n_covered),
@@ -179,16 +180,18 @@ def appraised_report(model: VoteEstimator, L: Any) -> tuple[FitReport, Appraisal
         notes=fit.notes,
         groups=dependent_groups(fit.graph),
         fits_votes=fits_votes,
+        ranks_lfs=verdict.ranks_lfs if verdict else bool(fits_votes),
         misfit=misfit,
         worst_pairs=() if fits_votes else worst_pairs,
         balance=dict(zip(schema.classes, map(tuple, shares.tolist()), strict=True)),
-        balance_given=kept(fit).get("balance_given", model.class_balance is not None),
+        balance_given=fit.details.balance_given
+        if isinstance(fit.details, DefaultDetails)
+        else model.class_balance is not None,
         balance_identifiable=bool(in_theory and in_practice),
         n_overruled=round(counts.n_overruled),
         n_ties_broken=round(counts.n_ties_broken),
         flagged={flag: [schema.names[j] for j in np.flatnonzero(mask)] for flag, mask in flags.items()},
     )
-    return report, appraisal
 
 
 def _n_sources(fit: Fit, flags: dict[str, np.ndarray]) -> int:

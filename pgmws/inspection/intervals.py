@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -10,8 +11,8 @@ import numpy as np
 
 from pgmws.data.votes import Votes
 from pgmws.estimators import EM, VoteEstimator
+from pgmws.inspection.digest import SAMPLE_ROWS, verdict_of
 from pgmws.inspection.information import efficiencies
-from pgmws.inspection.survey import SAMPLE_ROWS, kept, modelled_rows
 from pgmws.model.fit import Fit
 from pgmws.model.inference import sample
 from pgmws.model.params import Params
@@ -49,13 +50,17 @@ def intervals(model: VoteEstimator, rows: Votes | None, level: float) -> tuple[I
     params, m = fit.params, len(fit.state_counts)
     if rows is None:
         rows, _ = sample(params, min(SAMPLE_ROWS, _MOST_SIMULATED_CELLS // m), np.random.default_rng(0))
-    rows = modelled_rows(fit, rows)
+    rows = replace(rows, weights=rows.row_weights * fit.state_counts[0].sum() / rows.total_weight)
     shift = np.zeros_like(shares := _shares(params))
     if _has_untabled_edges(fit):
         params, shift = _refit_with_edges(model, rows)
     trials = np.append(fit.state_counts[:, 1:].sum(axis=1), np.full(rows.n_classes, rows.total_weight))
     worth = trials * efficiencies(params, rows, trials[:m], known_balance=model.class_balance is not None)
-    width = worth if kept(fit).get("fits_votes", True) else worth / (1 + worth / _MOST_IF_REFUTED)
+    width = (
+        worth
+        if (verdict := verdict_of(fit)) is None or verdict.trust > 0.5
+        else worth / (1 + worth / _MOST_IF_REFUTED)
+    )
     low, _ = wilson(shares + np.minimum(shift, 0), width, level)
     _, high = wilson(shares + np.maximum(shift, 0), width, level)
     return Intervals(low[:m], high[:m], worth[:m]), Intervals(low[m:], high[m:], worth[m:])

@@ -11,8 +11,8 @@ from pgmws.data.schema import Schema
 from pgmws.estimators.base import VoteEstimator
 from pgmws.inspection.agreement import heeds_silence
 from pgmws.inspection.appraisal import Appraisal
+from pgmws.inspection.digest import digest_of, verdict_of
 from pgmws.inspection.intervals import wilson
-from pgmws.inspection.survey import survey_of
 from pgmws.model.fit import Fit
 from pgmws.model.params import TINY
 from pgmws.model.sidedness import one_class_lfs
@@ -82,9 +82,12 @@ def summary(model: VoteEstimator, L: Any = None, *, level: float = 0.95) -> pd.D
             A `Confusion`.
         ``flags``
             Those that apply of silent (it never votes), constant (it always says the same), inverted
-            (it is clearly worse than guessing) and duplicate (it repeats an earlier LF, or nearly).
+            (it is clearly worse than guessing), no better than chance, and duplicate (it repeats an
+            earlier LF, or nearly).
         ``duplicate_of``
             That earlier LF, or None.
+        ``note``
+            Only where the votes cannot rank the LFs: it says so.
 
     Examples
     --------
@@ -93,23 +96,17 @@ def summary(model: VoteEstimator, L: Any = None, *, level: float = 0.95) -> pd.D
     >>> summary(LabelModel().fit(L))["flags"].tolist()
     ['', '', '', 'silent']
     """
-    survey = survey_of(model, L)
-    return lf_table(model, Appraisal.of(model, survey.sample if survey else None, level))
-
-
-def lf_table(model: VoteEstimator, appraisal: Appraisal) -> pd.DataFrame:
-    """Return the table that `summary` describes."""
     import pandas as pd
 
-    fit = model.fitted()
+    fit, digest = model.fitted(), digest_of(model, L)
+    (low, high, _), _, originals, guessing = Appraisal.of(model, digest.sample if digest else None, level)
     params, schema = fit.params, fit.params.schema
     n_votes, k = fit.state_counts[:, 1:].sum(axis=1), schema.n_classes
-    (low, high, _), _, originals = appraisal
     for_class = params.marginals[:, 1 : k + 1]
     hits = np.einsum("jyy,y->jy", for_class, params.class_balance)
     precision = hits / np.maximum(for_class @ params.class_balance, TINY)
     precision[fit.state_counts[:, 1 : k + 1] == 0] = np.nan
-    flags = flag_lfs(fit, originals)
+    flags = flag_lfs(fit, originals, guessing)
     columns = {
         "votes": np.rint(n_votes).astype(int),
         "coverage": n_votes / fit.state_counts.sum(axis=1),
@@ -122,10 +119,13 @@ def lf_table(model: VoteEstimator, appraisal: Appraisal) -> pd.DataFrame:
     }
     table = pd.DataFrame(columns, pd.Index(schema.names, name="lf", tupleize_cols=False))
     copied = [None if first == j else schema.names[first] for j, first in enumerate(originals)]
-    return table.assign(duplicate_of=pd.Series(copied, table.index, object))
+    table["duplicate_of"] = pd.Series(copied, table.index, object)
+    if (verdict := verdict_of(fit)) and not verdict.ranks_lfs:
+        table["note"] = "the votes cannot rank the LFs: give gold labels"
+    return table
 
 
-def flag_lfs(fit: Fit, originals: np.ndarray) -> dict[str, np.ndarray]:
+def flag_lfs(fit: Fit, originals: np.ndarray, guessing: np.ndarray | None = None) -> dict[str, np.ndarray]:
     """Return which LFs carry each flag."""
     params, votes = fit.params, fit.state_counts[:, 1:]
     n_votes = votes.sum(axis=1)
@@ -134,9 +134,11 @@ def flag_lfs(fit: Fit, originals: np.ndarray) -> dict[str, np.ndarray]:
     constant = (n_votes > 1) & ((np.count_nonzero(fit.state_counts > 0.5, axis=1) == 1) | mute)
     by_guessing = votes @ params.schema.support[1:] @ params.class_balance / np.maximum(n_votes, TINY)
     _, at_best = wilson(params.accuracies, n_votes, 0.95)
+    inverted = (n_votes > 0) & (at_best < by_guessing) & ~constant
     return {
         "silent": n_votes == 0,
         "constant": constant,
-        "inverted": (n_votes > 0) & (at_best < by_guessing) & ~constant,
+        "inverted": inverted,
+        "no better than chance": (False if guessing is None else guessing) & ~inverted & ~constant,
         "duplicate": originals != np.arange(len(votes)),
     }

@@ -47,6 +47,8 @@ class Problem:
     rng : numpy.random.Generator
     start : Params, optional
         An earlier fit, carried over to these LFs and this tree.
+    earlier : Fit, optional
+        That fit as it was, if `start` came from one.
     """
 
     source: Source
@@ -55,6 +57,7 @@ class Problem:
     balance: np.ndarray | None
     rng: np.random.Generator
     start: Params | None = None
+    earlier: Fit | None = None
 
     @property
     def schema(self) -> Schema:
@@ -120,6 +123,8 @@ class Fit(Generic[D]):
         check_array(params.tables, (params.tree.n_patterns, k), 0, 1 + _ROUNDING)
         check_array(evidence.prior, (k,))
         check_array(evidence.terms, (evidence.tree.n_patterns, k))
+        if evidence.heat is not None:
+            check_array(evidence.heat, (evidence.tree.n_patterns,), 0)
         check_array(
             self.state_counts, (schema.n_lfs, schema.n_states), -1, 2**63
         )  # a difference may round below 0

@@ -30,12 +30,15 @@ class Evidence:
     terms : ndarray of shape (tree.n_patterns, k)
     classes : ndarray of shape (k,), optional
         The class of each hidden state, where a class has several.
+    heat : ndarray of shape (n_patterns,), optional
+        Where the votes on a row share errors, its scores are divided by one plus the sum of its patterns' heat.
     """
 
     tree: CliqueTree
     prior: np.ndarray
     terms: np.ndarray
     classes: np.ndarray | None = None
+    heat: np.ndarray | None = None
 
     @classmethod
     def of(cls, params: Params, classes: np.ndarray | None = None) -> Evidence:
@@ -52,6 +55,12 @@ class Evidence:
     def log_odds(self, chunk: Votes) -> np.ndarray:
         """Return the scores less the first class's, which is one product fewer."""
         return self._add_up(chunk, *self._against_first)
+
+    def temperatures(self, chunk: Votes) -> np.ndarray:
+        """Return what each row's scores are divided by, shape (n_rows,)."""
+        if self.heat is None:
+            return np.ones(len(chunk))
+        return 1 + indicators(chunk, self.tree).scores(self.heat[:, None])[0]
 
     @cached_property
     def _whole(self) -> tuple[np.ndarray, np.ndarray]:
@@ -76,6 +85,8 @@ class Evidence:
     def _add_up(self, chunk: Votes, silent_row: np.ndarray, changes: np.ndarray) -> np.ndarray:
         scores = indicators(chunk, self.tree).scores(changes)
         scores += silent_row[:, None]
+        if self.heat is not None and self.heat.any():
+            scores /= self.temperatures(chunk)
         return scores
 
 

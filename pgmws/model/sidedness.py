@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import expit, gammaln
+from scipy.special import betaln, expit
 
+# The share of a rule's votes that stray from its usual one: at least the first, plus the second times the
+# share of such votes among all LFs. So a crowd in which everybody finds few positives is no set of rules.
+_STRAYS = (0.003, 0.06)
+_RULE_SHARES = (
+    0.25,
+    0.6,
+)  # as the share of one-sided LFs grows between these, a crowd becomes a set of rules
 _MIXTURE_STEPS = 20  # one parameter, which settles in about five
 
 
 def one_sidedness(state_counts: np.ndarray) -> np.ndarray:
     """Return for each LF the probability that it casts one kind of vote by design.
 
-    A worker with three answers may be one-sided by chance, so the LFs are read as a mixture of rules and
-    voters, whose share is estimated. A voter's habits are Dirichlet around the pooled ones.
+    A worker with three answers may be one-sided by chance, and a rule may have a few stray votes. So the
+    LFs are read as a mixture of two beta-binomials, whose share is estimated: the other votes of a rule
+    are rare, and those of a voter about as common as among all LFs. A rule's usual alternative is silence.
 
     Parameters
     ----------
@@ -21,24 +29,42 @@ def one_sidedness(state_counts: np.ndarray) -> np.ndarray:
 
     Examples
     --------
-    >>> one_sidedness(np.array([[60, 0, 40], [98, 0, 2], *[[0, 50, 50]] * 8])).round(1)[:3].tolist()
-    [0.7, 0.2, 0.0]
+    >>> counts = np.array([[600, 0, 400], [600, 396, 4], [998, 0, 2], [0, 500, 500], [300, 400, 300]])
+    >>> one_sidedness(counts).round(1).tolist()
+    [1.0, 1.0, 0.7, 0.0, 0.0]
     """
-    votes = np.where(state_counts[:, 1:] > 1e-9, state_counts[:, 1:], 0)  # weights leave rounding dust
-    n_votes, is_single = votes.sum(axis=1), np.count_nonzero(votes, axis=1) == 1
+    silent, votes = state_counts[:, 0], state_counts[:, 1:]
+    usual = votes.max(axis=1)
+    other, is_active = votes.sum(axis=1) - usual, usual > 0
     pooled = votes.sum(axis=0) + 1
-    weight, habit = len(pooled), (len(pooled) * pooled / pooled.sum())[votes.argmax(axis=1)]
-    # The log chance that a voter repeats its first vote throughout
-    by_chance = (
-        gammaln(habit + n_votes) - gammaln(habit + 1) - gammaln(weight + n_votes) + gammaln(weight + 1)
+    pooled_other = 1 - (pooled / pooled.sum())[votes.argmax(axis=1)]
+
+    def log_likelihood(a: np.ndarray, b: np.ndarray | float) -> np.ndarray:
+        return betaln(a + usual, b + other) - betaln(a, b)
+
+    as_rule = log_likelihood(0.5 / (_STRAYS[0] + _STRAYS[1] * pooled_other), 0.25)
+    as_voter = log_likelihood(0.5 + 2 * (1 - pooled_other), 1 + 2 * pooled_other)
+    # A rule is written for a class, and could have been written for another.
+    log_ratio, abstains = (
+        as_rule - as_voter + np.log(1 - pooled_other),
+        (silent + 1e-6) / (silent + other + 1e-6),
     )
     share = 0.5
     for _ in range(_MIXTURE_STEPS):
-        by_design = is_single * expit(np.log(share / (1 - share)) - by_chance)
-        share = (by_design.sum() + 0.5) / (np.count_nonzero(n_votes) + 1)
+        by_design = is_active * abstains * expit(np.log(share / (1 - share)) + log_ratio)
+        share = (by_design.sum() + 0.5) / (is_active.sum() + 1)
     return by_design
 
 
+def ruleness(sidedness: np.ndarray) -> float:
+    """Return how far LFs this one-sided are a set of rules, and not a crowd with some lazy workers."""
+    return float(np.interp(sidedness.mean(), _RULE_SHARES, (0, 1)))
+
+
 def one_class_lfs(state_counts: np.ndarray) -> np.ndarray:
-    """Return which LFs are more probably rules than voters, so that only their silence can inform."""
-    return one_sidedness(state_counts) > 0.5
+    """Return which LFs are more probably rules than voters, so that only their silence can inform.
+
+    Stray votes are forgiven only in a set of rules.
+    """
+    sidedness, n_kinds = one_sidedness(state_counts), np.count_nonzero(state_counts[:, 1:] > 1e-9, axis=1)
+    return sidedness * np.where(n_kinds == 1, 1, ruleness(sidedness[n_kinds >= n_kinds.any()])) > 0.5

@@ -20,9 +20,9 @@ from pgmws.data.sources import conform_source, gold_of
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.inspection import fit_report, gold_scores
+from pgmws.inspection.digest import digest_of
 from pgmws.inspection.items import CONFIDENCE
 from pgmws.inspection.job import agreement_in_words, gold_record, settled_in_words, sorted_summary
-from pgmws.inspection.survey import survey_of
 from pgmws.labeling import lf_mistakes
 from pgmws.labeling.records import in_row_order
 from pgmws.report.rows import notable_rows
@@ -87,7 +87,7 @@ def write_report(
     if isinstance(labelled, InMemory):
         votes = labelled.votes
     elif texts is None and ids is None:
-        votes = survey_of(model, source).sample  # type: ignore[union-attr]
+        votes = digest_of(model, source).sample  # type: ignore[union-attr]
     else:
         raise ValueError(
             "texts and ids need votes in memory. Leave them out, or report on one batch of rows."

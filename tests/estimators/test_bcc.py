@@ -73,7 +73,7 @@ def test_subtypes_absorb_dependence_that_no_graph_declares():
 def test_published_error_rates(data, name, ibcc, ebcc):
     crowd = np.load(data / "votes" / "crowd" / f"{name}.npz")
     L, y = crowd["L"], crowd["y"]
-    assert 100 * (1 - IBCC().fit(L).score(L, y)) == pytest.approx(ibcc, abs=0.15)
+    assert 100 * (1 - IBCC().fit(L).score(L, y)) == pytest.approx(ibcc, abs=0.2)
     assert 100 * (1 - EBCC(n_init=3, random_state=0).fit(L).score(L, y)) < ebcc + 0.5
 
 

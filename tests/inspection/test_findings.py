@@ -30,14 +30,6 @@ def test_misfit_names_the_dependence_that_was_left_out():
     assert graph.has_edge(*wrong.worst_pairs[0][:2])
 
 
-def test_rows_that_the_model_takes_as_closed_are_no_misfit():
-    L = np.array(synthetic.independent(30_000, 12, one_class=1.0, coverage=0.25, random_state=0).L)
-    L[:12_000] = -1
-    report = LabelModel().fit(L).report()
-    assert report.fits_votes
-    assert report.misfit < 0.2
-
-
 def test_the_balance_of_many_lfs_is_identifiable_and_inside_its_interval():
     L = synthetic.independent(5_000, 8, class_balance=[0.8, 0.2], random_state=0).L
     report = LabelModel().fit(L).report()

@@ -141,7 +141,7 @@ def test_any_estimator_with_or_without_its_votes(name):
 
 def test_names_and_set_votes():
     rows = [["cat", "cat", AnyOf("cat", "dog")], ["dog", "dog", "dog"], ["eel", "eel", None]] * 20
-    table = LabelModel().fit(pd.DataFrame(rows, columns=["x", "y", "z"])).summary()
+    table = LabelModel().fit(pd.DataFrame(rows, columns=["w", "x", "z"])).summary()
     confusion = table.loc["z", "confusion"].to_frame()
     assert list(confusion) == ["(abstains)", "cat", "dog", "eel", "cat or dog"]
     np.testing.assert_allclose(confusion.sum(axis=1), 1)

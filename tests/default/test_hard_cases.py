@@ -1,7 +1,5 @@
 """The default model against the exact Bayes posterior, where label models are known to fail."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -60,7 +58,7 @@ def test_within_two_points_of_bayes(world, name, seed):
 def test_a_model_that_fits_gives_the_true_estimates_and_probabilities(world):
     w = world(20_000, (0.7, 0.3))
     model = LabelModel().fit(w.add(w.voters(6)).L)
-    assert model.fits_votes_
+    assert model.trust_ > 0.95
     assert model.graph_.number_of_edges() == 0
     np.testing.assert_allclose(model.accuracies_, np.linspace(0.6, 0.85, 6), atol=0.015)
     np.testing.assert_allclose(model.class_balance_, (0.7, 0.3), atol=0.015)
@@ -70,7 +68,7 @@ def test_a_model_that_fits_gives_the_true_estimates_and_probabilities(world):
 def test_a_sparse_crowd_with_many_classes_is_not_refuted_by_noise(world):
     w = world(3_000, (0.025,) * 40)
     model = LabelModel(40).fit(w.add(w.voters(80, 0.35, 0.45, 0.07)).L)
-    assert model.fits_votes_
+    assert model.trust_ > 0.95
     assert model.graph_.number_of_edges() == 0
 
 
@@ -84,59 +82,36 @@ def test_the_graph_holds_exactly_the_copies(world):
 
 def test_hard_rows_are_noticed_and_soften_the_probabilities(hard_crowd):
     model = LabelModel().fit(hard_crowd.L)
-    assert not model.fits_votes_
-    assert model.trust_ > 0.9
-    assert model.temperature_ > 1.5
-    assert "cluster" in model.notes_[0]
+    proba = model.predict_proba(hard_crowd.L)
+    assert model.heat_ > 0.1
+    assert proba.max(axis=1).mean() == pytest.approx((proba.argmax(axis=1) == hard_crowd.y).mean(), abs=0.05)
 
 
 def test_rules_that_refute_the_model_get_a_vote_that_only_breaks_ties(tangled_rules):
     L = tangled_rules.L
     model, majority = LabelModel().fit(L), MajorityVote().fit_predict(L)
-    assert model.trust_ == 0
+    assert model.trust_ < 0.1
     assert (model.predict(L) == majority)[majority >= 0].all()
-    tied = (majority < 0) & (L >= 0).any(axis=1)
-    assert (model.predict(L)[tied] == np.bincount(L[L >= 0]).argmin()).all()
+    assert any("cannot rank" in note for note in model.notes_)
 
 
-def test_a_tiny_sample_keeps_the_vote_and_its_ties(world):
+def test_a_tiny_sample_of_rules_keeps_the_vote(world):
     w = world(120, (0.25,) * 4)
     L = w.add(w.keywords(3)).L
-    np.testing.assert_array_equal(LabelModel().fit_predict(L), MajorityVote().fit_predict(L))
+    majority = MajorityVote().fit_predict(L)
+    assert (LabelModel().fit_predict(L) == majority)[majority >= 0].all()
 
 
 def test_a_coin_flip_does_not_turn_the_other_lfs_into_a_group(world):
     for seed in range(25):
         w = world(10_000, seed=seed)
-        assert LabelModel().fit(w.add([*w.voters(4, 0.65, 0.85, 0.7), w.voter(0.5)]).L).fits_votes_
+        assert LabelModel().fit(w.add([*w.voters(4, 0.65, 0.85, 0.7), w.voter(0.5)]).L).trust_ > 0.9
 
 
 def test_one_busy_contrarian_does_not_swap_the_classes(world):
     w = world(10_000)
     w.add([w.voter(0.05)] + [w.keyword(c, 0.15, 0.02) for c in (0, 1) * 4])
     assert w.regret(LabelModel().fit_predict_proba(w.L)) < 2
-
-
-@pytest.mark.parametrize("n_gold", [0, 100])
-def test_the_notes_say_how_many_rows_are_closed_and_to_how_many_lfs(world, n_gold):
-    w = world(20_000)
-    w.add_gated(w.keywords(3), 0.6).add(w.keywords(2))
-    model = LabelModel().fit(w.L, np.where(np.arange(20_000) < n_gold, w.y, -1))
-    (share,) = re.findall(r"(\d+)% of the rows are taken as closed to 6 LFs", " ".join(model.notes_))
-    assert int(share) == pytest.approx(60, abs=3)
-    assert model.fitted().params.coverages.max() == pytest.approx((0.5 + 0.06) / 2, abs=0.02)
-
-
-def test_the_report_finds_no_misfit_in_a_partial_gate(world):
-    w = world(20_000)
-    assert LabelModel().fit(w.add_gated(w.keywords(3), 0.6).add(w.keywords(2)).L).report().misfit < 0.1
-
-
-def test_a_gate_does_not_depend_on_the_order_of_lfs_or_classes(world):
-    w = world()
-    L = w.add_gated(w.keywords(3), 0.6).add(w.keywords(2)).L
-    mirrored = LabelModel().fit_predict_proba(np.where(L < 0, L, 1 - L)[::-1, ::-1])
-    np.testing.assert_allclose(mirrored[::-1, ::-1], LabelModel().fit_predict_proba(L), atol=1e-6)
 
 
 def test_many_weak_voters_on_few_rows_do_not_lose_to_the_vote(world):

@@ -1,0 +1,119 @@
+"""Correcting the prediction by what the user knows: gold labels, or the class balance."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.special import log_softmax
+
+from pgmws._kernels.indicators import indicators
+from pgmws.data.chunked import Source, stacked
+from pgmws.data.votes import Votes
+from pgmws.default.roster import Roster
+from pgmws.model.inference import Evidence, posterior
+
+# Prior standard deviations, in log odds.
+WEIGHT_SPREAD = 1.5  # of the correction to a row's log odds, where the fit has no trust
+CHOICE_SPREAD = (
+    5.0  # of how much a row's class, or the model's being wrong on it, made it likelier to be gold
+)
+TRUSTED = 0.5
+BIAS = 0.5
+VOTE = 1.0
+POOL = 1.0
+_BALANCE_PASSES = 6  # two or three usually reach the tolerance
+_BALANCE_TOLERANCE = 1e-3
+_LEAST_MOBILE = 0.25  # bounds a Newton step at four plain ones
+
+
+def gold_rows(source: Source) -> Votes | None:
+    """Return the rows that have a gold label, if there are any."""
+    parts = source.sum(_with_gold) if source.has_gold else []
+    return stacked(parts) if parts else None
+
+
+def _with_gold(chunk: Votes) -> list[Votes]:
+    return [] if chunk.gold is None or chunk.gold.max(initial=-1) < 0 else [chunk[chunk.gold >= 0]]
+
+
+def gold_agreement(gold: Votes | None, evidence: Evidence) -> np.ndarray:
+    """Return how far the gold rows pair each class with each fitted class, shape (k, k), in LFs' voices.
+
+    However many they are, they count as about two LFs, since they may be the rows that the votes get wrong.
+    """
+    k = len(evidence.prior)
+    if gold is None:
+        return np.zeros((k, k))
+    shares = (posterior(evidence, gold).by_class - 1 / k) * gold.row_weights
+    return 2 * (shares @ np.eye(k)[gold.gold]).T / (gold.total_weight + 2)
+
+
+def fit_to_gold(
+    gold: Votes, evidence: Evidence, roster: Roster, trust: float, *, is_random: bool
+) -> Evidence:
+    """Return the most probable evidence given the gold rows, under a Gaussian prior centred on `evidence`.
+
+    It is a logistic regression that may change the weight of each LF, as a whole and vote by vote, and
+    what each vote means for all LFs together. It conditions on the votes, so the rows may have been picked
+    for them. They may also have been picked for their class, or for being the model's mistakes. As in a
+    case-control study, an intercept for each absorbs that, and is then dropped.
+    """
+    from scipy import optimize
+
+    schema, tree, weights = roster.schema, roster.tree, gold.row_weights
+    m, n_states, k = schema.n_lfs, schema.n_states, schema.n_classes
+    votes, cooling = indicators(gold, tree), 1 / evidence.temperatures(gold)
+    base, truth = evidence.log_odds(gold), gold.gold == np.arange(k)[:, None]
+    is_choice = base >= base.max(axis=0) - 1e-9
+    n_votes = roster.votes_per_row
+    spread = WEIGHT_SPREAD * (1 - TRUSTED * trust) / np.average(cooling, weights=weights) / np.sqrt(n_votes)
+    chosen = 0 if is_random else CHOICE_SPREAD * (1 - gold.total_weight / roster.n_rows)
+    right, live = schema.support * 1.0, roster.is_live[:, None, None] * schema.support.any(axis=1)[:, None]
+    pool = POOL / np.sqrt(n_votes * k)
+    sizes = [m, m * n_states, n_states * k, k, k, 1]
+
+    def unpack(z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        by_lf, by_vote, pooled, bias, by_class, by_choice = np.split(z, np.cumsum(sizes)[:-1])
+        own = by_lf[:, None] + VOTE * by_vote.reshape(m, n_states)
+        terms = spread * live * (own[..., None] * right + pool * pooled.reshape(n_states, k))
+        return BIAS * bias, tree.spread(terms), chosen * (by_class[:, None] + by_choice * is_choice)
+
+    def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
+        bias, terms, selection = unpack(z)
+        log_proba = log_softmax(base + cooling * (bias[:, None] + votes.scores(terms)) + selection, axis=0)
+        error = (np.exp(log_proba) - truth) * weights
+        by_term = spread * live * tree.marginalize(votes.counts(cooling * error))
+        by_vote = np.einsum("jsy,sy->js", by_term, right)
+        slopes = (
+            by_vote.sum(axis=1),
+            VOTE * by_vote,
+            pool * by_term.sum(axis=0),
+            BIAS * error @ cooling,
+            chosen * error.sum(axis=1),
+            chosen * np.vdot(error, is_choice),
+        )
+        return z @ z / 2 - np.vdot(log_proba, truth * weights), z + np.concatenate(slopes, axis=None)
+
+    bias, terms, _ = unpack(optimize.minimize(loss, np.zeros(sum(sizes)), jac=True, method="L-BFGS-B").x)
+    return replace(evidence, prior=evidence.prior + bias, terms=evidence.terms + terms)
+
+
+def fit_to_balance(source: Source, evidence: Evidence, balance: np.ndarray, share: float) -> Evidence:
+    """Shift the classes this `share` of the way to where the mean prediction is `balance`, by Newton steps."""
+    balance, shifted = np.maximum(balance, 1e-12), evidence
+    for _ in range(_BALANCE_PASSES * (share > _BALANCE_TOLERANCE)):
+        total, slope = source.sum(partial(_mass_and_slope, evidence=shifted)) + 1e-12
+        gap = np.log(balance * total.sum() / total)
+        if np.abs(gap * balance).max() < _BALANCE_TOLERANCE:
+            break
+        # Confident rows do not follow a shift; `mobile` is the share of each class's mass that does.
+        mobile = slope / total / np.maximum(1 - total / total.sum(), 1e-12)
+        shifted = replace(shifted, prior=shifted.prior + gap / np.maximum(mobile, _LEAST_MOBILE))
+    return replace(evidence, prior=evidence.prior + share * (shifted.prior - evidence.prior))
+
+
+def _mass_and_slope(chunk: Votes, evidence: Evidence) -> np.ndarray:
+    shares = posterior(evidence, chunk).by_class
+    return np.array([shares, shares * (1 - shares) / evidence.temperatures(chunk)]) @ chunk.row_weights

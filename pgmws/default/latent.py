@@ -1,0 +1,137 @@
+"""The latent class model: how its tables are read as evidence, and its fit by EM."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from pgmws.data.chunked import Source
+from pgmws.default.roster import Roster
+from pgmws.default.shrinkage import Estimates, Shrinkage
+from pgmws.model.em import run_em
+from pgmws.model.inference import Evidence
+from pgmws.model.statistics import Counts, expected_counts
+
+TOLERANCE = 0.05  # how far the counts may be from where EM is heading, in units of their sampling error
+MAX_PASSES = 24
+
+
+@dataclass(frozen=True, eq=False)
+class LatentModel:
+    """LFs that are independent given the label, except that those which repeat each other share their weight.
+
+    Attributes
+    ----------
+    roster : Roster
+    shrinkage : Shrinkage
+    vote_shares : Counts
+        The counts if each row is shared out by its votes.
+    abstention : {"auto", "evidence", "missing"}
+    """
+
+    roster: Roster
+    shrinkage: Shrinkage
+    vote_shares: Counts
+    abstention: str
+
+    def fit(self, source: Source, counts: Counts, vote: Evidence, trust: float, tether: float) -> Counts:
+        """Run EM from `counts`, with every E-step under the blend of the model and the `vote`.
+
+        The share `tether` of the counts stays with the vote shares, so that EM cannot drift far from them.
+        """
+        sampling_error = np.sqrt(self.roster.n_votes.sum())  # about sqrt(n) in each LF's counts
+        weights = np.outer(self.roster.powers, np.arange(self.roster.schema.n_states) > 0).ravel()
+        return run_em(
+            counts,
+            lambda counts: self.blend(counts, vote, trust),
+            lambda evidence: self.tethered(self.expect(source, evidence), tether),
+            tol=TOLERANCE * sampling_error,
+            max_passes=MAX_PASSES,
+            # Votes measure a step. Silence would count the same rows again for each LF.
+            norm=lambda change: float(np.sqrt((weights @ change.patterns**2).sum())),
+        ).counts
+
+    def expect(self, source: Source, evidence: Evidence) -> Counts:
+        """The E-step."""
+        return source.sum(partial(expected_counts, evidence=evidence, likelihood=False))
+
+    def tethered(self, counts: Counts, tether: float) -> Counts:
+        """Return `counts`, moved this share of the way back to the vote shares."""
+        return Counts(
+            *(own + tether * (tied - own) for own, tied in zip(counts, self.vote_shares, strict=True))
+        )
+
+    def blend(self, counts: Counts, vote: Evidence, trust: float) -> Evidence:
+        """The M-step: return the model's log odds times `trust`, plus those of the `vote` for the rest."""
+        fitted = self.evidence(self.shrinkage.estimate(counts))
+        if trust == 1:
+            return fitted
+        prior = trust * fitted.prior + (1 - trust) * vote.prior
+        return Evidence(vote.tree, prior, trust * fitted.terms + (1 - trust) * vote.terms)
+
+    def evidence(self, estimates: Estimates) -> Evidence:
+        """Return each LF's log likelihood, times its power. Whether it votes at all counts by `silence_powers`."""
+        roster, rates = self.roster, estimates.rates[:, None]
+        heard = self.silence_powers(estimates)[:, None, None]
+        silent, voting = heard * np.log1p(-rates), heard * np.log(rates) + np.log(estimates.answers)
+        terms = roster.powers[:, None, None] * np.concatenate([silent, voting], axis=1)
+        return Evidence(roster.tree, np.log(estimates.balance), roster.tree.spread(terms))
+
+    def silence_powers(self, estimates: Estimates) -> np.ndarray:
+        """Return how far it is evidence that each LF votes or not: in full for a rule.
+
+        Who answered a row is design. It may tell which batch the row came from, but that is one fact for
+        the row, and not one for each voter. So voters share it by how much their coverages correlate.
+        """
+        roster = self.roster
+        if self.abstention != "auto":
+            return np.full(len(roster.powers), float(self.abstention == "evidence"))
+        voters = (1 - roster.sidedness) * roster.is_live
+        gaps = estimates.rates - (estimates.rates @ estimates.balance)[:, None]
+        chi_square = (
+            roster.n_rows
+            * (voters / (roster.coverage * (1 - roster.coverage) + 1e-6))
+            @ gaps**2
+            @ estimates.balance
+        )
+        by_luck = voters.sum() * (len(estimates.balance) - 1)
+        if chi_square <= by_luck:  # the James-Stein factor below is zero
+            return roster.sidedness
+        lfs, coverage = roster.compared, roster.coverage[roster.compared]
+        residual = roster.pairs.overlap / roster.n_rows - np.outer(coverage, coverage)
+        residual -= rate_covariance(estimates, lfs)
+        spread = np.sqrt(residual.diagonal().clip(0) + 1 / roster.n_rows)
+        np.fill_diagonal(residual, 0)
+        repeats = np.abs(residual) @ (roster.powers[lfs] / spread) / spread
+        weights = coverage * (1 - coverage)
+        unchecked = roster.coverage.sum() - coverage.sum()  # the votes on a row by LFs that were not compared
+        design = (1 - by_luck / chi_square) / (1 + weights @ repeats / (weights.sum() + 1e-12) + unchecked)
+        return roster.sidedness + (1 - roster.sidedness) * design
+
+
+def rate_covariance(estimates: Estimates, lfs: np.ndarray) -> np.ndarray:
+    """Return the covariance between these LFs' voting at all that the label explains."""
+    rates = estimates.rates[lfs]
+    centred = rates - (rates @ estimates.balance)[:, None]
+    return (centred * estimates.balance) @ centred.T
+
+
+def oriented(counts: Counts, roster: Roster, gold: np.ndarray) -> Counts:
+    """Return the counts with the classes in the order that most LFs, and the `gold` rows, speak for.
+
+    The likelihood is blind to that order. Each LF has one voice, so a busy contrarian does not settle it.
+    `gold`, of shape (k, k), is the share of the gold rows of each class that fall in each fitted class.
+    """
+    votes = roster.tree.marginalize(counts.patterns)[:, 1:]
+    surplus = votes - roster.state_counts[:, 1:, None] * counts.classes / counts.n_rows
+    clarity = np.abs(surplus).sum(axis=(1, 2)) + 2 * np.sqrt(roster.n_votes + 1)
+    support = roster.schema.ballots[1:].T @ np.einsum("j,jvy->vy", roster.powers / clarity, surplus)
+    support += gold
+    if support.trace() >= -0.1:
+        return counts
+    from scipy.optimize import linear_sum_assignment
+
+    order = linear_sum_assignment(support, maximize=True)[1]
+    return Counts(counts.classes[order], counts.patterns[:, order])

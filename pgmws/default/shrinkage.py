@@ -1,0 +1,151 @@
+"""The M-step: from expected counts to each LF's table, borrowing strength where the counts are thin.
+
+An LF's table is P(state | y) = P(it votes | y) P(vote | y, it votes): its *rates* and its *answers*.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmws.default.roster import Roster
+from pgmws.default.vote import PRIOR_ODDS
+from pgmws.model.params import Params
+from pgmws.model.statistics import Counts
+
+PRIOR_VOTES = 5.0  # the weight of the prior on a class share, a rate, an accuracy, or one cell of a table
+POOLED_VOTES = 50.0  # for each cell of the pooled table, of the prior that errors are spread evenly
+USUAL_LIKENESS = 25.0  # in votes; voters who seem no more alike than this may only be poorly told apart
+LEAST_RECALL = 0.5  # votes name a class on its rows at least this often, relative to their accuracy
+
+
+class Estimates(NamedTuple):
+    """The parameters of the latent class model."""
+
+    balance: np.ndarray  # P(y), shape (k,)
+    rates: np.ndarray  # P(the LF votes | y), shape (m, k)
+    answers: np.ndarray  # P(vote | y, the LF votes), shape (m, n_states - 1, k)
+
+
+@dataclass(frozen=True, eq=False)
+class Shrinkage:
+    """The priors of the default model.
+
+    Attributes
+    ----------
+    roster : Roster
+    prior_votes : ndarray of shape (m, n_states - 1, k)
+        What the user knows, as votes that are added to the counted ones.
+    balance : ndarray of shape (k,), or None when it is unknown
+    """
+
+    roster: Roster
+    prior_votes: np.ndarray
+    balance: np.ndarray | None
+
+    def estimate(self, counts: Counts) -> Estimates:
+        """The M-step. A class keeps only as many rows as the votes that name it can account for."""
+        votes = self.roster.tree.marginalize(counts.patterns)[:, 1:] + self.prior_votes
+        kept = self._plausible_share(votes)
+        balance = counts.classes * kept + PRIOR_VOTES if self.balance is None else self.balance + 1e-12
+        rates = self.rates(np.einsum("jvy->jy", votes), counts.classes + 1e-9)
+        votes *= np.maximum(self._right, kept)
+        return Estimates(balance / balance.sum(), rates, self.answers(votes))
+
+    def rates(self, votes: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Return P(the LF votes | y), from its votes by class, shape (m, k), and the rows by class.
+
+        The prior keeps the LF's coverage: a voter's is the same in every class, and a rule's is higher in its own.
+        """
+        coverage, shares = self.roster.coverage[:, None], classes / classes.sum()
+        prior = 1 - (1 - coverage) ** (self._lift / (self._lift @ shares)[:, None])
+        prior_rows = PRIOR_VOTES / (coverage * (1 - coverage)) * shares
+        rates = (votes + prior_rows * prior) / (classes + prior_rows + self._told_rows * shares)
+        return rates.clip(1e-12, 1 - 1e-9)
+
+    def answers(self, votes: np.ndarray) -> np.ndarray:
+        """Return P(vote | y, the LF votes), from counts of the same shape, (m, n_states - 1, k).
+
+        A voter's prior is the pooled table, tilted to its own accuracy and then to its own taste for each
+        answer. A rule's prior is to give its usual answer, whatever the class.
+        """
+        right, sidedness = self._right, self.roster.sidedness[:, None, None]
+        by_class = np.einsum("jvy->jy", votes) + 1e-9
+        n_votes, hits = np.einsum("jy->j", by_class), np.einsum("jvy,vy->j", votes, right)
+        pooled = self._pool(np.einsum("j,jvy->vy", self._voters, votes))
+        usual = by_class @ (pooled * right).sum(axis=0) / n_votes  # the pool's accuracy on each LF's rows
+        record, presumed = (np.stack([x, n - x], axis=1)[..., None] for x, n in ((hits, n_votes), (usual, 1)))
+        alike = max(_concentration(record, presumed, self._voters) - USUAL_LIKENESS, PRIOR_VOTES)
+        accuracy = (hits + alike * usual) / (n_votes + alike)
+        tilt = accuracy / (1 - accuracy) * (1 - usual) / usual
+        prior = _normalised(pooled + np.multiply.outer(tilt - 1, pooled * right))
+        taste = (np.einsum("jvy->jv", votes) + alike) / (np.einsum("jvy,jy->jv", prior, by_class) + alike)
+        prior = (1 - sidedness) * _normalised(prior * taste[..., None]) + self._rule_answers
+        weight = 2 * right.shape[1] + min(
+            _concentration(votes, prior, self._voters), 6 * right.shape[1] * alike
+        )
+        return (votes + weight * prior) / (by_class[:, None] + weight)
+
+    def params(self, estimates: Estimates) -> Params:
+        rates, roster = estimates.rates[:, None], self.roster
+        tables = np.concatenate([1 - rates, rates * estimates.answers], axis=1)
+        return Params.from_weights(roster.schema, roster.tree, estimates.balance, roster.tree.product(tables))
+
+    def _pool(self, votes: np.ndarray) -> np.ndarray:
+        """Return the table of all voters together, drawn toward even errors at the same accuracy."""
+        right, k = self._right, self._right.shape[1]
+        hits = np.vdot(votes, right)
+        odds = (hits + PRIOR_ODDS) / (votes.sum() - hits + 1)
+        even = right / right.sum(axis=0) * odds + (1 - right) / (1 - right).sum(axis=0)
+        return _normalised(votes + POOLED_VOTES * k * _normalised(even))
+
+    def _plausible_share(self, votes: np.ndarray) -> np.ndarray:
+        """Return the share of each class's rows that the votes for it can account for."""
+        pooled = np.einsum("j,jvy->vy", self.roster.powers, votes)
+        hits, cast = (pooled * self._right).sum(axis=0) + 1e-3, pooled.sum(axis=0) + 1e-3
+        return np.minimum(hits / cast / (LEAST_RECALL * hits.sum() / cast.sum()) + self.roster.unnamed, 1)
+
+    @cached_property
+    def _right(self) -> np.ndarray:
+        return self.roster.schema.support[1:].astype(float)
+
+    @cached_property
+    def _voters(self) -> np.ndarray:
+        return self.roster.powers * (1 - self.roster.sidedness)
+
+    @cached_property
+    def _rule_answers(self) -> np.ndarray:
+        return (self.roster.sidedness[:, None] * self.roster.habits)[..., None]
+
+    @cached_property
+    def _lift(self) -> np.ndarray:
+        """How much more often each LF is presumed to vote in each class, shape (m, k)."""
+        odds = PRIOR_ODDS * (self._right.shape[1] - 1)
+        return 1 + (odds - 1) * self._rule_answers[..., 0] @ self._right
+
+    @cached_property
+    def _told_rows(self) -> np.ndarray:
+        """The rows on which an LF would have cast its prior votes."""
+        return (self.prior_votes.sum(axis=(1, 2)) / self.roster.coverage)[:, None]
+
+
+def _concentration(counts: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> float:
+    """Estimate how closely the LFs' `counts` follow these `shares`, as the votes that a Dirichlet prior is worth.
+
+    By moments: n counts have a chi-square of about 1 + n / concentration for each degree of freedom. Both
+    arrays have the shape (m, outcomes, classes). It errs toward a lighter prior by three standard errors.
+    """
+    n = np.einsum("jvy->jy", counts)[:, None]
+    expected = shares * n
+    precision = weights[:, None, None] / (expected + 1)
+    freedom = np.einsum("jvy,jvy->jy", precision, expected * (1 - shares))
+    excess = max(np.vdot(precision, (counts - expected) ** 2) - freedom.sum(), 0)
+    return np.vdot(freedom, n) / (excess + 3 * np.sqrt(2 * freedom.sum()) + 1)
+
+
+def _normalised(tables: np.ndarray) -> np.ndarray:
+    """Divide by the sum over the votes."""
+    return tables / np.einsum("...vy->...y", tables)[..., None, :]

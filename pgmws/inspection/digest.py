@@ -1,0 +1,156 @@
+"""One pass over the rows, which keeps what inspection needs of them: a few counts and a small sample."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from pgmws._kernels.indicators import indicators
+from pgmws.data.chunked import InMemory, Source, stacked
+from pgmws.data.sources import conform_source
+from pgmws.data.votes import Votes
+from pgmws.default import Verdict
+from pgmws.estimators.base import VoteEstimator
+from pgmws.estimators.decisions import top_classes
+from pgmws.model.fit import Fit, Problem, count_states
+from pgmws.model.inference import Evidence
+from pgmws.model.statistics import vote_terms
+
+SAMPLE_ROWS = 8_192  # an average over this many rows is known to about one percent
+_ROWS_FOR_RARE_LF = 100  # and one over this many to about ten
+_MOST_RARE_VOTES = 2**19  # a few megabytes, however many LFs are rare
+_ROUNDING = 1e-3  # between two sums of the same weights, single precision included
+
+
+class RowCounts(NamedTuple):
+    """How the model's labels stand to majority vote, in rows."""
+
+    n_rows: float
+    n_covered: float
+    n_overruled: float  # the model picks a class that does not have the most votes
+    n_ties_broken: float  # the model picks among the classes that share the most votes
+
+
+@dataclass(frozen=True, eq=False)
+class Digest:
+    """Counts over all rows, and a sample of them whose weights make it stand for all."""
+
+    counts: RowCounts
+    sample: Votes
+
+    def check(self) -> None:
+        """Refuse a digest from a file, unless it can be one of some rows."""
+        counts, weights = self.counts, self.sample.row_weights
+        if not (np.isfinite(counts).all() and min(counts) >= 0 and min(counts.n_rows, counts.n_covered) > 0):
+            raise ValueError("its counts of rows are not counts")
+        if not 0 < weights.min() <= weights.max() <= counts.n_rows * (1 + _ROUNDING):
+            raise ValueError("its weights are not numbers of rows")
+
+
+@dataclass(frozen=True, eq=False)
+class DefaultDetails:
+    """What `pgmws.LabelModel` keeps beside its estimates, so that it can be inspected without the votes."""
+
+    verdict: Verdict
+    digest: Digest
+    balance_given: bool
+
+    @classmethod
+    def of(cls, fit: Fit[Verdict], problem: Problem) -> DefaultDetails:
+        digest = _digest(problem.source, fit, fit.state_counts, fit.evidence.log_odds)
+        return cls(fit.details, digest, problem.balance is not None)
+
+    @classmethod
+    def from_format_1(cls, fit: Fit[dict[str, Any]]) -> DefaultDetails:
+        old, schema = fit.details, fit.params.schema
+        votes, weights = old["sample_votes"], old["sample_weights"]
+        if votes.dtype.kind == "u":  # the entries of sparse votes; a dense matrix needs a sign for its -1
+            row, lf, code = votes.astype(np.int32)
+            votes = sparse.csr_array(
+                ((code + 1).astype(schema.dtype), (row, lf)), (len(weights), schema.n_lfs)
+            )
+        digest = Digest(
+            RowCounts(*map(float, old["row_counts"])), Votes(votes, schema, weights, old["sample_gold"])
+        )
+        digest.sample.check()
+        digest.check()
+        trust = float(old["trust"])
+        verdict = Verdict(trust, 0.0, old["exponents"], old["informative_silence"] * 1.0, trust > 0.5)
+        return cls(verdict, digest, bool(old["balance_given"]))
+
+
+def verdict_of(fit: Fit) -> Verdict | None:
+    """Return how far the default model believes this fit, or None if it is another estimator's."""
+    return fit.details.verdict if isinstance(fit.details, DefaultDetails) else None
+
+
+def digest_of(model: VoteEstimator, L: Any = None) -> Digest | None:
+    """Return a digest of `L`, or else the one that the fit kept, if it kept one."""
+    fit = model.fitted()
+    if L is None:
+        return fit.details.digest if isinstance(fit.details, DefaultDetails) else None
+    source = conform_source(L, fit.params.schema)
+    return _digest(source, fit, count_states(source), lambda chunk: model.predict_proba(chunk).T)
+
+
+def as_seen(sample: Votes) -> Source:
+    """Return the sample weighted for tests, which must expect its own noise and not that of all the rows."""
+    weights = sample.row_weights
+    n_drawn = max(SAMPLE_ROWS, weights.sum() ** 2 / (weights @ weights))
+    return InMemory(replace(sample, weights=weights * min(n_drawn / weights.sum(), 1), gold=None))
+
+
+def majority_of(fit: Fit) -> Evidence:
+    """Return the rule that counts votes, on the fit's own tree, so that both read one encoding of a chunk."""
+    schema, tree = fit.params.schema, fit.evidence.tree
+    return Evidence(tree, np.zeros(schema.n_classes), vote_terms(schema, tree))
+
+
+def against_majority(scores: np.ndarray, tally: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return on which rows the model overrules the majority, and on which it breaks the majority's tie.
+
+    The model's `scores` and the `tally` of votes have the shape (k, n_rows).
+    """
+    ours, theirs = top_classes(scores.T).T, top_classes(tally.T).T
+    overruled = ~(ours & theirs).any(axis=0)
+    return overruled, ~overruled & (theirs & ~ours).any(axis=0) & tally.any(axis=0)
+
+
+def _digest(
+    source: Source, fit: Fit, state_counts: np.ndarray, score: Callable[[Votes], np.ndarray]
+) -> Digest:
+    n_rows, n_votes = state_counts[0].sum(), state_counts[:, 1:].sum(axis=1)
+    rate = SAMPLE_ROWS / n_rows
+    # A rare LF's rows are sampled more often, or the sample would say nothing of it.
+    extra = np.maximum(_ROWS_FOR_RARE_LF / np.maximum(n_votes, _ROWS_FOR_RARE_LF) - rate, 0) * (n_votes > 0)
+    extra /= max(extra @ n_votes * n_votes.sum() / n_rows / _MOST_RARE_VOTES, 1)
+    by_state = np.outer(extra, np.arange(source.schema.n_states) > 0)
+    by_pattern = fit.evidence.tree.spread(by_state[:, :, None]) if extra.any() else None
+    visit = partial(_visit, score=score, majority=majority_of(fit), rate=rate, extra=by_pattern)
+    counts, parts = source.sum(visit)
+    sample = stacked(parts)
+    # The sample's size is random, and would scale every total.
+    return Digest(counts, replace(sample, weights=sample.row_weights * counts.n_rows / sample.total_weight))
+
+
+def _visit(
+    chunk: Votes,
+    score: Callable[[Votes], np.ndarray],
+    majority: Evidence,
+    rate: float,
+    extra: np.ndarray | None,
+) -> tuple[RowCounts, list[Votes]]:
+    scores, tally = score(chunk), majority.scores(chunk)
+    masks = tally.any(axis=0), *against_majority(scores, tally)
+    weights = chunk.row_weights
+    counts = RowCounts(chunk.total_weight, *(float(weights @ mask) for mask in masks))
+    chance = weights * (rate if extra is None else rate + indicators(chunk, majority.tree).scores(extra)[0])
+    # The chunk seeds its own draws, so that they differ between chunks and not between runs.
+    rows = np.flatnonzero(np.random.default_rng(zlib.crc32(tally[0].tobytes())).random(len(chunk)) < chance)
+    return counts, [replace(chunk[rows], weights=weights[rows] / np.minimum(chance[rows], 1), items=None)]
