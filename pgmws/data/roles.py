@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pgmws.data.cells import Cells
 from pgmws.data.coding import Expected
 from pgmws.data.options import ReadOptions
-from pgmws.data.table import INDEX, Table
+from pgmws.data.table import IN_MEMORY, INDEX, Table
 from pgmws.data.ticks import ticked
 from pgmws.data.values import fold, key_of, members, number_in, preview, words
 
@@ -135,7 +135,9 @@ def id_columns(table: Table, *, sure: bool) -> list[Any]:
 def gold_columns(table: Table) -> list[Any]:
     """Return the columns named like gold labels, those that say so in as many words first."""
     explicit = [n for n in table.columns if _GOLD_WORDS.intersection(words(n)) and "lf" not in words(n)]
-    is_lettered = len(table.named(["w", "x", "z"])) == 3  # so that y is one more letter
+    # Among other letters, y is one more. A file with only x and z beside it is asked about by `_gold_column`.
+    letters = {"x", "z"} if table.origin == IN_MEMORY else {"w", "x", "z"}
+    is_lettered = len(table.named(letters)) == len(letters)
     return explicit + table.named(set(GOLD_NAMES) - {"y"} if is_lettered else GOLD_NAMES)
 
 

@@ -197,3 +197,7 @@ def test_numbered_columns_can_be_named_in_options():
     np.testing.assert_array_equal(
         as_votes(frame, worker_column=0, id_column=1, label_column=2, classes=np.arange(3)), L
     )
+
+
+def test_y_between_x_and_z_is_an_lf():
+    assert as_votes(pd.DataFrame(L[:, :3], columns=[*"xyz"])).names == ("x", "y", "z")
