@@ -41,7 +41,9 @@ class LatentModel:
 
         The share `tether` of the counts stays with the vote shares, so that EM cannot drift far from them.
         """
-        sampling_error = np.sqrt(self.roster.n_votes.sum())  # about sqrt(n) in each LF's counts
+        sampling_error = np.sqrt(
+            self.roster.powers @ self.roster.n_votes
+        )  # about sqrt(n) in each LF's counts
         weights = np.outer(self.roster.powers, np.arange(self.roster.schema.n_states) > 0).ravel()
         return run_em(
             counts,
@@ -106,7 +108,9 @@ class LatentModel:
         np.fill_diagonal(residual, 0)
         repeats = np.abs(residual) @ (roster.powers[lfs] / spread) / spread
         weights = coverage * (1 - coverage)
-        unchecked = roster.coverage.sum() - coverage.sum()  # the votes on a row by LFs that were not compared
+        unchecked = np.delete(
+            roster.powers * roster.coverage, lfs
+        ).sum()  # the votes on a row by LFs that were not compared
         design = (1 - by_luck / chi_square) / (1 + weights @ repeats / (weights.sum() + 1e-12) + unchecked)
         return roster.sidedness + (1 - roster.sidedness) * design
 

@@ -89,7 +89,7 @@ class Roster:
     @cached_property
     def ruleness(self) -> float:
         """How far the LFs are a set of rules. In a crowd, those who always give one answer are only lazy."""
-        return ruleness(self._one_sidedness[self.is_live])
+        return ruleness(self._one_sidedness, self.voices)
 
     @cached_property
     def sidedness(self) -> np.ndarray:
@@ -106,7 +106,10 @@ class Roster:
     @cached_property
     def powers(self) -> np.ndarray:
         """The power of each LF's likelihood: one over the number of times that its vote is heard."""
-        return self._shared(self.repetition)
+        choosing = 1 - self.sidedness[self.compared]
+        met = self.pairs.overlap / self.n_votes[self.compared, None]
+        # A voter is repeated only on the rows that the other votes on.
+        return self._shared(self.repetition * (1 - np.outer(choosing, choosing) * (1 - met)))
 
     @cached_property
     def voices(self) -> np.ndarray:
@@ -124,10 +127,6 @@ class Roster:
         return one_sidedness(self.state_counts)
 
     def _shared(self, repetition: np.ndarray) -> np.ndarray:
-        """A voter is repeated only on the rows that the other votes on."""
-        sidedness = self.sidedness[self.compared]
-        met = self.pairs.overlap / self.n_votes[self.compared, None]
-        observed = 1 - np.outer(1 - sidedness, 1 - sidedness) * (1 - met)
         weights = self.is_live.astype(float)
-        weights[self.compared] /= 1 + (repetition * observed).sum(axis=1)
+        weights[self.compared] /= 1 + repetition.sum(axis=1)
         return weights

@@ -35,7 +35,7 @@ def weighted_vote(roster: Roster, accuracies: np.ndarray, balance: np.ndarray | 
     rarity = np.log(named.max() / named)
     narrowness = -np.log(cast + 1)
     narrowness -= np.average(narrowness, weights=cast)
-    bonus = RARITY * (roster.ruleness * rarity + (roster.sidedness[:, None] * narrowness / 2)[..., None])
+    bonus = RARITY * (2 * roster.ruleness * rarity + (roster.sidedness[:, None] * narrowness / 5)[..., None])
     if balance is None:
         prior = unnamed * np.log((k - 1) * PRIOR_ODDS) - RARITY * np.maximum(rarity - EVEN_WITHIN, 0)
         made_up = unnamed.max() * np.log((k - 1) * PRIOR_ODDS) * (1 - unnamed)

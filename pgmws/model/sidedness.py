@@ -35,8 +35,9 @@ def one_sidedness(state_counts: np.ndarray) -> np.ndarray:
     """
     silent, votes = state_counts[:, 0], state_counts[:, 1:]
     usual = votes.max(axis=1)
-    other, is_active = votes.sum(axis=1) - usual, usual > 0
-    pooled = votes.sum(axis=0) + 1
+    other = votes.sum(axis=1) - usual
+    varies = (usual > 0) & (silent + other > 1e-9)
+    pooled = varies @ votes + 1
     pooled_other = 1 - (pooled / pooled.sum())[votes.argmax(axis=1)]
 
     def log_likelihood(a: np.ndarray, b: np.ndarray | float) -> np.ndarray:
@@ -51,14 +52,14 @@ def one_sidedness(state_counts: np.ndarray) -> np.ndarray:
     )
     share = 0.5
     for _ in range(_MIXTURE_STEPS):
-        by_design = is_active * abstains * expit(np.log(share / (1 - share)) + log_ratio)
-        share = (by_design.sum() + 0.5) / (is_active.sum() + 1)
+        by_design = (usual > 0) * abstains * expit(np.log(share / (1 - share)) + log_ratio)
+        share = (by_design @ varies + 0.5) / (varies.sum() + 1)
     return by_design
 
 
-def ruleness(sidedness: np.ndarray) -> float:
+def ruleness(sidedness: np.ndarray, weights: np.ndarray) -> float:
     """Return how far LFs this one-sided are a set of rules, and not a crowd with some lazy workers."""
-    return float(np.interp(sidedness.mean(), _RULE_SHARES, (0, 1)))
+    return float(np.interp(sidedness @ weights / max(weights.sum(), 1e-9), _RULE_SHARES, (0, 1)))
 
 
 def one_class_lfs(state_counts: np.ndarray) -> np.ndarray:
@@ -67,4 +68,4 @@ def one_class_lfs(state_counts: np.ndarray) -> np.ndarray:
     Stray votes are forgiven only in a set of rules.
     """
     sidedness, n_kinds = one_sidedness(state_counts), np.count_nonzero(state_counts[:, 1:] > 1e-9, axis=1)
-    return sidedness * np.where(n_kinds == 1, 1, ruleness(sidedness[n_kinds >= n_kinds.any()])) > 0.5
+    return sidedness * np.where(n_kinds == 1, 1, ruleness(sidedness, n_kinds > 0)) > 0.5
