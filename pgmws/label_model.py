@@ -13,7 +13,7 @@ from pgmws._kernels.threads import serial_blas
 from pgmws.data.schema import Schema
 from pgmws.data.sources import Source
 from pgmws.default import Hints, fit_default
-from pgmws.estimators.base import VoteEstimator
+from pgmws.default.extras import ExtendedModel, hard_votes
 from pgmws.estimators.settings import check_choice, per_lf_accuracy
 from pgmws.graph import CliqueTree, as_graph
 from pgmws.inspection.digest import DefaultDetails
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class LabelModel(VoteEstimator):
+class LabelModel(ExtendedModel):
     """The untuned default: probabilistic labels from the votes of rules, crowds or model judges.
 
     Parameters
@@ -42,6 +42,8 @@ class LabelModel(VoteEstimator):
     random_gold : bool
         Whether the gold rows are a random sample, which may then move the class balance. By default they
         may have been chosen for any reason, and inform only the LFs' errors.
+    ordinal : bool
+        Whether the classes are grades on a scale, which each judge uses with a leniency and cut points.
 
     Attributes
     ----------
@@ -53,6 +55,12 @@ class LabelModel(VoteEstimator):
         The power of each LF's likelihood: about 1/5 for each of five copies, and 0 for a constant LF.
     silence_powers_ : ndarray of shape (m,)
         How far it is evidence that each LF votes or abstains, from 0 to 1.
+    feature_model_ : FeatureModel or None
+        The ``weight`` and ``coefficients`` of the features, after ``fit(L, features=X)``.
+    confidence_slopes_ : ndarray of shape (m,)
+        After a fit to soft votes: near 1 for a calibrated LF, and less for an overconfident one.
+    leniency_, cut_points_ : ndarray of shape (m,) and (m, k - 1)
+        With `ordinal`: each judge's mean excess over the true grade, and where it passes to the next grade.
 
     Examples
     --------
@@ -79,20 +87,23 @@ class LabelModel(VoteEstimator):
         abstention: Literal["auto", "evidence", "missing"] = "auto",
         prior_accuracy: Any = None,
         random_gold: bool = False,
+        ordinal: bool = False,
     ) -> None:
         super().__init__(n_classes, class_balance, graph, random_state)
         self.known_edges = known_edges
         self.abstention = abstention
         self.prior_accuracy = prior_accuracy
         self.random_gold = random_gold
+        self.ordinal = ordinal
 
     def estimate(self, problem: Problem) -> Fit:
         check_choice("abstention", self.abstention, ("auto", "evidence", "missing"))
         accuracy = per_lf_accuracy(self.prior_accuracy, problem.schema, np.nan)
         with serial_blas():
-            problem = replace(problem, source=problem.source.compact())
-            fit = fit_default(problem, Hints(self._learns_edges, self.abstention, accuracy, self.random_gold))
-            details: Any = DefaultDetails.of(fit, problem)
+            votes = replace(problem, source=hard_votes(problem.source))
+            fit = fit_default(votes, Hints(self._learns_edges, self.abstention, accuracy, self.random_gold))
+            fit, extras = self._extend(fit, problem, votes.source)
+            details: Any = replace(DefaultDetails.of(fit, votes), extras=extras)
             return replace(fit, details=details)
 
     def details_from_format_1(self, fit: Fit[dict[str, Any]]) -> DefaultDetails:
@@ -105,12 +116,14 @@ class LabelModel(VoteEstimator):
         """
         return inspection.summary(self, level=level)
 
-    def explain(self, L: Any, row: int | None = None, *, against: Any = None) -> inspection.Explanation:
+    def explain(
+        self, L: Any, row: int | None = None, *, against: Any = None, features: Any = None
+    ) -> inspection.Explanation:
         """Return what each LF adds to the log-odds of one row: ``explain(votes)`` or ``explain(L, i)``.
 
         See `pgmws.inspection.explain`.
         """
-        return inspection.explain(self, L, row, against=against)
+        return inspection.explain(self, L, row, against=against, features=features)
 
     def report(self) -> inspection.FitReport:
         """Return what was chosen and why, how well it fits, and how it differs from majority vote.

@@ -53,7 +53,7 @@ class Fitting:
 
     def unfitted(self) -> VoteEstimator:
         if self.estimator is None:
-            return pgmws.LabelModel(random_state=self.seed, **{"ordinal": True} if self.ordinal else {})
+            return pgmws.LabelModel(random_state=self.seed, ordinal=self.ordinal)
         refuse("Only the default model knows grades", ordinal=self.ordinal)
         from pgmws.comparison.choices import ESTIMATORS, spelled
 

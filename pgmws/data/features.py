@@ -48,9 +48,11 @@ def with_features(source: Source, X: Any, width: int | None = None) -> Source:
     """Return `source` with the features `X` on its rows, checked as they are read.
 
     `X` is anything that `as_features` takes, a Dask array or frame, or, beside a stream, a function that
-    returns the features in the same batches as the votes.
+    returns the features in the same batches as the votes. None stands for those that the votes carry.
     """
-    if callable(X) and isinstance(source, Stream):
+    if X is None:
+        pass
+    elif callable(X) and isinstance(source, Stream):
         source = source.carrying("features", partial(_batches, X))
     elif callable(X) or isinstance(X, Iterator):
         raise ValueError(
@@ -59,8 +61,20 @@ def with_features(source: Source, X: Any, width: int | None = None) -> Source:
     elif hasattr(X, "__dask_graph__") and not isinstance(source, InMemory | Stream):
         source = source.carrying("features", X if hasattr(X, "chunks") else X.to_dask_array(lengths=True))
     else:
-        return source.carrying("features", as_features(X, width))
+        return source.carrying("features", as_features(_aligned(X, source), width))
     return source.changed(partial(_checked, width or source.empty.features.shape[-1]))
+
+
+def _aligned(X: Any, source: Source) -> Any:
+    """Return a pandas frame in the order of the votes' ids or index, if it is indexed by them."""
+    if not (isinstance(source, InMemory) and hasattr(X, "iloc") and X.index.is_unique):
+        return X
+    items, index = source.votes.items, source.votes.index
+    # An index without a name is likelier to be that of the frame that the votes came from.
+    for labels in (index, items) if X.index.name is None else (items, index):
+        if labels is not None and (rows := X.index.get_indexer(labels)).min(initial=0) >= 0:
+            return X.iloc[rows]
+    return X
 
 
 def _batches(reopen: Callable[[], Iterable[Any]]) -> Iterator[Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from pgmws.data.chunked import InMemory, Source, stacked
 from pgmws.data.sources import conform_source
 from pgmws.data.votes import Votes
 from pgmws.default import Verdict
+from pgmws.default.extras import Extras
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.decisions import top_classes
 from pgmws.model.fit import Fit, Problem, count_states
@@ -60,6 +61,7 @@ class DefaultDetails:
     verdict: Verdict
     digest: Digest
     balance_given: bool
+    extras: Extras = field(default_factory=Extras)
 
     @classmethod
     def of(cls, fit: Fit[Verdict], problem: Problem) -> DefaultDetails:

@@ -12,8 +12,8 @@ from scipy import sparse
 
 from pgmws._kernels.indicators import indicators
 from pgmws.data.convert import conform
-from pgmws.data.schema import Schema
 from pgmws.data.votes import Votes
+from pgmws.default.extras import ExtendedModel
 from pgmws.estimators.base import VoteEstimator
 from pgmws.inspection.lfs import state_names
 from pgmws.model.params import TINY
@@ -72,7 +72,9 @@ class Explanation:
         )
 
 
-def explain(model: VoteEstimator, L: Any, row: int | None = None, *, against: Any = None) -> Explanation:
+def explain(
+    model: VoteEstimator, L: Any, row: int | None = None, *, against: Any = None, features: Any = None
+) -> Explanation:
     """Return what the prior and each LF or clique add to one row's predicted log-odds.
 
     Parameters
@@ -84,6 +86,8 @@ def explain(model: VoteEstimator, L: Any, row: int | None = None, *, against: An
         The position of the row, when `L` holds several.
     against : class, optional
         The class to compare the most probable one with. By default, the runner-up.
+    features : array-like or sparse matrix, optional
+        Those of the rows of `L`. They have a line "(features)", and soft votes one "(confidences)".
 
     Notes
     -----
@@ -103,7 +107,7 @@ def explain(model: VoteEstimator, L: Any, row: int | None = None, *, against: An
 
     fit = model.fitted()
     schema, evidence, tree = fit.params.schema, fit.evidence, fit.evidence.tree
-    votes = _one_row(L, row, schema)
+    votes = _one_row(model, L, row, features)
     proba = model.predict_proba(votes)[0]
     best, other = np.lexsort((-evidence.log_odds(votes)[:, 0], -proba))[:2]
     if against is not None:
@@ -124,6 +128,9 @@ def explain(model: VoteEstimator, L: Any, row: int | None = None, *, against: An
         source = " | ".join(" + ".join(str(schema.names[j]) for j in part) for part in (own, shared) if part)
         cast = " | ".join(", ".join(words[states[j]] for j in part) for part in (own, shared) if part)
         lines.append((source, cast, terms[c]))
+    if isinstance(model, ExtendedModel):
+        for name, term in fit.details.extras.terms(votes).items():
+            lines.append((f"({name})", "", term[best, 0] - term[other, 0]))
     if proba[other] > TINY:
         rest = np.log(proba[best] / proba[other]) - sum(line[2] for line in lines)
         lines += [("(interactions)", "", rest)] * bool(abs(rest) > _NOT_ADDITIVE)
@@ -131,9 +138,10 @@ def explain(model: VoteEstimator, L: Any, row: int | None = None, *, against: An
     return Explanation(schema.classes[best], schema.classes[other], float(proba[best]), contributions)
 
 
-def _one_row(L: Any, row: int | None, schema: Schema) -> Votes:
+def _one_row(model: VoteEstimator, L: Any, row: int | None, features: Any) -> Votes:
     import pandas as pd
 
+    schema = model.params_.schema
     if isinstance(L, pd.Series):
         L = L.to_frame().T
     elif isinstance(L, Mapping):
@@ -145,6 +153,9 @@ def _one_row(L: Any, row: int | None, schema: Schema) -> Votes:
     elif (isinstance(L, np.ndarray) or sparse.issparse(L)) and L.ndim == 1:
         L = L.reshape(1, -1)
     votes = conform(L, schema)
+    if features is not None:
+        features = np.reshape(np.asarray(features), (1, -1)) if np.ndim(features) == 1 else features
+        votes = model._source(votes, features).votes  # type: ignore[attr-defined]
     if row is None and len(votes) != 1:
         raise ValueError(f"L has {len(votes):,} rows. Say which one to explain: explain(L, i).")
     if not isinstance(row := 0 if row is None else row, int | np.integer) or not -len(votes) <= row < len(
