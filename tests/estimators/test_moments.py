@@ -193,3 +193,15 @@ def test_the_packages_forms_give_what_the_packages_gave(model, recorded, toleran
 def test_settings_that_do_not_go_together_are_refused(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(small_votes())
+
+
+@both
+@quietly
+def test_unexplained_silences_do_not_outvote_a_vote(kind):
+    rng = np.random.default_rng(0)
+    y, is_long = rng.integers(0, 2, 4_000), rng.random(4_000) < 0.5
+    against = [np.where(is_long & (rng.random(4_000) < 0.8), 0, -1) for _ in range(4)]
+    against += [np.where(~is_long & (rng.random(4_000) < np.where(y, 0.2, 0.5)), 0, -1) for _ in range(4)]
+    favouring = [np.where(rng.random(4_000) < np.where(y, 0.4, 0.1), 1, -1) for _ in range(3)]
+    model = kind().fit(np.column_stack(against + favouring))
+    assert model.predict([[-1] * 4 + [0] + [-1] * 6]).tolist() == [0]

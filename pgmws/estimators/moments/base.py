@@ -15,7 +15,7 @@ from pgmws.data.chunked import InMemory, no_rows
 from pgmws.data.sources import as_source, conform_source
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.moments.central import CentralMoments
-from pgmws.estimators.moments.shrinkage import Misfit, misfit, shrunk
+from pgmws.estimators.moments.shrinkage import Misfit, misfit, shrunk, tempered
 from pgmws.estimators.moments.sums import MomentSums, check_columns, moment_sums
 from pgmws.estimators.settings import check_choice, missing_lfs
 from pgmws.model.base import from_fit
@@ -120,7 +120,7 @@ class MomentEstimator(VoteEstimator):
             if self.form == "centred":
                 moments, tables, balance, found = self._read_silence(moments, problem.balance)
                 params = shrunk(moments, tables, balance, trust := found.trust, fixed_balance=is_given)
-                evidence = Evidence.of(params)
+                evidence = tempered(params, trust)
                 _report(found)
             else:
                 params, evidence = self.as_published(moments, problem.balance)

@@ -14,12 +14,14 @@ from pgmws._kernels.products import weighted_cube
 from pgmws.estimators.moments.central import CentralMoments
 from pgmws.estimators.moments.clique_tables import consistent, floored
 from pgmws.model.dawid_skene import DawidSkene, prior_counts
+from pgmws.model.inference import Evidence
 from pgmws.model.params import TINY, Params
 from pgmws.model.statistics import Counts
 
 _HALF_TRUST = 0.15  # on real votes, labels were seldom better than the vote's where more was unexplained
 _LEAST_SIGNAL = 10.0  # times the noise; an LF that shows less has less say in the misfit
 _PRIOR_ACCURACY, _PRIOR_VOTES = 0.8, 5.0
+_LEAST_SILENCE = 0.1  # of its weight, which is enough to break ties
 
 
 class Misfit(NamedTuple):
@@ -95,3 +97,10 @@ def shrunk(
     patterns = moments.n_rows * even * (trust * estimate + (1 - trust) * alike)
     model = DawidSkene(schema, tree, prior, moments.missing, balance=balance)
     return consistent(model.maximize(Counts(balance, patterns)))
+
+
+def tempered(params: Params, trust: float) -> Evidence:
+    """Return the rule that predicts. Silences that the model does not explain would add up to outvote the votes."""
+    evidence = Evidence.of(params)
+    evidence.terms[params.tree.offsets[:-1]] *= trust + (1 - trust) * _LEAST_SILENCE
+    return evidence
