@@ -3,6 +3,7 @@
 from pgmws.inspection.baseline import gold_scores
 from pgmws.inspection.bound import cramer_rao_bound
 from pgmws.inspection.chance import lf_agreement
+from pgmws.inspection.errors import standard_errors
 from pgmws.inspection.explanation import Explanation, explain
 from pgmws.inspection.findings import FitReport, fit_report
 from pgmws.inspection.items import item_summary
@@ -30,5 +31,6 @@ __all__ = [
     "lf_agreement",
     "rows_to_label",
     "source_values",
+    "standard_errors",
     "summary",
 ]

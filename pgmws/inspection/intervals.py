@@ -11,7 +11,9 @@ import numpy as np
 
 from pgmws.data.votes import Votes
 from pgmws.estimators import EM, VoteEstimator
+from pgmws.inspection.bound import shares_of
 from pgmws.inspection.digest import SAMPLE_ROWS, verdict_of
+from pgmws.inspection.errors import sampling_errors
 from pgmws.inspection.information import efficiencies
 from pgmws.model.fit import Fit
 from pgmws.model.inference import sample
@@ -51,7 +53,12 @@ def intervals(model: VoteEstimator, rows: Votes | None, level: float) -> tuple[I
     if rows is None:
         rows, _ = sample(params, min(SAMPLE_ROWS, _MOST_SIMULATED_CELLS // m), np.random.default_rng(0))
     rows = replace(rows, weights=rows.row_weights * fit.state_counts[0].sum() / rows.total_weight)
-    shift = np.zeros_like(shares := _shares(params))
+    shift = np.zeros_like(shares := shares_of(params))
+    if verdict_of(fit) is None:
+        _, bias, variances = sampling_errors(model, rows)
+        errors = np.sqrt(np.maximum(variances, 1e-24))
+        worth = np.maximum(shares * (1 - shares), errors) / errors**2  # an estimate of 1 is not that sure
+        return _spanning(shares, -bias, worth, worth, m, level)
     if _has_untabled_edges(fit):
         params, shift = _refit_with_edges(model, rows)
     trials = np.append(fit.state_counts[:, 1:].sum(axis=1), np.full(rows.n_classes, rows.total_weight))
@@ -61,13 +68,16 @@ def intervals(model: VoteEstimator, rows: Votes | None, level: float) -> tuple[I
         if (verdict := verdict_of(fit)) is None or verdict.trust > 0.5
         else worth / (1 + worth / _MOST_IF_REFUTED)
     )
+    return _spanning(shares, shift, width, worth, m, level)
+
+
+def _spanning(
+    shares: np.ndarray, shift: np.ndarray, width: np.ndarray, worth: np.ndarray, m: int, level: float
+) -> tuple[Intervals, Intervals]:
+    """Return intervals that hold both the estimates and where `shift` moves them, split after the m LFs."""
     low, _ = wilson(shares + np.minimum(shift, 0), width, level)
     _, high = wilson(shares + np.maximum(shift, 0), width, level)
     return Intervals(low[:m], high[:m], worth[:m]), Intervals(low[m:], high[m:], worth[m:])
-
-
-def _shares(params: Params) -> np.ndarray:
-    return np.append(params.accuracies, params.class_balance)
 
 
 def _has_untabled_edges(fit: Fit) -> bool:
@@ -89,4 +99,4 @@ def _refit_with_edges(model: VoteEstimator, rows: Votes) -> tuple[Params, np.nda
         Params.from_weights(rows.schema, each.tree, *expected_counts(rows, each)[:2])
         for each in (fit.evidence, refit.evidence)
     )
-    return refit.params, _shares(after) - _shares(before)
+    return refit.params, shares_of(after) - shares_of(before)
