@@ -19,8 +19,7 @@ from pgmws.default.vote import first_counts, weighted_vote, with_earlier
 from pgmws.model.fit import Fit, Problem
 from pgmws.structure.auto import graph_of
 
-DOUBTED_HEAT = 0.5  # the correlation that is presumed between errors on a row, where the fit has no trust
-SEEN_HEAT = 2.0  # the fit absorbs part of that correlation, so what is seen of it counts this many times
+HEAT = 0.9  # for each vote of a panel that nothing vouches for; rules, which differ more, have half
 _GOLD_VOTES_TO_RANK = 30  # for each LF, which give its accuracy to within about 0.15
 UNRANKED = (
     "The votes cannot rank these LFs: the accuracies only say how each agrees with the rest. "
@@ -81,7 +80,7 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
     if trust * (1 - tether) < 0.995:
         counts = model.fit(source, model.tethered(counts, 1 - trust), vote, trust, trust * tether)
     evidence = model.blend(counts, vote, trust)
-    heat = DOUBTED_HEAT * (1 - trust) + trust * SEEN_HEAT * shared
+    heat = HEAT * ((1 - trust) / (1 + roster.ruleness) + trust * tether)
     voices = trust * roster.powers + (1 - trust) * roster.voices
     evidence = replace(evidence, heat=heat * np.outer(voices, np.arange(roster.schema.n_states) > 0).ravel())
     if gold is not None:

@@ -99,9 +99,13 @@ def shared_error(source: Source, roster: Roster, estimates: Estimates, evidence:
     """
     support, tree = roster.schema.support, roster.tree
     recall = np.einsum("jvy,vy->jy", estimates.answers, support[1:])[:, None]
+    # A voter that guesses has no errors to share, and would only dilute the others'.
+    chance = roster.habits @ support[1:] @ estimates.balance
+    skill = (recall[:, 0] @ estimates.balance - chance).clip(0) + 1e-3
+    skill = (skill / np.average(skill, weights=roster.powers * roster.n_votes))[:, None, None]
     voting = np.outer(roster.powers * (1 - roster.sidedness), support.any(axis=1))[..., None]
-    surprise = support - recall
-    terms = (tree.spread(voting * part) for part in (surprise, surprise**2, recall * (1 - recall)))
+    surprise, variance = skill * (support - recall), skill**2 * recall * (1 - recall)
+    terms = (tree.spread(voting * part) for part in (surprise, surprise**2, variance))
     of_sums, of_votes, expected = source.sum(partial(_squares, evidence=evidence, terms=tuple(terms)))
     excess = (of_sums - of_votes) / (expected + 0.05 * roster.n_rows) - np.sqrt(2 / roster.n_rows)
     return float(np.clip(excess / max(roster.votes_per_row - 1, 0.5), 0, 1))

@@ -9,37 +9,38 @@ from pgmws.default.roster import Roster
 from pgmws.default.vote import PRIOR_ODDS
 
 # Each of these alone halves the trust.
-HALF_MISFIT = 0.008  # the share of the LFs' correlation that is unexplained
-HALF_SHARED_ERROR = 0.015  # the correlation of errors on a row, where no pair is left over to test the fit
+HALF_MISFIT = 0.005  # the share of the LFs' correlation that is unexplained
+HALF_SHARED = 0.004  # the correlation of errors on a row, for each pair of LFs that tests the fit
+HALF_RULE_PAIRS = 1.3  # among rules, the pairs that test the fit, for each LF
 HALF_CONFLICT = 0.25  # minus the covariance of the stated and the fitted log odds of being right
+
+LEAST_TRUST = 0.1  # even a refuted fit breaks ties better than a coin
 MOST_TETHER = 0.4
-TETHER_VOTES = 50.0  # for each LF, at which the tether is half its most
-LEAST_TRUST = 0.06  # even a refuted fit breaks ties better than a coin
-RULE_SUSPICION = 1.3
+TETHER_SHARED, TETHER_VOTES = 0.015, 50.0  # a correlation of errors, or votes for each LF, at half of that
 
 
 def trust_in(roster: Roster, firing: PairFit, agreeing: PairFit, shared: float, conflict: float) -> float:
-    """Return the fit's share of the log odds, from its misfit and from how little the pairs could test it.
+    """Return the fit's share of the log odds, from its misfit and from how few pairs could test it.
 
     A fit bends to errors that the same few LFs always share. In a crowd each worker meets many others,
     and those errors average out, so the voters' misfit counts by the share of them that is on a row.
     """
     density = min(roster.votes_per_row / roster.powers.sum(), 1)
-    misfit = (firing.unexplained + density**3 * agreeing.unexplained) / (
-        firing.explained + agreeing.explained + 1e-6
-    )
+    unexplained = roster.ruleness * firing.unexplained + density**2 * agreeing.unexplained
+    misfit = unexplained / (firing.explained + agreeing.explained + 1e-6)
+    n_pairs = firing.n_clear + agreeing.n_clear + 0.1
+    # Rules must prove the model, unless a class has none: a vote cannot weigh them against silence.
+    rules = roster.ruleness * max(1 - (roster.unnamed.sum() / (len(roster.unnamed) - 1)) ** 2, 0)
     # The fit spends about one pair on each LF, and only the others test it.
-    untested = max(roster.powers[roster.compared].sum(), 1) / (firing.n_clear + agreeing.n_clear + 0.1)
-    # A vote cannot weigh rules against silence, so it is less of a refuge where a class has no rule.
-    rules = roster.ruleness * max(1 - roster.unnamed.sum() / (len(roster.unnamed) - 1), 0)
-    suspicion = 0.03 + RULE_SUSPICION * rules + density * shared / HALF_SHARED_ERROR
-    doubt = misfit / HALF_MISFIT + untested * suspicion + conflict / HALF_CONFLICT
-    return float(LEAST_TRUST + (1 - LEAST_TRUST) / (1 + doubt**4))
+    untested = max(roster.powers[roster.compared].sum(), 1) / n_pairs * (0.02 + HALF_RULE_PAIRS * rules)
+    doubt = misfit / HALF_MISFIT + untested + density * shared / (n_pairs + 1) / HALF_SHARED
+    return float(LEAST_TRUST + (1 - LEAST_TRUST) / (1 + (doubt + conflict / HALF_CONFLICT) ** 4))
 
 
 def tether_for(roster: Roster, shared: float) -> float:
     """Return the share of the counts that stays with the vote shares: more if errors are shared or votes few."""
-    pull = shared / HALF_SHARED_ERROR + TETHER_VOTES / np.average(roster.n_votes, weights=roster.n_votes)
+    usual_votes = np.average(roster.n_votes, weights=roster.powers * roster.n_votes)
+    pull = shared / TETHER_SHARED + (TETHER_VOTES / usual_votes) ** 2
     return float(MOST_TETHER * pull / (1 + pull))
 
 

@@ -44,12 +44,10 @@ def one_sidedness(state_counts: np.ndarray) -> np.ndarray:
         return betaln(a + usual, b + other) - betaln(a, b)
 
     as_rule = log_likelihood(0.5 / (_STRAYS[0] + _STRAYS[1] * pooled_other), 0.25)
-    as_voter = log_likelihood(0.5 + 2 * (1 - pooled_other), 1 + 2 * pooled_other)
-    # A rule is written for a class, and could have been written for another.
-    log_ratio, abstains = (
-        as_rule - as_voter + np.log(1 - pooled_other),
-        (silent + 1e-6) / (silent + other + 1e-6),
-    )
+    habit = 0.5 + 2 * (1 - pooled_other), 1 + 2 * pooled_other
+    # Which vote is the usual one says nothing, so a voter's first vote is taken as given.
+    log_ratio = as_rule - log_likelihood(*habit) + np.log(habit[0] / sum(habit))
+    abstains = (silent + 1e-6) / (silent + other + 1e-6)
     share = 0.5
     for _ in range(_MIXTURE_STEPS):
         by_design = (usual > 0) * abstains * expit(np.log(share / (1 - share)) + log_ratio)
