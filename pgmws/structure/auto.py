@@ -15,10 +15,6 @@ from pgmws.model.pairs import count_pairs
 from pgmws.structure.dependence import Dependence, comparable_votes, find_dependence
 from pgmws.structure.survey import CannotLearnError, require_enough
 
-_CERTAINTY = 0.99
-_SMALLEST_SCORE = 0.02  # below this, large samples show only that one factor is an approximation
-_INDIRECT_SHARE = 0.4  # of a correlation, left once a third LF is given; in a clique at least half is
-
 
 def learn_graph(L: Any) -> nx.Graph:
     """Return the dependencies that a label model should allow for, or none where nothing can be learned.
@@ -66,24 +62,10 @@ def _count_states(source: Source) -> np.ndarray:
 
 def graph_of(dependence: Dependence, names: Sequence[Hashable]) -> nx.Graph:
     """Return the graph, on all the `names`, of the pairs whose dependence is certain and direct."""
-    is_edge = (dependence.certainty > _CERTAINTY) & (dependence.scores > _SMALLEST_SCORE)
-    correlations, graph = dependence.residual * is_edge, nx.empty_graph(names)
-    for a, b in np.argwhere(np.triu(is_edge & ~_is_indirect(correlations))):
+    graph = nx.empty_graph(names)
+    for a, b in np.argwhere(np.triu(dependence.edges())):
         weight = float(dependence.scores[a, b])
         graph.add_edge(names[dependence.lfs[a]], names[dependence.lfs[b]], weight=weight)
     if len(dependence.lfs) < len(names):
         graph.graph["note"] = f"Edges were sought among the {len(dependence.lfs):,} LFs that vote most."
     return graph
-
-
-def _is_indirect(r: np.ndarray) -> np.ndarray:
-    """Return which pairs lose most of their correlation given a third LF that is closer to both."""
-    indirect = np.zeros(r.shape, bool)
-    for to_third in r[np.count_nonzero(r, axis=1) > 1]:
-        near = np.flatnonzero(to_third)
-        pairs, link = np.ix_(near, near), to_third[near]
-        size, rest = np.abs(r[pairs]), np.sqrt(1 - link**2)
-        left = (r[pairs] - np.outer(link, link)) * np.sign(r[pairs])
-        is_closer = np.minimum.outer(np.abs(link), np.abs(link)) > size
-        indirect[pairs] |= is_closer & (left < _INDIRECT_SHARE * size * np.outer(rest, rest))
-    return indirect

@@ -15,6 +15,7 @@ from pgmws.structure.survey import MIN_LFS, Survey, take_survey
 from pgmws.structure.thresholds import elbow, noise_level
 
 Threshold = float | Literal["elbow"] | None
+_SURE_COPY = 0.5  # a correlation given the label that no error in the fitted label would leave
 _COPY_SCORE = 1.0  # a perfect correlation
 
 
@@ -143,6 +144,15 @@ class CalibratedLearner(StructureLearner):
 
     def default_threshold(self, scores: np.ndarray, n_rows: float) -> float:
         return noise_level(self.false_edge_rate, len(scores), n_rows)
+
+    def _distinct_scores(self, survey: Survey) -> np.ndarray:
+        """Where the other LFs say little, any likelihood explains near copies as the label. Join them anyway."""
+        from scipy.sparse.csgraph import minimum_spanning_tree
+
+        scores = super()._distinct_scores(survey)
+        is_missed = scores <= self.default_threshold(scores, survey.n_rows)
+        strongest = -minimum_spanning_tree(-survey.near_copies * (survey.near_copies > _SURE_COPY)).toarray()
+        return np.maximum(scores, is_missed * (strongest + strongest.T))
 
     def _check_settings(self) -> None:
         super()._check_settings()

@@ -24,6 +24,9 @@ _LARGEST_STEP = 0.3  # of a loading, as the fit is far from linear beyond it
 _STAGE = 0.1  # the width of the band of correlations that enters the fit in one step
 _CHANCE_SIGNAL = 3.0  # the chi-square for each LF that one factor may explain in pure noise
 _STEEPNESS = 8  # a pair with the dependence d keeps (1 - d) ** this of its weight: 6% at 0.3
+_CERTAINTY = 0.99  # of an edge
+_SMALLEST_SCORE = 0.02  # below this, large samples show only that one factor is an approximation
+_INDIRECT_SHARE = 0.4  # of a correlation, left once a third LF is given; in a clique at least half is
 
 
 class Dependence(NamedTuple):
@@ -52,6 +55,11 @@ class Dependence(NamedTuple):
     certainty: np.ndarray
     scores: np.ndarray
     repetition: np.ndarray
+
+    def edges(self) -> np.ndarray:
+        """Return which pairs' dependence is both certain and direct, shape (w, w)."""
+        is_certain = (self.certainty > _CERTAINTY) & (self.scores > _SMALLEST_SCORE)
+        return is_certain & ~_is_indirect(self.residual * is_certain)
 
 
 def comparable_votes(state_counts: np.ndarray) -> np.ndarray:
@@ -137,12 +145,13 @@ def _refit(
     curvature = _symmetric(observed, weights * observed.affinity**2, len(loadings))
     target = _symmetric(observed, weights * observed.affinity * observed.r, len(loadings))
     own = curvature @ loadings**2 + _PRIOR_ROWS
-    covariance = np.linalg.inv(curvature * np.outer(loadings, loadings) + np.diag(own))
-    step = covariance @ (target @ loadings + _PRIOR_ROWS * _PRIOR_LOADING - own * loadings)
+    slope = target @ loadings + _PRIOR_ROWS * _PRIOR_LOADING - own * loadings
+    is_free = (np.abs(loadings) < limit) | (slope * loadings < 0)  # one at its limit can only come back
+    movable = np.outer(is_free, is_free)
+    covariance = movable * np.linalg.inv(movable * curvature * np.outer(loadings, loadings) + np.diag(own))
+    step = covariance @ slope
     loadings = np.clip(loadings + np.clip(step, -_LARGEST_STEP, _LARGEST_STEP), -limit, limit)
-    is_free = 1 - (loadings / limit) ** _STEEPNESS  # a loading at its limit cannot explain more
-    # A loading that is still moving is in doubt by as much.
-    return loadings, (covariance + np.diag(step**2)) * np.outer(is_free, is_free)
+    return loadings, covariance + np.diag(step**2)  # a loading that is still moving is in doubt by as much
 
 
 def _evidence(
@@ -155,6 +164,19 @@ def _evidence(
     l_a, l_b, own = loadings[a], loadings[b], covariance.diagonal()
     doubt = observed.affinity**2 * (l_b**2 * own[a] + l_a**2 * own[b] + 2 * l_a * l_b * covariance[a, b])
     return ratio / (1 + 2 * ratio * doubt / (excess**2 + 1e-12))  # a ratio is z² / 2, and variances add
+
+
+def _is_indirect(r: np.ndarray) -> np.ndarray:
+    """Return which pairs lose most of their correlation given a third LF that is closer to both."""
+    indirect = np.zeros(r.shape, bool)
+    for to_third in r[np.count_nonzero(r, axis=1) > 1]:
+        near = np.flatnonzero(to_third)
+        pairs, link = np.ix_(near, near), to_third[near]
+        size, rest = np.abs(r[pairs]), np.sqrt(1 - link**2)
+        left = (r[pairs] - np.outer(link, link)) * np.sign(r[pairs])
+        is_closer = np.minimum.outer(np.abs(link), np.abs(link)) > size
+        indirect[pairs] |= is_closer & (left < _INDIRECT_SHARE * size * np.outer(rest, rest))
+    return indirect
 
 
 def _symmetric(observed: PairCorrelations, values: np.ndarray, n_lfs: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from pgmws.structure.base import CalibratedLearner, Threshold, check_positive
 from pgmws.structure.contrasts import Contrasts, block_norms, sum_by_lf
 from pgmws.structure.decomposition import SparseAndLowRank, objective, solve_admm, solve_cvxpy
 from pgmws.structure.residuals import z_values
-from pgmws.structure.survey import CannotLearnError, Survey
+from pgmws.structure.survey import MIN_LFS, CannotLearnError, Survey
 from pgmws.structure.thresholds import MAX_USEFUL_ROWS
 
 MAX_COLUMNS = 3_000  # a step of the solver multiplies matrices of this order
@@ -113,9 +113,11 @@ class RobustPCA(CalibratedLearner):
         # unless gamma passes about 4 / m, which is what decides among few LFs.
         # With w columns to an LF, both limits grow as sqrt(w). The noise floor adds to a block's price
         # about w / 3 times its penalty, and the fourth root keeps their sum in step with the limits.
-        gamma = float(self.gamma or max(m**-0.5, 4 / (2 * m - 5)) * (m / d) ** 0.25)
+        n_sources = max((1 / (1 + np.count_nonzero(survey.near_copies, axis=1))).sum(), MIN_LFS)
+        gamma = float(self.gamma or max(m**-0.5, 4 / (2 * n_sources - 5)) * (m / d) ** 0.25)
         eta = float(self.penalty or 2 * np.sqrt(np.log(m) / min(n, MAX_USEFUL_ROWS)) / gamma)
-        w, spectrum = (eta * gamma + _noise_floor(sizes, n)) * (1 - np.eye(m)), np.linalg.eigh(C)
+        w = (eta * gamma + _noise_floor(sizes, n)) * (1 - np.eye(m)) * (survey.near_copies == 0)
+        spectrum = np.linalg.eigh(C)
         if self.solver == "admm":
             S, B, axes, n_iter = solve_admm(spectrum, sizes, w, eta, self.tol, self.max_iter)
         else:

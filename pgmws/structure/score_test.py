@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import combinations
 
 import networkx as nx
 import numpy as np
 
+from pgmws.data.schema import Schema
 from pgmws.graph import CliqueTree
 from pgmws.pruning import LEARNED_CLIQUE_CELLS
 from pgmws.structure.base import CalibratedLearner
@@ -17,7 +17,9 @@ from pgmws.structure.thresholds import noise_level
 
 MAX_TABLE_CELLS = 2**24  # LFs times states times classes: EM holds about ten such arrays, 1.3 GB
 _MAX_FITS = 5  # planted graphs settle in two or three; real votes may never
-_NEAR_COPY = 0.85  # Cohen's kappa, which independent LFs reach only if both are right 96% of the time
+_PART_CELLS = (
+    512  # of each clique of a large group; a tree would leave the copies' common source to the label
+)
 _MAX_GROUP = 24  # a larger group is modelled in parts, as triangulating takes quadratic time
 
 
@@ -63,18 +65,14 @@ def settled_residuals(survey: Survey, level: float) -> Residuals:
             f"{schema.n_lfs:,} LFs with {schema.n_classes} classes need {cells:,} table cells, and a graph is "
             f"learned with at most {MAX_TABLE_CELLS:,}. Merge classes, or give the graph yourself."
         )
-    # Near copies could pass for the label itself. So unless independence fits, they count as one LF until
-    # the others vouch for them.
-    near_copies = _group_tree(survey.pairs.kappa, _NEAR_COPY, survey, schema.n_lfs)
-    tree, tried = CliqueTree.from_graph(None, schema), list[CliqueTree]()
+    # Near copies could pass for the label itself, so they are modelled from the start.
+    tree, tried = _group_tree(survey.near_copies, 0, survey, schema.n_lfs), list[CliqueTree]()
     while tree not in tried and len(tried) < _MAX_FITS:
         tried.append(tree)
         residuals = fit_residuals(survey, tree)
         # The weaker pairs may be the bias that the stronger ones cause, so groups grow by stages.
         most_joins = _n_joins(tree) + max(schema.n_lfs // (_MAX_FITS - 1), 1)
-        tree = _group_tree(residuals.scores, level, survey, most_joins)
-        if _n_joins(tree) and near_copies not in tried:
-            tree = near_copies
+        tree = _group_tree(np.maximum(residuals.scores, survey.near_copies), level, survey, most_joins)
     return residuals
 
 
@@ -82,11 +80,17 @@ def _n_joins(tree: CliqueTree) -> int:
     return tree.n_lfs - tree.n_shared.count(0)
 
 
+def _width(schema: Schema, n_cells: float) -> int:
+    """Return the most LFs whose joint table has no more than `n_cells`."""
+    return int(np.emath.logn(schema.n_states, n_cells / schema.n_classes))
+
+
 def _group_tree(scores: np.ndarray, level: float, survey: Survey, most_joins: int) -> CliqueTree:
-    """Join LFs from the strongest pair down. A small group becomes a clique, and a large one a tree."""
+    """Join LFs from the strongest pair down. A small group becomes a clique, and a large one several."""
     schema = survey.schema
-    cells = min(survey.n_rows, LEARNED_CLIQUE_CELLS)  # more cells than rows would only fit noise
-    widest = int(np.emath.logn(schema.n_states, cells / schema.n_classes))
+    widest = _width(
+        schema, min(survey.n_rows, LEARNED_CLIQUE_CELLS)
+    )  # more cells than rows would only fit noise
     pairs = np.argwhere(np.triu(scores > level, 1) & (widest > 1))
     group_of = [[j] for j in range(schema.n_lfs)]
     forest = nx.Graph()
@@ -99,7 +103,12 @@ def _group_tree(scores: np.ndarray, level: float, survey: Survey, most_joins: in
         merged = group_of[a] + group_of[b]
         for j in merged:
             group_of[j] = merged
-    for group in list(nx.connected_components(forest)):
-        if len(group) <= widest:
-            forest.add_edges_from(combinations(group, 2))
-    return CliqueTree.from_graph(forest, schema)
+    graph = forest.copy()
+    for group in nx.connected_components(forest):
+        width = widest if len(group) <= widest else min(widest, max(_width(schema, _PART_CELLS), 2))
+        clique_of = {root: [root] for root in group}
+        for parent, child in nx.bfs_edges(forest, min(group, key=schema.names.index)):
+            neighbours = [parent, *(lf for lf in clique_of[parent] if lf != parent)][: width - 1]
+            graph.add_edges_from((child, lf) for lf in neighbours)
+            clique_of |= {lf: [child, *neighbours] for lf in [child, *neighbours]}
+    return CliqueTree.from_graph(graph, schema)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from operator import methodcaller
 
 import numpy as np
@@ -10,11 +11,15 @@ import numpy as np
 from pgmws.data.chunked import Source
 from pgmws.data.schema import Schema
 from pgmws.model.pairs import PairCounts, count_pairs
+from pgmws.structure.dependence import find_dependence
 
 MAX_LFS = 3_000  # a learner holds some fifteen m-by-m matrices: 1 GB here
 MIN_LFS = 3  # two LFs that agree may as well both be right
 _MIN_ROWS = 10  # on fewer, independent LFs often cast the very same votes
 _MIN_DEPARTURES = 3  # rows on which an LF leaves its commonest state; with fewer, a match is luck
+_ALIKE = 0.45  # the kappa below which no pair is suspected
+_WITNESSES = 30  # the LFs that vote most, which show what the label is
+_NEAR_COPY = 0.3  # a correlation given the label
 _ROUNDING = 1e-9  # of kappa, when rows have weights
 
 
@@ -65,6 +70,23 @@ class Survey:
     def overlap(self) -> np.ndarray:
         """The rows on which two LFs both vote, shape (m, m)."""
         return self.pairs.overlap
+
+    @cached_property
+    def near_copies(self) -> np.ndarray:
+        """How far two LFs repeat each other, where that is enough to pass for the label; shape (m, m).
+
+        A learner that fits the label to such a group finds the good LFs dependent instead.
+        """
+        found, is_alike = (
+            np.zeros_like(self.overlap),
+            (self.pairs.kappa > _ALIKE) & ~np.eye(self.schema.n_lfs, dtype=bool),
+        )
+        if is_alike.any():
+            witnesses = np.argsort(-self.pairs.n_votes, kind="stable")[:_WITNESSES]
+            lfs = np.union1d(witnesses, np.nonzero(is_alike))
+            dependence = find_dependence(self.pairs.select(lfs), self.state_counts[lfs])
+            found[np.ix_(*[lfs[dependence.lfs]] * 2)] = dependence.repetition * dependence.edges()
+        return found * (is_alike & (found > _NEAR_COPY))
 
     def select(self, lfs: np.ndarray) -> Survey:
         """Return the survey of the LFs at these positions, given in rising order."""
