@@ -15,7 +15,7 @@ from pgmws.structure.survey import MIN_LFS, Survey, take_survey
 from pgmws.structure.thresholds import elbow, noise_level
 
 Threshold = float | Literal["elbow"] | None
-_SURE_COPY = 0.5  # a correlation given the label that no error in the fitted label would leave
+_SURE_COPY = 0.6  # a correlation given the label that no error in the fitted label would leave
 _COPY_SCORE = 1.0  # a perfect correlation
 
 

@@ -19,7 +19,9 @@ from pgmws.structure.correlations import PairCorrelations, correlate
 MOST_LFS, MOST_COLUMNS = 300, 2_000  # the work is cubic in the LFs, and quadratic in their distinct votes
 _MIN_OBSERVED_ROWS = 50  # or a quarter of all; on fewer, hardly a copy can be told from luck
 _PRIOR_LOADING, _PRIOR_ROWS = 0.5, 10.0  # an accuracy of 0.75, with the weight of this many rows
-_BEST_VOTER, _BEST_RULE = 0.98, 0.8  # the largest loadings; a rule would need precision and recall of 0.9
+# The largest loadings: an accuracy of 0.98, or a rule's precision and recall of 0.9. Beyond them, an LF that
+# the others follow is more probably their source than the truth.
+_BEST_VOTER, _BEST_RULE = 0.96, 0.8
 _LARGEST_STEP = 0.3  # of a loading, as the fit is far from linear beyond it
 _STAGE = 0.1  # the width of the band of correlations that enters the fit in one step
 _CHANCE_SIGNAL = 3.0  # the chi-square for each LF that one factor may explain in pure noise
@@ -145,13 +147,12 @@ def _refit(
     curvature = _symmetric(observed, weights * observed.affinity**2, len(loadings))
     target = _symmetric(observed, weights * observed.affinity * observed.r, len(loadings))
     own = curvature @ loadings**2 + _PRIOR_ROWS
-    slope = target @ loadings + _PRIOR_ROWS * _PRIOR_LOADING - own * loadings
-    is_free = (np.abs(loadings) < limit) | (slope * loadings < 0)  # one at its limit can only come back
-    movable = np.outer(is_free, is_free)
-    covariance = movable * np.linalg.inv(movable * curvature * np.outer(loadings, loadings) + np.diag(own))
-    step = covariance @ slope
+    covariance = np.linalg.inv(curvature * np.outer(loadings, loadings) + np.diag(own))
+    step = covariance @ (target @ loadings + _PRIOR_ROWS * _PRIOR_LOADING - own * loadings)
     loadings = np.clip(loadings + np.clip(step, -_LARGEST_STEP, _LARGEST_STEP), -limit, limit)
-    return loadings, covariance + np.diag(step**2)  # a loading that is still moving is in doubt by as much
+    # A loading that is still moving is in doubt by as much, and one near its limit cannot explain more.
+    room = 1 - (loadings / limit) ** _STEEPNESS
+    return loadings, (covariance + np.diag(step**2)) * np.outer(room, room)
 
 
 def _evidence(
