@@ -17,6 +17,7 @@ from pgmws.io.graphs import check_graph_writable
 from pgmws.io.outputs import check_outputs
 
 _MOST_EDGES_SHOWN = 20
+_NEGLIGIBLE_GAIN = 0.01  # of accuracy, as in pgmws.advantage.decide
 
 
 def structure(
@@ -43,7 +44,7 @@ def structure(
         Where the graph goes: .graphml, .gexf, .gml, .json, or a table of edges. By default
         results/NAME-graph.graphml. The drawings go beside it.
     learner
-        PseudoLikelihood (the default), RobustPCA or ScoreTest.
+        PseudoLikelihood (the default), RobustPCA, ScoreTest, or a baseline: GraphicalLasso or ChowLiu.
     threshold
         The pair score above which there is an edge: a number, or elbow. By default it comes from the votes.
     resamples
@@ -57,7 +58,6 @@ def structure(
     memory
         The memory that the rows may take, by default 1GB. Larger Parquet input is streamed.
     """
-    from pgmws.advantage import decide
     from pgmws.comparison.choices import LEARNERS, spelled
     from pgmws.structure import edge_stability, sweep
 
@@ -80,7 +80,7 @@ def structure(
             nx.set_edge_attributes(
                 graph, {(e.lf_a, e.lf_b): e.frequency for e in found.itertuples()}, "frequency"
             )
-        advice = decide(watched.votes, learner=chosen)
+        advice = _advice(watched.votes, graph)
     write_graph(graph, output)
     if drawings:
         with watching("Sweeping the threshold", file) as watched:
@@ -91,6 +91,25 @@ def structure(
     _show(graph)
     say(f"Advice: {advice}")
     say(f"Wrote {', '.join(map(str, [output, *drawings]))}.")
+
+
+def _advice(votes: Any, found: nx.Graph) -> str:
+    """Say how to label. It never recommends the learner's own graph, which may show only who voted where."""
+    from pgmws.advantage import advantage_bound
+    from pgmws.structure import learn_graph
+
+    safe, bound = learn_graph(votes), advantage_bound(votes)
+    if bound < _NEGLIGIBLE_GAIN and not safe.number_of_edges():
+        return f"Use majority vote. Reweighting can gain at most {100 * bound:.1f} points of accuracy."
+    advice = "Fit a model with pgmws label, whose default allows for dependent LFs and needs no graph."
+    if safe.number_of_edges():
+        advice += f" With another estimator, add --graph auto, which models up to {safe.number_of_edges():,} edge(s)."
+    if n_other := sum(not nx.has_path(safe, a, b) for a, b in found.edges):
+        advice += (
+            f" Keep this graph for study: {n_other:,} of its edges may show only which LFs vote on the same rows, "
+            "and modelling those can make labels worse."
+        )
+    return advice
 
 
 def _threshold(text: str | None) -> float | str | None:

@@ -19,9 +19,9 @@ from pgmws.structure.correlations import PairCorrelations, correlate
 MOST_LFS, MOST_COLUMNS = 300, 2_000  # the work is cubic in the LFs, and quadratic in their distinct votes
 _MIN_OBSERVED_ROWS = 50  # or a quarter of all; on fewer, hardly a copy can be told from luck
 _PRIOR_LOADING, _PRIOR_ROWS = 0.5, 10.0  # an accuracy of 0.75, with the weight of this many rows
-# The largest loadings: an accuracy of 0.98, or a rule's precision and recall of 0.9. Beyond them, an LF that
+# The largest loadings: an accuracy of 0.99, or a rule's precision and recall of 0.9. Beyond them, an LF that
 # the others follow is more probably their source than the truth.
-_BEST_VOTER, _BEST_RULE = 0.96, 0.8
+_BEST_VOTER, _BEST_RULE = 0.98, 0.8
 _LARGEST_STEP = 0.3  # of a loading, as the fit is far from linear beyond it
 _STAGE = 0.1  # the width of the band of correlations that enters the fit in one step
 _CHANCE_SIGNAL = 3.0  # the chi-square for each LF that one factor may explain in pure noise

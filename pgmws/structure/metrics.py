@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import networkx as nx
+import numpy as np
 
 
 class EdgeScores(NamedTuple):
@@ -37,6 +38,69 @@ def edge_scores(found: Any, true: Any) -> EdgeScores:
         f1=2 * hits / (len(ours) + len(theirs)) if ours or theirs else 1.0,
         exact=ours == theirs,
     )
+
+
+class EdgeCurve(NamedTuple):
+    """The precision and recall of the pairs that score at least each of the falling `thresholds`."""
+
+    precision: np.ndarray
+    recall: np.ndarray
+    thresholds: np.ndarray
+
+    @property
+    def average_precision(self) -> float:
+        """The mean of the precision at which each true edge is found: 1 if they all come first."""
+        return float(np.diff(self.recall, prepend=0) @ self.precision)
+
+
+def edge_curve(scores: Any, true: Any) -> EdgeCurve:
+    """Return the precision-recall curve of pair scores, which judges a learner apart from its threshold.
+
+    Parameters
+    ----------
+    scores : fitted learner, nx.Graph, or array-like of shape (m, m)
+        A graph's scores are its edges' weights. The LFs of an array are 0 to m - 1.
+    true : nx.Graph or iterable of pairs
+        With at least one edge.
+
+    Examples
+    --------
+    >>> curve = edge_curve([[0, 0.9, 0.5], [0.9, 0, 0.1], [0.5, 0.1, 0]], [(0, 1), (1, 2)])
+    >>> curve.recall.tolist(), round(curve.average_precision, 2)
+    ([0.5, 0.5, 1.0], 0.83)
+    """
+    from sklearn.metrics import precision_recall_curve
+
+    if isinstance(scores, nx.Graph):
+        names, matrix = tuple(scores), nx.to_numpy_array(scores)
+    elif hasattr(scores, "fit"):
+        names, matrix = tuple(scores.graph_), scores.scores_
+    else:
+        names, matrix = tuple(range(len(scores))), np.asarray(scores, float)
+    if matrix.shape != (len(names),) * 2:
+        raise ValueError(f"scores must be a square matrix, one row for each LF, not of shape {matrix.shape}.")
+    edges = _edges(true)
+    if not edges:
+        raise ValueError("The true graph has no edge, so recall is undefined. Use edge_scores.")
+    if unknown := set().union(*edges) - set(names):
+        raise ValueError(
+            f"The true graph has the LF {unknown.pop()!r}, which has no scores. Use the same names."
+        )
+    a, b = np.triu_indices(len(names), 1)
+    is_true = [frozenset((names[i], names[j])) in edges for i, j in zip(a, b, strict=True)]
+    precision, recall, thresholds = precision_recall_curve(is_true, np.maximum(matrix[a, b], matrix[b, a]))
+    return EdgeCurve(precision[-2::-1], recall[-2::-1], thresholds[::-1])
+
+
+def average_precision(scores: Any, true: Any) -> float:
+    """Return the area under `edge_curve`. Scores in random order give about the share of pairs that are edges.
+
+    Examples
+    --------
+    >>> average_precision(nx.Graph([(0, 1, {"weight": 0.4}), (1, 2, {"weight": 0.2})]), [(0, 1)])
+    1.0
+    """
+    return edge_curve(scores, true).average_precision
 
 
 def _edges(graph: Any) -> set[frozenset[Hashable]]:

@@ -47,9 +47,10 @@ class PseudoLikelihood(CalibratedLearner):
     pair factors, with the exact gradient. Each pair's penalty is in proportion to its gradient's noise.
 
     Unlike the paper, all LFs share one set of weights, and each LF has a weight for every state and
-    class, so that one-class LFs and uneven classes create no edges. The fit starts from EM, and an LF
-    that no factor touches keeps its table from there; those LFs are predicted as one block. Where weak edges join the ends of strong ones,
-    the strong ones are fitted again without their penalty, whose shrinkage may be the cause.
+    class, so that one-class LFs and uneven classes create no edges. The fit starts from EM. An LF that
+    the score test ties to no other keeps its table from there, and those LFs are predicted as one block.
+    Where weak edges join the ends of strong ones, the strong ones are fitted again without their
+    penalty, whose shrinkage may be the cause.
 
     Reinforcing(a, b) and reinforcing(b, a) differ only in how often each LF votes, so the LF that votes
     more is named first.

@@ -12,11 +12,10 @@ from pgmws.structure.base import CalibratedLearner, Threshold, check_positive
 from pgmws.structure.contrasts import Contrasts, block_norms, sum_by_lf
 from pgmws.structure.decomposition import SparseAndLowRank, objective, solve_admm, solve_cvxpy
 from pgmws.structure.residuals import z_values
-from pgmws.structure.survey import MIN_LFS, CannotLearnError, Survey
+from pgmws.structure.survey import MIN_LFS, Survey
 from pgmws.structure.thresholds import MAX_USEFUL_ROWS
 
-MAX_COLUMNS = 3_000  # a step of the solver multiplies matrices of this order
-_MIN_SHRINKAGE = 0.02  # keeps the problem bounded when an LF is a combination of others
+_KEPT_SHARE = 0.5  # of a near copy's dependence, which its edges in S must hold together
 _REFIT_ERRORS = 0.05  # standard errors of a score; finer steps change no edge
 
 
@@ -66,6 +65,7 @@ class RobustPCA(CalibratedLearner):
     after a short refit that undoes the penalties' bias, divided by its own noise. Shrinking C adds to
     its diagonal only, which leaves the graph as it is and lets there be more LFs than rows.
 
+    If B has taken near copies for the label, the problem is solved again with no penalty on their pairs.
     Zeros of S are exact between groups of LFs. Within a chain or a star they are approximate.
 
     References
@@ -100,23 +100,25 @@ class RobustPCA(CalibratedLearner):
         self.max_iter = max_iter
 
     def pair_scores(self, survey: Survey) -> np.ndarray:
-        contrasts = Contrasts.of(survey.state_counts, survey.schema.ballots)
+        contrasts, copies = Contrasts.of(survey), survey.near_copies
+        scores = self._decompose(survey, contrasts, np.zeros_like(copies, bool))
+        # Near copies are of low rank themselves, so B may have taken them for the label.
+        if ((scores * (copies > 0)).sum(axis=1) < _KEPT_SHARE * copies.max(axis=1)).any():
+            return self._decompose(survey, contrasts, copies > 0)
+        return scores
+
+    def _decompose(self, survey: Survey, contrasts: Contrasts, is_free: np.ndarray) -> np.ndarray:
+        """Solve with no penalty on the pairs that are marked free, store the parts, and return the scores."""
         n, m, d, sizes = survey.n_rows, survey.schema.n_lfs, len(contrasts.lf), np.bincount(contrasts.lf)
-        if d > MAX_COLUMNS:
-            raise CannotLearnError(
-                f"{m:,} LFs with {survey.schema.n_classes} classes make {d:,} columns, past the "
-                f"{MAX_COLUMNS:,} that RobustPCA takes. Use ScoreTest, or merge classes."
-            )
-        shrinkage = max(d / (n + d), _MIN_SHRINKAGE)
-        C = (1 - shrinkage) * contrasts.correlations(survey.pairs) + shrinkage * np.eye(d)
+        C = contrasts.correlations(survey.pairs)
         # S keeps a clique of c LFs while gamma < 1 / (c - 1), but it takes the label's part as well
         # unless gamma passes about 4 / m, which is what decides among few LFs.
         # With w columns to an LF, both limits grow as sqrt(w). The noise floor adds to a block's price
         # about w / 3 times its penalty, and the fourth root keeps their sum in step with the limits.
-        n_sources = max((1 / (1 + np.count_nonzero(survey.near_copies, axis=1))).sum(), MIN_LFS)
+        n_sources = max((1 / (1 + is_free.sum(axis=1))).sum(), MIN_LFS)
         gamma = float(self.gamma or max(m**-0.5, 4 / (2 * n_sources - 5)) * (m / d) ** 0.25)
         eta = float(self.penalty or 2 * np.sqrt(np.log(m) / min(n, MAX_USEFUL_ROWS)) / gamma)
-        w = (eta * gamma + _noise_floor(sizes, n)) * (1 - np.eye(m)) * (survey.near_copies == 0)
+        w = (eta * gamma + _noise_floor(sizes, n)) * (1 - np.eye(m)) * ~is_free
         spectrum = np.linalg.eigh(C)
         if self.solver == "admm":
             S, B, axes, n_iter = solve_admm(spectrum, sizes, w, eta, self.tol, self.max_iter)

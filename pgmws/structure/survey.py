@@ -10,10 +10,12 @@ import numpy as np
 
 from pgmws.data.chunked import Source
 from pgmws.data.schema import Schema
+from pgmws.model.fit import count_states
 from pgmws.model.pairs import PairCounts, count_pairs
 from pgmws.structure.dependence import find_dependence
 
 MAX_LFS = 3_000  # a learner holds some fifteen m-by-m matrices: 1 GB here
+MAX_VOTE_PAIRS = 2**27  # of (LF, vote) columns that occur together: 1 GB
 MIN_LFS = 3  # two LFs that agree may as well both be right
 _MIN_ROWS = 10  # on fewer, independent LFs often cast the very same votes
 _MIN_DEPARTURES = 3  # rows on which an LF leaves its commonest state; with fewer, a match is luck
@@ -106,6 +108,14 @@ def take_survey(source: Source) -> Survey:
             f"There are {source.schema.n_lfs:,} LFs, and a graph is learned for at most {MAX_LFS:,}. "
             "Keep the LFs that vote most, or give the graph yourself."
         )
+    if (source.schema.n_lfs * source.schema.n_states) ** 2 > MAX_VOTE_PAIRS:
+        counts = count_states(source)
+        by_row = counts[:, 1:].sum() ** 2 / counts[0].sum()
+        if min(np.count_nonzero(counts[:, 1:]) ** 2, by_row) > MAX_VOTE_PAIRS:
+            raise CannotLearnError(
+                f"{len(counts):,} LFs with {source.schema.n_classes} classes can cast more than {MAX_VOTE_PAIRS:,} "
+                "different pairs of votes. Use learn_graph, merge classes, or keep the LFs that vote most."
+            )
     pairs = count_pairs(source)
     require_enough(pairs.state_counts)
     return Survey(source, pairs)

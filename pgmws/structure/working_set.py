@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,10 @@ from pgmws.model.inference import Evidence
 from pgmws.structure.conditionals import LOG_FLOOR, OUTCOME_FACTORS, similar_loss, typed_loss
 from pgmws.structure.residuals import Residuals, critical_excess, interaction_variance, z_values
 
-_SCREEN = 0.9  # a pair this near its penalty joins the working set now, which saves a pass over all LFs
+_SCREEN = 0.9  # a pair this near its penalty joins the working set now, which saves a later round
 _SETTLED_ERRORS = 0.25  # standard errors of a weight; finer steps change no score that matters
 _SETTLED_WEIGHT = 1e-4  # with very many rows, rounding comes first
+_SETTLED_LOSS = 1e-7  # as a share of the loss, a step's gain below this is rounding
 _RIDGE = 0.25  # a normal prior of deviation 2 keeps a weight finite when its state never occurs
 _MAX_RELAXATIONS = 3  # the set of strong edges rarely changes after the first
 _JUST_BELOW = 1 - 1e-9  # of its penalty: the most that a pair without a weight scores
@@ -82,12 +84,11 @@ class PenalisedLoss:
         # Half of one Newton step for each pair alone, since the pairs of a clique share the work
         past_penalty = self.excess - np.clip(self.excess, -penalties[0], penalties[0])
         self.weights.pairs[0] = working[0] * past_penalty / (self.variances[0] + penalties[0]) / 2
-        while True:
+        for n_rounds in count():
             if working.any():
-                self._relax(working, max_passes)
-            gain = -self.gradient(self.weights, np.arange(len(self.tables)))[1].pairs * self.candidates
-            gain[0] = np.abs(gain[0])  # only "similar" may have a negative weight
-            is_settled = not (gain > penalties)[~working].any()
+                self._descend(working, max_passes)
+            gain, is_relaxed = self._gain(working), n_rounds < _MAX_RELAXATIONS and self._relax()
+            is_settled = not (is_relaxed or (gain > penalties)[~working].any())
             if is_settled or self.n_passes >= max_passes:
                 break
             working |= gain > _SCREEN * penalties
@@ -98,6 +99,16 @@ class PenalisedLoss:
             sizes > 0, self.charged + sizes * self.variances, np.clip(gain, 0, _JUST_BELOW * penalties)
         )
         return z_values(excess, self.variances) / np.sqrt(self.class_counts.sum())
+
+    def _gain(self, working: np.ndarray) -> np.ndarray:
+        """Return how fast a weight on each pair would lower the loss."""
+        gain = np.zeros_like(self.penalties)
+        gain[0] = self.excess  # what it is for "similar" while an LF has no weight, which spares it the pass
+        lfs = np.flatnonzero(_ends(working) | (len(gain) > 1))
+        if len(lfs):
+            gain[:, lfs[:, None], lfs] = -self.gradient(self.weights, lfs)[1].pairs
+        gain[0] = np.abs(gain[0])  # only "similar" may have a negative weight
+        return gain * self.candidates
 
     def gradient(self, weights: FactorWeights, lfs: np.ndarray) -> tuple[float, FactorWeights]:
         """Return half the loss of these LFs, among which are all with an edge, and its gradient. One pass."""
@@ -134,21 +145,17 @@ class PenalisedLoss:
         typed = (np.einsum("aobp,fop->fab", (c + c.T).reshape(w, 3, w, 3), OUTCOME_FACTORS) for c in coupled)
         return loss, classes, own, np.concatenate([[similar + similar.T], *typed])
 
-    def _relax(self, working: np.ndarray, max_passes: int) -> None:
-        """Fit the working set.
+    def _relax(self) -> bool:
+        """Lift the penalty from the strong edges if it may have done harm, and return whether that is a change.
 
         What the penalty takes from strong edges reappears as weak edges between their ends, such as the
-        leaves of a star. Where that may have happened, the strong edges are fitted again without it.
+        leaves of a star.
         """
-        self._descend(working, max_passes)
-        for _ in range(_MAX_RELAXATIONS):
-            strong = np.abs(self.weights.pairs) * self.variances > self.penalties
-            ends, is_free = _ends(strong), self.charged == 0
-            may_leak = is_free.any() or ((self.weights.pairs != 0) & ~strong & ends & ends[:, None]).any()
-            if self.n_passes >= max_passes or (strong == is_free).all() or not may_leak:
-                break
+        strong = np.abs(self.weights.pairs) * self.variances > self.penalties
+        ends, is_free = _ends(strong), self.charged == 0
+        if is_free.any() or ((self.weights.pairs != 0) & ~strong & ends & ends[:, None]).any():
             self.charged = self.penalties * ~strong
-            self._descend(working, max_passes)
+        return bool(((self.charged == 0) != is_free).any())
 
     def _descend(self, working: np.ndarray, max_passes: int) -> None:
         """Run L-BFGS-B, with a weight as the difference of two non-negative parts, in units of its error."""
@@ -177,7 +184,7 @@ class PenalisedLoss:
         lower = np.r_[np.full(len(curvature), -np.inf), np.zeros(2 * len(pairs))]
         upper = np.r_[np.full(len(curvature) + len(pairs), np.inf), np.where(is_similar, np.inf, 0)]
         settled = max(_SETTLED_ERRORS, _SETTLED_WEIGHT * np.sqrt(self.class_counts.sum()))
-        options = {"gtol": settled, "ftol": 0, "maxfun": max_passes - self.n_passes}
+        options = {"gtol": settled, "ftol": _SETTLED_LOSS, "maxcor": 30, "maxfun": max_passes - self.n_passes}
         load(
             minimize(
                 objective, start, jac=True, method="L-BFGS-B", bounds=Bounds(lower, upper), options=options
