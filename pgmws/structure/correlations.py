@@ -52,6 +52,7 @@ def correlate(pairs: PairCounts, sidedness: np.ndarray) -> PairCorrelations:
     """
     by_vote = pairs.state_counts[:, 1:]
     pooled = by_vote.sum(axis=0) + 1
+    pooled += pooled.mean() / pooled**2  # a class that no LF names may be the catch-all, and is not rare
     root_odds = np.sqrt(pooled / (pooled.sum() - pooled))
     cosines = np.diag(1 + root_odds**2) - np.outer(root_odds, root_odds)  # of the classes' indicators
     n, covariance, variance = _moments(pairs, sidedness, root_odds)

@@ -24,7 +24,7 @@ _PRIOR_LOADING, _PRIOR_ROWS = 0.5, 10.0  # an accuracy of 0.75, with the weight 
 _BEST_VOTER, _BEST_RULE = 0.98, 0.8
 _LARGEST_STEP = 0.3  # of a loading, as the fit is far from linear beyond it
 _STAGE = 0.1  # the width of the band of correlations that enters the fit in one step
-_CHANCE_SIGNAL = 3.0  # the chi-square for each LF that one factor may explain in pure noise
+_CHANCE_SIGNAL = 10.0  # the chi-square for each LF that one factor may explain in pure noise
 _STEEPNESS = 8  # a pair with the dependence d keeps (1 - d) ** this of its weight: 6% at 0.3
 _CERTAINTY = 0.99  # of an edge
 _SMALLEST_SCORE = 0.02  # below this, large samples show only that one factor is an approximation
@@ -115,29 +115,27 @@ def find_dependence(pairs: PairCounts, state_counts: np.ndarray | None = None) -
     log_odds = -1 - np.log(np.maximum(n_partners[a], n_partners[b]))
 
     both_rules = sidedness[a] * sidedness[b]
-    loadings, refuted = _first_loadings(observed, len(lfs)), np.zeros(len(r))
+    loadings, scores, trust = np.full(len(lfs), _PRIOR_LOADING), np.zeros(len(r)), 0.0
     for level in np.arange(3, 13) * _STAGE:
-        weights = observed.precision * np.clip((level - r) / _STAGE, 0, 1) * (1 - refuted) ** _STEEPNESS
+        admitted = np.clip((level - r) / _STAGE, 0, 1)
+        # A fit that has found only guessers refutes nothing: what it cannot explain may be the label itself.
+        refuted = scores * np.maximum(trust, both_rules)
+        label = _symmetric(observed, admitted * (scores - refuted), len(lfs)).max(axis=1, initial=0)
+        loadings = (1 - label.max(initial=0)) * loadings + label * limit
+        weights = observed.precision * admitted * (1 - refuted) ** _STEEPNESS
         loadings, covariance = _refit(observed, weights, loadings, limit)
         excess = r - observed.affinity * loadings[a] * loadings[b]
         noise = np.sqrt(1 - loadings**2)
         residual = np.clip(excess / (noise[a] * noise[b]), -1, 1)
         certainty = expit(_evidence(observed, excess, loadings, covariance) + log_odds)
         scores = certainty * np.maximum(residual, -residual * both_rules)
-        # A fit that has found only guessers so far refutes nothing: the next pairs may be the label.
         signal = (weights @ (r - excess) ** 2 / (_CHANCE_SIGNAL * len(lfs) + 1)) ** 2
-        refuted = scores * np.maximum(signal / (1 + signal), both_rules)
+        trust = signal / (1 + signal)
 
     # That rules of different classes avoid each other is often all that shows the label, so it is no edge.
     scores *= (residual < 0) | (observed.slope > 0)
     by_pair = residual, certainty, scores, scores * (residual > 0)
     return Dependence(lfs, loadings, *(_symmetric(observed, values, len(lfs)) for values in by_pair))
-
-
-def _first_loadings(observed: PairCorrelations, n_lfs: int) -> np.ndarray:
-    """Where two groups have nothing in common, this start gives the label to the one that is less alike."""
-    unlikeness = 1 + 1e-6 - _symmetric(observed, observed.r, n_lfs).max(axis=1, initial=0)
-    return _PRIOR_LOADING * unlikeness / unlikeness.max(initial=0)
 
 
 def _refit(

@@ -15,7 +15,7 @@ from pgmws.structure.residuals import z_values
 from pgmws.structure.survey import MIN_LFS, Survey
 from pgmws.structure.thresholds import MAX_USEFUL_ROWS
 
-_KEPT_SHARE = 0.5  # of a near copy's dependence, which its edges in S must hold together
+_KEPT_SHARE = 0.25  # of a near copy's dependence, which its edges in S must hold together
 _REFIT_ERRORS = 0.05  # standard errors of a score; finer steps change no edge
 
 
