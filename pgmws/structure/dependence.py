@@ -22,6 +22,7 @@ _PRIOR_LOADING, _PRIOR_ROWS = 0.5, 10.0  # an accuracy of 0.75, with the weight 
 # The largest loadings: an accuracy of 0.99, or a rule's precision and recall of 0.9. Beyond them, an LF that
 # the others follow is more probably their source than the truth.
 _BEST_VOTER, _BEST_RULE = 0.98, 0.8
+_CROWD_SHARE, _CROWD_WIDTH = 0.45, 0.03  # LFs are a crowd when about this share of them are rare voters
 _LARGEST_STEP = 0.3  # of a loading, as the fit is far from linear beyond it
 _STAGE = 0.1  # the width of the band of correlations that enters the fit in one step
 _CHANCE_SIGNAL = 10.0  # the chi-square for each LF that one factor may explain in pure noise
@@ -70,7 +71,7 @@ def comparable_votes(state_counts: np.ndarray) -> np.ndarray:
     They are those of the most active LFs, which bounds the work on large crowds and many classes.
     """
     cast, n_votes = state_counts[:, 1:] > 0, state_counts[:, 1:].sum(axis=1)
-    n_observed = n_votes + one_sidedness(state_counts) * state_counts[:, 0]
+    n_observed = n_votes + _silence_weights(state_counts) * state_counts[:, 0]
     cast &= (n_observed >= min(_MIN_OBSERVED_ROWS, state_counts[0].sum() / 4))[:, None]
     ranked = np.argsort(-n_votes * cast.any(axis=1), kind="stable")
     cast[ranked[(np.arange(len(cast)) >= MOST_LFS) | (cast[ranked].sum(axis=1).cumsum() > MOST_COLUMNS)]] = (
@@ -106,7 +107,7 @@ def find_dependence(pairs: PairCounts, state_counts: np.ndarray | None = None) -
     """
     state_counts = pairs.state_counts if state_counts is None else state_counts
     lfs = np.flatnonzero(comparable_votes(state_counts).any(axis=1))
-    sidedness = one_sidedness(state_counts)[lfs]
+    sidedness = _silence_weights(state_counts)[lfs]
     observed = correlate(pairs.select(lfs), sidedness)
     a, b, r = observed[:3]
     limit = _BEST_VOTER + (_BEST_RULE - _BEST_VOTER) * sidedness
@@ -136,6 +137,13 @@ def find_dependence(pairs: PairCounts, state_counts: np.ndarray | None = None) -
     scores *= (residual < 0) | (observed.slope > 0)
     by_pair = residual, certainty, scores, scores * (residual > 0)
     return Dependence(lfs, loadings, *(_symmetric(observed, values, len(lfs)) for values in by_pair))
+
+
+def _silence_weights(state_counts: np.ndarray) -> np.ndarray:
+    """Return how far each LF's silence is an observation. A rule's is, unless the rule is a lazy worker in a crowd."""
+    sidedness, silence = one_sidedness(state_counts), state_counts[:, 0] / max(state_counts[0].sum(), 1)
+    rare_voters = ((1 - sidedness) * silence**_STEEPNESS)[silence < 1]
+    return sidedness * expit((_CROWD_SHARE - rare_voters.sum() / max(len(rare_voters), 1)) / _CROWD_WIDTH)
 
 
 def _refit(
