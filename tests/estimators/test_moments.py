@@ -55,7 +55,7 @@ def test_workers_in_teams_are_recovered_exactly(kind, balance):
 @both
 @pytest.mark.parametrize("abstention", ["evidence", "missing"])
 def test_either_reading_is_exact_when_silence_is_random(kind, abstention):
-    planted = synthetic.cliques(0, 6, sizes=[2], class_balance=[0.3, 0.7], strength=0.0, random_state=0)
+    planted = synthetic.cliques(0, 6, sizes=[2], class_balance=[0.3, 0.7], random_state=0)
     model = kind(graph=planted.graph, abstention=abstention).fit(planted.population())
     assert model.missing_.tolist() == [abstention == "missing"] * 6
     np.testing.assert_allclose(model.params_.tables, planted.params.tables, atol=1e-4)

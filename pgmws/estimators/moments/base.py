@@ -17,7 +17,7 @@ from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.moments.central import CentralMoments
 from pgmws.estimators.moments.shrinkage import Misfit, misfit, shrunk, tempered
 from pgmws.estimators.moments.sums import MomentSums, check_columns, moment_sums
-from pgmws.estimators.settings import check_choice, missing_lfs
+from pgmws.estimators.settings import check_choice
 from pgmws.model.base import from_fit
 from pgmws.model.fit import Fit, FitWarning, Problem, TooFewVotesError, require_votes
 from pgmws.model.inference import Evidence
@@ -136,8 +136,9 @@ class MomentEstimator(VoteEstimator):
             tables, balance = self.solve(moments, given)
             return moments, tables, balance, misfit(moments, tables, balance)
 
-        masked = moments.with_missing(missing_lfs(self.abstention, moments.pairs.state_counts))
-        if self.abstention == "auto" and masked is not moments:
+        if self.abstention != "auto":
+            return solved(moments.with_missing(np.full(len(moments.missing), self.abstention == "missing")))
+        if (masked := moments.with_missing(~moments.one_class)) is not moments:
             total, noise = moments.chi_square
             if noise.sum() < _CLOSE_FIT * total.sum():  # or else no fit could be seen to be close
                 *_, found = as_evidence = solved(moments)
