@@ -1,7 +1,7 @@
 """Linear discriminant analysis of the rows' features, from sums over rows.
 
 The score of class y is  (x - μ)ᵀ (Σ + Λ)⁻¹ (μ_y - μ),  for the class means μ_y, their mean μ, the covariance Σ
-of all rows and a diagonal ridge Λ. Σ needs no labels, so it is summed once, and new labels cost one pass.
+of the features and a diagonal ridge Λ. Σ needs no labels, so it is summed once, and new labels cost one pass.
 """
 
 from __future__ import annotations

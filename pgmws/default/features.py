@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -22,14 +22,16 @@ from pgmws.data.chunked import Source
 from pgmws.data.votes import Votes
 from pgmws.default.discriminant import Spread
 from pgmws.default.odds import LogOdds, row_shares, softmax
-from pgmws.default.two_views import Views, weigh
+from pgmws.default.two_views import Views, Weights, weigh
 from pgmws.estimators.decisions import top_classes
 from pgmws.model.fit import check_array
 from pgmws.model.inference import Evidence
 from pgmws.model.statistics import vote_terms
 
-_N_FOLDS, _N_ROUNDS = 5, 2
-_WEIGHING_ROWS = 30_000  # enough for one number for each LF, and few enough to gather from a cluster
+_N_FOLDS = 5
+_SAMPLE_ROWS = 30_000  # enough to fit one number for each LF, and few enough to gather from a cluster
+_ROWS_PER_FEATURE = 80  # more would improve the covariance, the costliest sum, by about one percent
+_UNNAMED = 0.01  # a class that fewer of the rows with votes choose has too few examples among them
 _GOLD_ODDS = 30.0  # in log-odds: certainty
 
 
@@ -61,7 +63,7 @@ class FeatureModel:
     def log_odds(self, features: Any) -> np.ndarray:
         """Return the term of each class and row, shape (k, n_rows)."""
         X = features if len(self.columns) == self.width else features[:, self.columns]
-        return self.coefficients @ X.T + self.intercepts[:, None]
+        return (X @ self.coefficients.T + self.intercepts).T
 
     def check(self) -> None:
         check_array(self.columns, (len(self.columns),), 0, self.width - 1)
@@ -76,13 +78,12 @@ class _CrossFit:
     coefficients: np.ndarray  # (n_folds, k, d)
     intercepts: np.ndarray  # (n_folds, k)
 
-    def scores(self, chunk: Votes) -> np.ndarray:
-        scores = np.empty((chunk.n_classes, len(chunk)))
-        for fold, rows in enumerate(_folds(chunk)):
-            scores[:, rows] = (
-                self.coefficients[fold] @ chunk.features[rows].T + self.intercepts[fold, :, None]
-            )
-        return scores
+    def scores(self, chunk: Votes, wanted: np.ndarray | bool = True) -> np.ndarray:
+        """Return the scores of the `wanted` rows, and 0 for the others, shape (k, n_rows)."""
+        scores = np.zeros((len(chunk), chunk.n_classes))
+        for fold, rows in enumerate(_folds(chunk, wanted)):
+            scores[rows] = chunk.features[rows] @ self.coefficients[fold].T + self.intercepts[fold]
+        return scores.T
 
 
 def fit_features(source: Source, evidence: Evidence) -> tuple[FeatureModel, Evidence, LogOdds]:
@@ -91,21 +92,30 @@ def fit_features(source: Source, evidence: Evidence) -> tuple[FeatureModel, Evid
     Returns the features' model, the evidence as they correct it, and the log-odds of both for these very rows,
     taken out of fold.
     """
-    spread, width = Spread.of(source), source.empty.features.shape[1]
-    source, cross_fit = source.changed(spread.select), cast(Any, None)
-    sampled = _WEIGHING_ROWS / source.sum(_count_informed)
-    for _ in range(_N_ROUNDS):
-        counts, sums = source.sum(partial(_class_sums, evidence=evidence, cross_fit=cross_fit))
+    voted, silent = source.sum(partial(_count_choices, evidence=evidence))
+    # Where rules name only some classes, silent rows are the only examples of the others.
+    by_silence = bool(silent @ (voted < _UNNAMED * voted.sum()) > 0.99 * silent.sum())
+    n_rows, width = voted.sum() + silent.sum(), source.empty.features.shape[1]
+    n_informed = n_rows if by_silence else voted.sum()
+    by_votes: dict[str, Any] = {"evidence": evidence, "by_silence": by_silence}
+    share = max(_SAMPLE_ROWS, _ROWS_PER_FEATURE * width) / n_rows
+    spread = Spread.of(source if share >= 1 else source.changed(partial(_sample, share=share)))
+    source = source.changed(spread.select)
+
+    def train(counts: np.ndarray, sums: np.ndarray) -> tuple[_CrossFit, Weights]:
         others = map(spread.discriminant, counts.sum(axis=0) - counts, sums.sum(axis=0) - sums)
-        cross_fit = _CrossFit(*map(np.array, zip(*others, strict=True)))
-        views = _stacked(source.sum(partial(_views, evidence=evidence, cross_fit=cross_fit, sampled=sampled)))
+        raw, sampled = _CrossFit(*map(np.array, zip(*others, strict=True))), _SAMPLE_ROWS / n_informed
+        views = _stacked(source.sum(partial(_views, **by_votes, cross_fit=raw, sampled=sampled)))
         slope, offsets = _as_log_ratios(views)
-        w, factor, bonuses = weigh(views._replace(scores=slope * views.scores + offsets[:, None]))
-        cross_fit = _CrossFit(
-            w * slope * cross_fit.coefficients, w * (slope * cross_fit.intercepts + offsets)
-        )
-        if not w:
-            break
+        weights = weigh(views._replace(scores=slope * views.scores + offsets[:, None]))
+        w = weights.features
+        return _CrossFit(w * slope * raw.coefficients, w * (slope * raw.intercepts + offsets)), weights
+
+    counts, sums = source.sum(partial(_class_sums, **by_votes))
+    cross_fit, (w, factor, bonuses) = train(counts, sums)
+    if w and n_informed < n_rows:
+        more_counts, more_sums = source.sum(partial(_class_sums, **by_votes, cross_fit=cross_fit))
+        cross_fit, (w, factor, bonuses) = train(counts + more_counts, sums + more_sums)
     terms = factor * evidence.terms + vote_terms(source.schema, evidence.tree, bonuses)
     corrected = replace(evidence, terms=terms, prior=factor * evidence.prior)
     coefficients, intercepts = cross_fit.coefficients.mean(axis=0), cross_fit.intercepts.mean(axis=0)
@@ -122,18 +132,25 @@ def _lots(chunk: Votes, irrational: float) -> np.ndarray:
     return (chunk.first_row + np.arange(len(chunk))) * irrational % 1
 
 
-def _folds(chunk: Votes) -> list[np.ndarray]:
+def _sample(chunk: Votes, share: float) -> Votes:
+    return chunk[_lots(chunk, 2**0.5) < share]
+
+
+def _folds(chunk: Votes, wanted: np.ndarray | bool) -> list[np.ndarray]:
+    """Return the `wanted` rows of each fold."""
     folds = (_lots(chunk, (5**0.5 - 1) / 2) * _N_FOLDS).astype(int)
-    return [np.flatnonzero(folds == fold) for fold in range(_N_FOLDS)]
+    return [np.flatnonzero(wanted & (folds == fold)) for fold in range(_N_FOLDS)]
 
 
-def _informed(chunk: Votes) -> np.ndarray:
-    """Return whether each row has a vote or a gold label."""
-    return chunk.covered if chunk.gold is None else chunk.covered | (chunk.gold >= 0)
+def _informed(chunk: Votes, by_silence: bool) -> np.ndarray:
+    """Return whether each row has a vote or a gold label, or else is labelled `by_silence`."""
+    return chunk.covered | by_silence | (chunk.gold is not None and chunk.gold >= 0)
 
 
-def _count_informed(chunk: Votes) -> int:
-    return int(_informed(chunk).sum())
+def _count_choices(chunk: Votes, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """Return how many rows choose each class: among those with a vote or a gold label, and among the others."""
+    chosen, informed = _choices(row_shares(chunk, evidence.log_odds(chunk))), _informed(chunk, False)
+    return chosen @ informed, chosen @ ~informed
 
 
 def _choices(shares: np.ndarray) -> np.ndarray:
@@ -143,20 +160,28 @@ def _choices(shares: np.ndarray) -> np.ndarray:
 
 
 def _class_sums(
-    chunk: Votes, evidence: Evidence, cross_fit: _CrossFit | None
+    chunk: Votes, evidence: Evidence, by_silence: bool, cross_fit: _CrossFit | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the count of rows, (n_folds, k), and the sum of their features, (n_folds, k, d), by chosen class."""
-    informed = _informed(chunk)
-    added, taken = (0, informed) if cross_fit is None else (cross_fit.scores(chunk) * ~informed, 1)
-    chosen = _choices(row_shares(chunk, evidence.log_odds(chunk) + added)) * taken * chunk.row_weights
-    counts = [chosen[:, rows].sum(axis=1) for rows in _folds(chunk)]
-    return np.array(counts), np.array([chosen[:, rows] @ chunk.features[rows] for rows in _folds(chunk)])
+    """Return the count of rows, (n_folds, k), and the sum of their features, (n_folds, k, d), by chosen class.
+
+    These are the informed rows; or, with a `cross_fit` to label them, the others.
+    """
+    wanted, log_odds = _informed(chunk, by_silence), evidence.log_odds(chunk)
+    if cross_fit is not None:
+        wanted = ~wanted
+        log_odds += cross_fit.scores(chunk, wanted)
+    chosen, folds = _choices(row_shares(chunk, log_odds)) * chunk.row_weights, _folds(chunk, wanted)
+    counts = [chosen[:, rows].sum(axis=1) for rows in folds]
+    return np.array(counts), np.array([chosen[:, rows] @ chunk.features[rows] for rows in folds])
 
 
-def _views(chunk: Votes, evidence: Evidence, cross_fit: _CrossFit, sampled: float) -> list[Views]:
+def _views(
+    chunk: Votes, evidence: Evidence, by_silence: bool, cross_fit: _CrossFit, sampled: float
+) -> list[Views]:
     """Return the `sampled` share of the informed rows, in a list so that chunks add up."""
-    rows = np.flatnonzero(_informed(chunk) & (_lots(chunk, 2**0.5) < sampled))
-    scores, k = cross_fit.scores(chunk)[:, rows], chunk.n_classes
+    wanted = _informed(chunk, by_silence) & (_lots(chunk, 2**0.5) < sampled)
+    rows = np.flatnonzero(wanted)
+    scores, k = cross_fit.scores(chunk, wanted)[:, rows], chunk.n_classes
     votes, cooling = evidence.log_odds(chunk)[:, rows], 1 / evidence.temperatures(chunk)[rows]
     chunk = replace(chunk, features=None)[rows]
     if chunk.gold is not None:

@@ -50,6 +50,13 @@ def test_useless_features_change_nothing(d):
         assert np.array_equal(model.predict(L, features=useless), LabelModel().fit_predict(L))
 
 
+@pytest.mark.filterwarnings("ignore::pgmws.FitWarning")
+def test_rules_for_one_class_learn_the_other_from_silent_rows():
+    L, X, y, _ = planted()
+    rules = np.where(L == 1, 1, -1)
+    assert accuracy(rules, X, y) > 0.88 > 0.75 > accuracy(rules, None, y)
+
+
 def test_weak_features_do_not_harm_a_good_crowd():
     L, X, y, _ = planted((0.85,) * 9, coverage=0.8, shift=0.5)
     assert accuracy(L, X, y) > accuracy(L, None, y) - 0.003
@@ -99,6 +106,7 @@ def test_sparse_streamed_and_dask_features_give_the_same_model():
     stream = Stream(lambda: iter(np.array_split(L, 4)), 2)
     for votes, features in [
         (L, sparse.coo_array(X)),
+        (L, pd.Series(list(X))),
         (stream, X),
         (stream, lambda: iter(np.array_split(X, 4))),
         (da.from_array(L, (500, 4)), da.from_array(X, (200, 7))),
@@ -128,6 +136,17 @@ def test_a_frame_of_features_is_matched_to_the_items_by_its_index():
     assert accuracy(votes, frame, y) == pytest.approx(accuracy(L, X, y), abs=0.003)
 
 
+def test_the_columns_of_a_frame_are_matched_by_name():
+    L, X, *_ = planted(n=500)
+    frame = pd.DataFrame(X).add_prefix("x")
+    model = LabelModel().fit(L, features=frame)
+    assert np.allclose(
+        model.predict_proba(L, features=frame.iloc[:, ::-1]), model.predict_proba(L, features=X)
+    )
+    with pytest.raises(ValueError, match="lack the column 'x3'"):
+        model.predict(L, features=frame.drop(columns="x3"))
+
+
 def test_bad_features_are_named():
     L, X, *_ = planted(n=200)
     model, holed = LabelModel().fit(L, features=X), X.copy()
@@ -140,6 +159,7 @@ def test_bad_features_are_named():
         (lambda: LabelModel().fit(L, features=holed), "missing.*row 150, column 3"),
         (lambda: model.predict(L, features=sparse.csr_array(holed)), "missing.*row 150, column 3"),
         (lambda: model.predict(stream, features=lambda: np.array_split(holed, 4)), "missing.*row 150"),
+        (lambda: LabelModel().fit(L, features=np.ma.masked_greater(X, 3)), "missing"),
         (lambda: LabelModel().fit(L, features=["a text"] * 200), "TF-IDF"),
         (lambda: LabelModel().fit(L).predict(L, features=X), "fitted without features"),
     ]:
