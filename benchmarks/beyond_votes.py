@@ -1,10 +1,10 @@
 """Score `LabelModel` with features, ordered grades and soft votes, and write the figures as CSV files.
 
-    python -m benchmarks.beyond_votes DATA [features planted_features grades planted_grades soft speed]
+    python -m benchmarks.beyond_votes DATA [PART ...]
 
 DATA holds npz files with votes ``L``, gold ``y``, ``k`` and ``metric``: ``features/NAME.npz`` also has ``X``,
 with the texts in ``NAME.text.jsonl.gz``, and the others are in ``*votes/FAMILY/``. No fit sees gold.
-CROWDLAB is scored where cleanlab is installed.
+The parts are the functions in PARTS, by default all. CROWDLAB is scored where cleanlab is installed.
 """
 
 from __future__ import annotations
@@ -29,6 +29,7 @@ from sklearn.model_selection import KFold
 from pgmws import LabelModel, synthetic
 from pgmws.estimators import MajorityVote
 from pgmws.estimators.decisions import Score
+from pgmws.io import text_features
 
 ORDINAL_SETS = ("alt_10k_prompts", "alt_cebab_stars", "alt_summeval", "llm_judge_trecdl", "web", "adult")
 Rows = Iterator[dict[str, Any]]
@@ -83,6 +84,29 @@ def features(root: Path) -> Rows:
         if find_spec("cleanlab"):
             proba["crowdlab"] = crowdlab(L, k, X)
         yield {"set": path.stem} | {name: points(each, data) for name, each in proba.items()}
+
+
+def other_features(root: Path) -> Rows:
+    """Prompted rules with their texts' embeddings, and a crowd with its tweets' words and ever fewer votes."""
+    for name in "sms", "youtube":
+        data, X = (
+            np.load(root / f"more_votes/rules/prompted_{name}.npz"),
+            np.load(root / f"features/{name}.npz")["X"],
+        )
+        scores = {
+            "votes": points(label(data["L"], 2), data),
+            "features": points(label(data["L"], 2, X), data),
+        }
+        yield {"set": f"prompted_{name}"} | scores
+    data, answers = (
+        np.load(root / "votes/crowd/weather.npz"),
+        pd.read_csv(root / "text/weather/weather-non-agg-DFE.csv"),
+    )
+    X = text_features(answers.groupby("tweet_id")["tweet_body"].first())
+    for share in 1, 0.3, 0.1:
+        L = np.where(np.random.default_rng(0).random(data["L"].shape) < share, data["L"], -1)
+        scores = {"votes": points(label(L, 5), data), "features": points(label(L, 5, X), data)}
+        yield {"set": f"weather, {share:.0%} of the votes"} | scores
 
 
 def planted_features(root: Path) -> Rows:
@@ -179,7 +203,10 @@ def speed(root: Path) -> Rows:
         yield row
 
 
-PARTS = {part.__name__: part for part in (features, planted_features, grades, planted_grades, soft, speed)}
+PARTS = {
+    part.__name__: part
+    for part in (features, other_features, planted_features, grades, planted_grades, soft, speed)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)

@@ -12,9 +12,11 @@ from pathlib import Path
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from pgmws import EndModel, LabelModel
 from pgmws.estimators import MajorityVote
+from pgmws.io import text_features
 from pgmws.labeling import ABSTAIN, Record, apply_lfs, keyword_lf, labeling_function, lf_summary, regex_lf
 
 HAM, SPAM = 0, 1
@@ -46,12 +48,13 @@ def main(path: Path) -> pd.DataFrame:
 
     majority, label_model = MajorityVote().fit(L_train), LabelModel().fit(L_train)
     # Rows on which no rule fires teach nothing, so they get no weight. The classifier can still label them.
-    letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5))
-    X_train, X_test = letters.fit_transform(train.text), letters.transform(test.text)
-    end_model = EndModel(LogisticRegression(C=10))
-    end_model.fit(X_train, label_model.predict_proba(L_train), L_train.covered)
+    classifier = make_pipeline(
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5)), LogisticRegression(C=10)
+    )
+    end_model = EndModel(classifier).fit(train.text, label_model.predict_proba(L_train), L_train.covered)
 
     # The label model can also read the features itself, as one more source beside the rules.
+    X_train, X_test = text_features(train.text), text_features(test.text)
     both = LabelModel().fit(L_train, features=X_train)
     row = int(L_test.covered.argmin())
     print(f"No rule fires on {test.text.iloc[row]!r}.")
@@ -60,7 +63,7 @@ def main(path: Path) -> pd.DataFrame:
     accuracy = {
         "majority vote": majority.score(L_test, test.gold),
         "label model": label_model.score(L_test, test.gold),
-        "end model": end_model.score(X_test, test.gold),
+        "end model": end_model.score(test.text, test.gold),
         "with features": both.score(L_test, test.gold, features=X_test),
     }
     scores = pd.DataFrame(accuracy, index=["accuracy"], dtype=float)

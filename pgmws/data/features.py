@@ -18,7 +18,7 @@ from pgmws.data.votes import Votes
 def as_features(X: Any, width: int | None = None, first_row: int = 0) -> Any:
     """Return `X` as an array or a CSR matrix of finite numbers, shape (n, `width`), copied only if need be."""
     try:
-        X = X.astype(float).filled(np.nan) if np.ma.isMaskedArray(X) else X
+        X = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else X
         X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
         X = X if X.dtype.kind in "biuf" else np.array(X.tolist(), float)  # such as a column of embeddings
     except (TypeError, ValueError) as error:

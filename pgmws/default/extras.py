@@ -44,11 +44,11 @@ class Extras:
     features: FeatureModel | None = None
     confidence: Calibration | None = None
 
-    def terms(self, chunk: Votes) -> dict[str, np.ndarray]:
+    def terms(self, chunk: Votes, evidence: Evidence) -> dict[str, np.ndarray]:
         """Return what the chunk's features and confidences add to its log-odds, each of shape (k, n_rows)."""
         terms = {}
         if self.features is not None and chunk.features is not None:
-            terms["features"] = self.features.log_odds(chunk.features)
+            terms["features"] = self.features.terms(chunk, evidence)
         if self.confidence is not None and chunk.soft is not None:
             terms["confidences"] = self.confidence.terms(chunk).sum(axis=1)
         return terms
@@ -141,7 +141,7 @@ class ExtendedModel(VoteEstimator):
         return model, InMemory(Votes(silence, schema))
 
     def _proba(self, chunk: Votes) -> np.ndarray:
-        terms = self.fit_.details.extras.terms(chunk)
+        terms = self.fit_.details.extras.terms(chunk, self._predictor)
         return (
             softmax(sum(terms.values(), self._predictor.log_odds(chunk))).T
             if terms

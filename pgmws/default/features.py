@@ -1,11 +1,13 @@
 """The rows' features as one more source, independent of the votes given the class.
 
-    log P(y | votes, x) = log P(y | votes) + w s_y(x) + constant
+    log P(y | votes, x) = log P(y | votes) + w s_y(x) / T + constant
 
 s is a linear discriminant, trained on the classes that the votes choose. A classifier repeats the votes that
 it was trained on, so `two_views` fits w, and corrects the LFs' weights, on scores that are taken out of fold.
 A second round also trains s on the rows without votes, as the first round labels them. It does not relabel
 the others, or the errors that the features have learned from the votes would grow.
+
+T is 1 unless the row's votes share errors. What misleads them all tends to mislead the features too.
 """
 
 from __future__ import annotations
@@ -32,12 +34,13 @@ _N_FOLDS = 5
 _SAMPLE_ROWS = 30_000  # enough to fit one number for each LF, and few enough to gather from a cluster
 _ROWS_PER_FEATURE = 80  # more would improve the covariance, the costliest sum, by about one percent
 _UNNAMED = 0.01  # a class that fewer of the rows with votes choose has too few examples among them
+_SHARED_HEAT = 0.6  # the part of the votes' heat that the features' temperature T takes
 _GOLD_ODDS = 30.0  # in log-odds: certainty
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureModel:
-    """What a row's features add to its log-odds: ``coefficients @ x[columns] + intercepts``.
+    """The features' log-odds, w s(x): ``coefficients @ x[columns] + intercepts``.
 
     Attributes
     ----------
@@ -60,10 +63,10 @@ class FeatureModel:
     weight: float
     names: tuple[Hashable, ...] | None = None
 
-    def log_odds(self, features: Any) -> np.ndarray:
-        """Return the term of each class and row, shape (k, n_rows)."""
-        X = features if len(self.columns) == self.width else features[:, self.columns]
-        return (X @ self.coefficients.T + self.intercepts).T
+    def terms(self, chunk: Votes, evidence: Evidence) -> np.ndarray:
+        """Return what the features add to the `evidence` of the votes, shape (k, n_rows)."""
+        X = chunk.features if len(self.columns) == self.width else chunk.features[:, self.columns]
+        return (X @ self.coefficients.T + self.intercepts).T / _temperatures(chunk, evidence)
 
     def check(self) -> None:
         check_array(self.columns, (len(self.columns),), 0, self.width - 1)
@@ -106,10 +109,12 @@ def fit_features(source: Source, evidence: Evidence) -> tuple[FeatureModel, Evid
         others = map(spread.discriminant, counts.sum(axis=0) - counts, sums.sum(axis=0) - sums)
         raw, sampled = _CrossFit(*map(np.array, zip(*others, strict=True))), _SAMPLE_ROWS / n_informed
         views = _stacked(source.sum(partial(_views, **by_votes, cross_fit=raw, sampled=sampled)))
-        slope, offsets = _as_log_ratios(views)
-        weights = weigh(views._replace(scores=slope * views.scores + offsets[:, None]))
+        slopes, offsets = _as_log_ratios(views)
+        weights = weigh(views._replace(scores=slopes[:, None] * views.scores + offsets[:, None]))
         w = weights.features
-        return _CrossFit(w * slope * raw.coefficients, w * (slope * raw.intercepts + offsets)), weights
+        return _CrossFit(
+            w * slopes[:, None] * raw.coefficients, w * (slopes * raw.intercepts + offsets)
+        ), weights
 
     counts, sums = source.sum(partial(_class_sums, **by_votes))
     cross_fit, (w, factor, bonuses) = train(counts, sums)
@@ -124,7 +129,11 @@ def fit_features(source: Source, evidence: Evidence) -> tuple[FeatureModel, Evid
 
 
 def _out_of_fold(chunk: Votes, evidence: Evidence, spread: Spread, cross_fit: _CrossFit) -> np.ndarray:
-    return evidence.log_odds(chunk) + cross_fit.scores(spread.select(chunk))
+    return evidence.log_odds(chunk) + cross_fit.scores(spread.select(chunk)) / _temperatures(chunk, evidence)
+
+
+def _temperatures(chunk: Votes, evidence: Evidence) -> np.ndarray:
+    return 1 + _SHARED_HEAT * (evidence.temperatures(chunk) - 1)
 
 
 def _lots(chunk: Votes, irrational: float) -> np.ndarray:
@@ -197,8 +206,8 @@ def _stacked(parts: list[Views]) -> Views:
     return Views(np.hstack(votes), sparse.vstack(ballots), np.hstack(scores), np.hstack(weights))
 
 
-def _as_log_ratios(views: Views) -> tuple[float, np.ndarray]:
-    """Return the slope and offsets that undo the ridge's shrinking of the scores.
+def _as_log_ratios(views: Views) -> tuple[np.ndarray, np.ndarray]:
+    """Return each class's slope and offset, which undo the ridge's shrinking and mute a score that is noise.
 
     A Gaussian score is a log likelihood ratio if it is scaled so that its mean in its own class equals its
     variance within classes, and half of that mean is taken off.
@@ -207,5 +216,5 @@ def _as_log_ratios(views: Views) -> tuple[float, np.ndarray]:
     counts, totals = chosen.sum(axis=1), views.scores @ chosen.T
     means = totals / (counts + 1)
     variances = (views.scores**2 @ views.weights - (totals * means).sum(axis=1)) / counts.sum()
-    slope = max(counts @ means.diagonal(), 0) / max(counts @ variances, 1e-300)
-    return slope, -slope * means.diagonal() / 2
+    slopes = means.diagonal().clip(0) / np.maximum(variances, 1e-300)
+    return slopes, -slopes * means.diagonal() / 2

@@ -90,7 +90,7 @@ def grade_values(schema: Schema) -> np.ndarray:
     if not is_scale:
         raise ValueError(
             f"The order of the grades {list(schema.classes)} is not known. "
-            "List them from lowest to highest, with as_votes(L, classes=[...], ordered=True)."
+            "List them from lowest to highest, with as_votes(L, classes=[...]); in Python, add ordered=True."
         )
     if schema.sets:
         raise ValueError("With ordinal=True each vote is one grade, not a set. Make those votes abstain.")

@@ -19,8 +19,8 @@ from pgmws.default.odds import softmax
 
 # Priors. Weak features cannot tell doubtful votes (w > 1) from modest ones (t > 1); the second is the safer belief.
 _WEIGHT_SD, _FACTOR_SD = 0.25, 0.5  # of log w around 0, and of t around 1
-_BONUS_SD = 0.8  # of the sum of the bonuses on a row, in log-odds
-_CHANCE_GAIN = 6.0  # in log likelihood; useless features gain less in 99 fits of 100
+_BONUS_SD = 0.5  # of the sum of the bonuses on a row, in log-odds
+_CHANCE_GAIN, _CHANCE_GAIN_BY_CLASS = 3.0, 1.5  # useless features seldom gain more log likelihood
 
 
 class Views(NamedTuple):
@@ -56,7 +56,8 @@ def weigh(views: Views) -> Weights:
 
     bounds = [(None, 12), (0, None), *[(None, None)] * m]  # w stays finite while the search overshoots
     best = minimize(loss, np.zeros(m + 2), jac=True, bounds=bounds, options={"ftol": 1e-6})
-    (w, t, b), kept = weights_at(best.x), 1 - (_CHANCE_GAIN / max(-float(best.fun), _CHANCE_GAIN)) ** 2
+    chance = _CHANCE_GAIN + _CHANCE_GAIN_BY_CLASS * len(views.votes)
+    (w, t, b), kept = weights_at(best.x), 1 - (chance / max(-float(best.fun), chance)) ** 2
     return Weights(kept * w, 1 + kept * (t - 1), kept * b)
 
 

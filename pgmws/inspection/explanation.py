@@ -129,7 +129,7 @@ def explain(
         cast = " | ".join(", ".join(words[states[j]] for j in part) for part in (own, shared) if part)
         lines.append((source, cast, terms[c]))
     if isinstance(model, ExtendedModel):
-        for name, term in fit.details.extras.terms(votes).items():
+        for name, term in fit.details.extras.terms(votes, evidence).items():
             lines.append((f"({name})", "", term[best, 0] - term[other, 0]))
     if proba[other] > TINY:
         rest = np.log(proba[best] / proba[other]) - sum(line[2] for line in lines)
@@ -154,7 +154,10 @@ def _one_row(model: VoteEstimator, L: Any, row: int | None, features: Any) -> Vo
         L = L.reshape(1, -1)
     votes = conform(L, schema)
     if features is not None:
-        features = np.reshape(np.asarray(features), (1, -1)) if np.ndim(features) == 1 else features
+        features = features.to_frame().T if isinstance(features, pd.Series) and len(votes) == 1 else features
+        features = (
+            np.reshape(np.asarray(features), (1, -1)) if np.ndim(features) == len(votes) == 1 else features
+        )
         votes = model._source(votes, features).votes  # type: ignore[attr-defined]
     if row is None and len(votes) != 1:
         raise ValueError(f"L has {len(votes):,} rows. Say which one to explain: explain(L, i).")

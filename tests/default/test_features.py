@@ -57,6 +57,13 @@ def test_rules_for_one_class_learn_the_other_from_silent_rows():
     assert accuracy(rules, X, y) > 0.88 > 0.75 > accuracy(rules, None, y)
 
 
+def test_a_class_with_a_handful_of_rows_does_not_spread():
+    L, X, y, _ = planted((0.9,) * 3, coverage=0.5, k=3, d=300, n=1500)
+    kept = (y < 2) | (np.arange(len(y)) < 15)
+    L, X = np.where((L == 2) & (y < 2)[:, None], -1, L)[kept], X[kept]
+    assert (LabelModel().fit_predict(L, features=X) == 2).mean() < 0.01
+
+
 def test_weak_features_do_not_harm_a_good_crowd():
     L, X, y, _ = planted((0.85,) * 9, coverage=0.8, shift=0.5)
     assert accuracy(L, X, y) > accuracy(L, None, y) - 0.003
