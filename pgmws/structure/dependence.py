@@ -29,7 +29,8 @@ _CHANCE_SIGNAL = 10.0  # the chi-square for each LF that one factor may explain 
 _STEEPNESS = 8  # a pair with the dependence d keeps (1 - d) ** this of its weight: 6% at 0.3
 _CERTAINTY = 0.99  # of an edge
 _SMALLEST_SCORE = 0.02  # below this, large samples show only that one factor is an approximation
-_INDIRECT_SHARE = 0.4  # of a correlation, left once a third LF is given; in a clique at least half is
+_LARGE_SCORE = 0.1
+_INDIRECT_SHARE = 0.3  # of the way from a chain, where r_ab = r_ac r_cb, to a clique, where all are equal
 
 
 class Dependence(NamedTuple):
@@ -43,26 +44,26 @@ class Dependence(NamedTuple):
         Each one's correlation with the label.
     residual : ndarray of shape (w, w)
         Each pair's correlation given the label, sampling noise included.
-    certainty : ndarray of shape (w, w)
-        The probability that it is not luck.
     scores : ndarray of shape (w, w)
-        Its size times that probability. Between rules a negative correlation counts too: rules of one
+        Its size, times the probability that it is not luck.
+        Between rules a negative correlation counts too: rules of one
         class may exclude each other, and rules of different classes may fire together.
     repetition : ndarray of shape (w, w)
         The scores of the pairs that cast the same vote too often, and zero for the others.
+    is_clear : ndarray of bool, shape (w, w)
+        Whether a score is past reasonable doubt.
     """
 
     lfs: np.ndarray
     loadings: np.ndarray
     residual: np.ndarray
-    certainty: np.ndarray
     scores: np.ndarray
     repetition: np.ndarray
+    is_clear: np.ndarray
 
     def edges(self) -> np.ndarray:
-        """Return which pairs' dependence is both certain and direct, shape (w, w)."""
-        is_certain = (self.certainty > _CERTAINTY) & (self.scores > _SMALLEST_SCORE)
-        return is_certain & ~_is_indirect(self.residual * is_certain)
+        """Return which pairs' dependence is both clear and direct, shape (w, w)."""
+        return self.is_clear & ~_is_indirect(self.residual * self.is_clear)
 
 
 def comparable_votes(state_counts: np.ndarray) -> np.ndarray:
@@ -135,7 +136,9 @@ def find_dependence(pairs: PairCounts, state_counts: np.ndarray | None = None) -
 
     # That rules of different classes avoid each other is often all that shows the label, so it is no edge.
     scores *= (residual < 0) | (observed.slope > 0)
-    by_pair = residual, certainty, scores, scores * (residual > 0)
+    # Two rules' joint table is small, so a doubtful edge costs them less than a missed one.
+    is_clear = (certainty > _CERTAINTY) | (scores * both_rules > _LARGE_SCORE)
+    by_pair = residual, scores, scores * (residual > 0), is_clear & (scores > _SMALLEST_SCORE)
     return Dependence(lfs, loadings, *(_symmetric(observed, values, len(lfs)) for values in by_pair))
 
 
@@ -168,25 +171,25 @@ def _evidence(
     a, b, n, matches = observed.a, observed.b, observed.n_rows, observed.n_matches
     expected = np.clip(matches - excess * observed.slope, 1e-3 * matches + 1e-9, n - 1e-9)
     ratio = np.maximum(rel_entr(matches, expected) + rel_entr(np.maximum(n - matches, 0), n - expected), 0)
+    ratio *= 1 + np.abs(observed.r - excess)  # the loadings have absorbed each LF's own luck
     l_a, l_b, own = loadings[a], loadings[b], covariance.diagonal()
     doubt = observed.affinity**2 * (l_b**2 * own[a] + l_a**2 * own[b] + 2 * l_a * l_b * covariance[a, b])
     return ratio / (1 + 2 * ratio * doubt / (excess**2 + 1e-12))  # a ratio is z² / 2, and variances add
 
 
 def _is_indirect(r: np.ndarray) -> np.ndarray:
-    """Return which pairs lose most of their correlation given a third LF that is closer to both."""
+    """Return which pairs correlate about as the product of their links to a third LF, as in a chain."""
     indirect = np.zeros(r.shape, bool)
     for to_third in r[np.count_nonzero(r, axis=1) > 1]:
         near = np.flatnonzero(to_third)
         pairs, link = np.ix_(near, near), to_third[near]
-        size, rest = np.abs(r[pairs]), np.sqrt(1 - link**2)
-        left = (r[pairs] - np.outer(link, link)) * np.sign(r[pairs])
-        is_closer = np.minimum.outer(np.abs(link), np.abs(link)) > size
-        indirect[pairs] |= is_closer & (left < _INDIRECT_SHARE * size * np.outer(rest, rest))
+        size, path = np.abs(r[pairs]), np.outer(link, link) * np.sign(r[pairs])
+        weaker = np.minimum.outer(np.abs(link), np.abs(link))
+        indirect[pairs] |= (path > 0) & (size < path + _INDIRECT_SHARE * (weaker - path))
     return indirect
 
 
 def _symmetric(observed: PairCorrelations, values: np.ndarray, n_lfs: int) -> np.ndarray:
-    matrix = np.zeros((n_lfs, n_lfs))
+    matrix = np.zeros((n_lfs, n_lfs), values.dtype)
     matrix[observed.a, observed.b] = matrix[observed.b, observed.a] = values
     return matrix
