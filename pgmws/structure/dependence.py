@@ -23,6 +23,7 @@ _PRIOR_LOADING, _PRIOR_ROWS = 0.5, 10.0  # an accuracy of 0.75, with the weight 
 # the others follow is more probably their source than the truth.
 _BEST_VOTER, _BEST_RULE = 0.98, 0.8
 _CROWD_SHARE, _CROWD_WIDTH = 0.45, 0.03  # LFs are a crowd when about this share of them are rare voters
+_MISFIT = 0.035  # of a correlation, however many the rows, from dependence too weak to be refuted
 _LARGEST_STEP = 0.3  # of a loading, as the fit is far from linear beyond it
 _STAGE = 0.1  # the width of the band of correlations that enters the fit in one step
 _CHANCE_SIGNAL = 10.0  # the chi-square for each LF that one factor may explain in pure noise
@@ -124,8 +125,10 @@ def find_dependence(pairs: PairCounts, state_counts: np.ndarray | None = None) -
         refuted = scores * np.maximum(trust, both_rules)
         label = _symmetric(observed, admitted * (scores - refuted), len(lfs)).max(axis=1, initial=0)
         loadings = (1 - label.max(initial=0)) * loadings + label * limit
-        weights = observed.precision * admitted * (1 - refuted) ** _STEEPNESS
-        loadings, covariance = _refit(observed, weights, loadings, limit)
+        weights = admitted * (1 - refuted) ** _STEEPNESS * observed.precision
+        loadings, covariance = _refit(
+            observed, weights / (1 + _MISFIT**2 * observed.precision), loadings, limit
+        )
         excess = r - observed.affinity * loadings[a] * loadings[b]
         noise = np.sqrt(1 - loadings**2)
         residual = np.clip(excess / (noise[a] * noise[b]), -1, 1)
