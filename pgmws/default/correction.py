@@ -14,15 +14,9 @@ from pgmws.data.votes import Votes
 from pgmws.default.roster import Roster
 from pgmws.model.inference import Evidence, posterior
 
-# Prior standard deviations, in log odds.
-WEIGHT_SPREAD = 1.5  # of the correction to a row's log odds, where the fit has no trust
-CHOICE_SPREAD = (
-    5.0  # of how much a row's class, or the model's being wrong on it, made it likelier to be gold
-)
-TRUSTED = 0.5
-BIAS = 0.5
-VOTE = 1.0
-POOL = 1.0
+WEIGHT_SPREAD = 1.5  # the prior standard deviation, in log odds, of each correction to a row
+GAINS = (4.0, 7.0)  # in log probability: a correction that gains less than the first is luck, and is dropped
+SKEWS = (0.75, 0.95)  # as this share of the gold is one class, or mistakes, it is taken to be chosen for that
 _BALANCE_PASSES = 6  # two or three usually reach the tolerance
 _BALANCE_TOLERANCE = 1e-3
 _LEAST_MOBILE = 0.25  # bounds a Newton step at four plain ones
@@ -57,47 +51,60 @@ def fit_to_gold(
 
     It is a logistic regression that may change the weight of each LF, as a whole and vote by vote, and
     what each vote means for all LFs together. It conditions on the votes, so the rows may have been picked
-    for them. They may also have been picked for their class, or for being the model's mistakes. As in a
-    case-control study, an intercept for each absorbs that, and is then dropped.
+    for them. They may also have been picked for their class, or for being mistakes. As in a case-control
+    study, an intercept for each absorbs that, and is then dropped. Only a random sample moves the prior.
     """
     from scipy import optimize
 
-    schema, tree, weights = roster.schema, roster.tree, gold.row_weights
+    schema, tree, weights, n_votes = roster.schema, roster.tree, gold.row_weights, roster.votes_per_row
     m, n_states, k = schema.n_lfs, schema.n_states, schema.n_classes
     votes, cooling = indicators(gold, tree), 1 / evidence.temperatures(gold)
     base, truth = evidence.log_odds(gold), gold.gold == np.arange(k)[:, None]
     is_choice = base >= base.max(axis=0) - 1e-9
-    n_votes = roster.votes_per_row
-    spread = WEIGHT_SPREAD * (1 - TRUSTED * trust) / np.average(cooling, weights=weights) / np.sqrt(n_votes)
-    chosen = 0 if is_random else CHOICE_SPREAD * (1 - gold.total_weight / roster.n_rows)
-    right, live = schema.support * 1.0, roster.is_live[:, None, None] * schema.support.any(axis=1)[:, None]
-    pool = POOL / np.sqrt(n_votes * k)
+    unchosen = max(1 - gold.total_weight / roster.n_rows, 0) * (not is_random)
+    for_class, for_mistakes = unchosen * _selection_spreads(truth, is_choice, weights)
+    spread = WEIGHT_SPREAD * (1 - trust / 2) / np.average(cooling, weights=weights) / np.sqrt(n_votes)
+    spread = spread * np.outer(roster.is_live, np.arange(n_states) > 0)[..., None]
+    right, pooling, of_prior = schema.support * 1.0, 2 / np.sqrt(n_votes * k), (1 - unchosen) / 2
     sizes = [m, m * n_states, n_states * k, k, k, 1]
 
     def unpack(z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         by_lf, by_vote, pooled, bias, by_class, by_choice = np.split(z, np.cumsum(sizes)[:-1])
-        own = by_lf[:, None] + VOTE * by_vote.reshape(m, n_states)
-        terms = spread * live * (own[..., None] * right + pool * pooled.reshape(n_states, k))
-        return BIAS * bias, tree.spread(terms), chosen * (by_class[:, None] + by_choice * is_choice)
+        own = by_lf[:, None] + by_vote.reshape(m, n_states) / 2
+        terms = spread * (own[..., None] * right + pooling * pooled.reshape(n_states, k))
+        selection = for_class * by_class[:, None] + for_mistakes * by_choice * is_choice
+        return of_prior * bias, tree.spread(terms), selection
 
     def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
         bias, terms, selection = unpack(z)
         log_proba = log_softmax(base + cooling * (bias[:, None] + votes.scores(terms)) + selection, axis=0)
         error = (np.exp(log_proba) - truth) * weights
-        by_term = spread * live * tree.marginalize(votes.counts(cooling * error))
+        by_term = spread * tree.marginalize(votes.counts(cooling * error))
         by_vote = np.einsum("jsy,sy->js", by_term, right)
         slopes = (
-            by_vote.sum(axis=1),
-            VOTE * by_vote,
-            pool * by_term.sum(axis=0),
-            BIAS * error @ cooling,
-            chosen * error.sum(axis=1),
-            chosen * np.vdot(error, is_choice),
+            *(by_vote.sum(axis=1), by_vote / 2, pooling * by_term.sum(axis=0), of_prior * error @ cooling),
+            *(for_class * error.sum(axis=1), for_mistakes * np.vdot(error, is_choice)),
         )
         return z @ z / 2 - np.vdot(log_proba, truth * weights), z + np.concatenate(slopes, axis=None)
 
-    bias, terms, _ = unpack(optimize.minimize(loss, np.zeros(sum(sizes)), jac=True, method="L-BFGS-B").x)
+    def best(free: np.ndarray) -> optimize.OptimizeResult:
+        def masked(z: np.ndarray) -> tuple[float, np.ndarray]:
+            value, slope = loss(z)
+            return value, slope * free
+
+        return optimize.minimize(masked, np.zeros(len(free)), jac=True, method="L-BFGS-B", tol=1e-7)
+
+    corrected, as_it_is = best(np.ones(sum(sizes))), best(np.repeat([0, 0, 0, 0, 1, 1], sizes))
+    bias, terms, _ = unpack(corrected.x * np.interp(as_it_is.fun - corrected.fun, GAINS, (0, 1)))
     return replace(evidence, prior=evidence.prior + bias, terms=evidence.terms + terms)
+
+
+def _selection_spreads(truth: np.ndarray, is_choice: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return how far, in log odds, the gold may have been chosen for its class, and for being mistakes."""
+    k = len(truth)
+    skew = (np.average(truth, axis=1, weights=weights).max() * k - 1) / (k - 1)
+    mistakes = 1 - np.average((truth & is_choice).any(axis=0), weights=weights)
+    return np.interp([skew, mistakes], SKEWS, (0.3, 10))
 
 
 def fit_to_balance(source: Source, evidence: Evidence, balance: np.ndarray, share: float) -> Evidence:
