@@ -13,6 +13,7 @@ from pgmws.data.chunked import Source, stacked
 from pgmws.data.votes import Votes
 from pgmws.default.roster import Roster
 from pgmws.model.inference import Evidence, posterior
+from pgmws.model.statistics import Counts, count_shares
 
 WEIGHT_SPREAD = 1.5  # the prior standard deviation, in log odds, of each correction to a row
 GAINS = (4.0, 7.0)  # in log probability: a correction that gains less than the first is luck, and is dropped
@@ -105,6 +106,21 @@ def _selection_spreads(truth: np.ndarray, is_choice: np.ndarray, weights: np.nda
     skew = (np.average(truth, axis=1, weights=weights).max() * k - 1) / (k - 1)
     mistakes = 1 - np.average((truth & is_choice).any(axis=0), weights=weights)
     return np.interp([skew, mistakes], SKEWS, (0.3, 10))
+
+
+def with_random_gold(counts: Counts, gold: Votes, roster: Roster, bias: float) -> Counts:
+    """Return `counts`, moved toward those of a random gold sample as far as it is surer than the model's `bias`."""
+    seen = count_shares(gold, roster.tree, (gold.gold == np.arange(len(counts.classes))[:, None]) * 1.0)
+
+    def pooled(
+        ours: np.ndarray, theirs: np.ndarray, n: np.ndarray | float, n_gold: np.ndarray | float
+    ) -> np.ndarray:
+        return (ours + bias * n * theirs) / (1 + bias * n_gold)
+
+    by_lf, gold_by_lf = roster.tree.marginalize(counts.patterns), roster.tree.marginalize(seen.patterns)
+    n_gold_votes = gold_by_lf[:, 1:].sum(axis=(1, 2), keepdims=True)
+    by_lf = pooled(by_lf, gold_by_lf, roster.n_votes[:, None, None], n_gold_votes)
+    return Counts(pooled(counts.classes, seen.classes, roster.n_rows, seen.n_rows), roster.tree.spread(by_lf))
 
 
 def fit_to_balance(source: Source, evidence: Evidence, balance: np.ndarray, share: float) -> Evidence:

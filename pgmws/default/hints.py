@@ -27,6 +27,8 @@ def prior_votes(problem: Problem, hints: Hints, habits: np.ndarray) -> np.ndarra
 
     `habits`, of shape (m, n_states - 1), is the share of each vote among an LF's own.
     """
+    if problem.start is None and np.isnan(hints.accuracies).all():
+        return np.zeros((1, 1, 1))
     right, accuracy = problem.schema.support[1:], hints.accuracies[:, None, None]
     n_right = right.sum(axis=1, keepdims=True)
     classes = np.where(right, accuracy / n_right, (1 - accuracy) / np.maximum(right.shape[1] - n_right, 1))

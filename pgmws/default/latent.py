@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -36,8 +37,10 @@ class LatentModel:
     vote_shares: Counts
     abstention: str
 
-    def fit(self, source: Source, counts: Counts, vote: Evidence, trust: float, tether: float) -> Counts:
-        """Run EM from `counts`, with every E-step under the blend of the model and the `vote`.
+    def fit(
+        self, source: Source, counts: Counts, m_step: Callable[[Counts], Evidence], tether: float
+    ) -> Counts:
+        """Run EM from `counts`.
 
         The share `tether` of the counts stays with the vote shares, so that EM cannot drift far from them.
         """
@@ -47,7 +50,7 @@ class LatentModel:
         weights = np.outer(self.roster.powers, np.arange(self.roster.schema.n_states) > 0).ravel()
         return run_em(
             counts,
-            lambda counts: self.blend(counts, vote, trust),
+            m_step,
             lambda evidence: self.tethered(self.expect(source, evidence), tether),
             tol=TOLERANCE * sampling_error,
             max_passes=MAX_PASSES,
@@ -61,24 +64,26 @@ class LatentModel:
 
     def tethered(self, counts: Counts, tether: float) -> Counts:
         """Return `counts`, moved this share of the way back to the vote shares."""
+        if not tether:
+            return counts
         return Counts(
             *(own + tether * (tied - own) for own, tied in zip(counts, self.vote_shares, strict=True))
         )
 
     def blend(self, counts: Counts, vote: Evidence, trust: float) -> Evidence:
-        """The M-step: return the model's log odds times `trust`, plus those of the `vote` for the rest."""
-        fitted = self.evidence(self.shrinkage.estimate(counts))
-        if trust == 1:
-            return fitted
+        """Return the model's log odds times `trust`, plus those of the `vote` for the rest."""
+        fitted = self.evidence(counts)
         prior = trust * fitted.prior + (1 - trust) * vote.prior
         return Evidence(vote.tree, prior, trust * fitted.terms + (1 - trust) * vote.terms)
 
-    def evidence(self, estimates: Estimates) -> Evidence:
-        """Return each LF's log likelihood, times its power. Whether it votes at all counts by `silence_powers`."""
+    def evidence(self, counts: Counts) -> Evidence:
+        """The M-step: return each LF's log likelihood, times its power. Its rates count by `silence_powers`."""
+        estimates = self.shrinkage.estimate(counts)
         roster, rates = self.roster, estimates.rates[:, None]
         heard = self.silence_powers(estimates)[:, None, None]
-        silent, voting = heard * np.log1p(-rates), heard * np.log(rates) + np.log(estimates.answers)
-        terms = roster.powers[:, None, None] * np.concatenate([silent, voting], axis=1)
+        terms = np.concatenate([heard * np.log1p(-rates), np.log(estimates.answers)], axis=1)
+        terms[:, 1:] += heard * np.log(rates)
+        terms *= roster.powers[:, None, None]
         return Evidence(roster.tree, np.log(estimates.balance), roster.tree.spread(terms))
 
     def silence_powers(self, estimates: Estimates) -> np.ndarray:

@@ -37,7 +37,7 @@ class Shrinkage:
     Attributes
     ----------
     roster : Roster
-    prior_votes : ndarray of shape (m, n_states - 1, k)
+    prior_votes : ndarray that broadcasts to shape (m, n_states - 1, k)
         What the user knows, as votes that are added to the counted ones.
     balance : ndarray of shape (k,), or None when it is unknown
     """
@@ -46,10 +46,10 @@ class Shrinkage:
     prior_votes: np.ndarray
     balance: np.ndarray | None
 
-    def estimate(self, counts: Counts) -> Estimates:
-        """The M-step. A class keeps only as many rows as the votes that name it can account for."""
+    def estimate(self, counts: Counts, *, bounded: bool = True) -> Estimates:
+        """If `bounded`, a class keeps only as many rows as the votes that name it can account for."""
         votes = self.roster.tree.marginalize(counts.patterns)[:, 1:] + self.prior_votes
-        kept = self._plausible_share(votes)
+        kept = self._plausible_share(votes) if bounded else 1.0
         balance = counts.classes * kept + PRIOR_VOTES if self.balance is None else self.balance + 1e-12
         rates = self.rates(np.einsum("jvy->jy", votes), counts.classes + 1e-9)
         votes *= np.maximum(self._right, kept)
@@ -89,7 +89,9 @@ class Shrinkage:
         )
         return (votes + weight * prior) / (by_class[:, None] + weight)
 
-    def params(self, estimates: Estimates) -> Params:
+    def params(self, counts: Counts) -> Params:
+        """Return the estimates to report, from counts under the final prediction."""
+        estimates = self.estimate(counts, bounded=False)
         rates, roster = estimates.rates[:, None], self.roster
         tables = np.concatenate([1 - rates, rates * estimates.answers], axis=1)
         return Params.from_weights(roster.schema, roster.tree, estimates.balance, roster.tree.product(tables))

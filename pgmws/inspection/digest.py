@@ -15,8 +15,8 @@ from pgmws._kernels.indicators import indicators
 from pgmws.data.chunked import InMemory, Source, stacked
 from pgmws.data.sources import conform_source
 from pgmws.data.votes import Votes
-from pgmws.default import Verdict
 from pgmws.default.extras import Extras
+from pgmws.default.verdict import PANEL_WORTH, Verdict
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.decisions import top_classes
 from pgmws.model.fit import Fit, Problem, count_states
@@ -83,7 +83,14 @@ class DefaultDetails:
         digest.sample.check()
         digest.check()
         trust = float(old["trust"])
-        verdict = Verdict(trust, 0.0, old["exponents"], old["informative_silence"] * 1.0, trust > 0.5)
+        verdict = Verdict(
+            trust,
+            0.0,
+            (1 - trust) / PANEL_WORTH,
+            old["exponents"],
+            old["informative_silence"] * 1.0,
+            trust > 0.5,
+        )
         return cls(verdict, digest, bool(old["balance_given"]))
 
 
