@@ -89,7 +89,7 @@ def agreeing_fit(roster: Roster, estimates: Estimates, silence_powers: np.ndarra
 def _pair_weights(roster: Roster) -> np.ndarray:
     """Dependent pairs are modelled by their powers, and hardly count."""
     powers = roster.powers[roster.compared]
-    return np.triu(np.outer(powers, powers) * np.square(np.square(1 - roster.repetition)), 1)
+    return np.triu(np.outer(powers, powers) * (1 - roster.repetition) ** 8, 1)
 
 
 def shared_error(source: Source, roster: Roster, estimates: Estimates, evidence: Evidence) -> float:

@@ -17,6 +17,7 @@ from pgmws.model.sidedness import one_sidedness, ruleness
 from pgmws.structure.dependence import Dependence, comparable_votes, find_dependence
 
 COPY_SHARPNESS = 32  # a pair is a copy by its kappa to this power: one half at 0.98
+FEW_FIRINGS = (250, 500)
 _FEWEST_ROWS_FOR_CONSTANT = 10
 
 
@@ -48,11 +49,12 @@ class Roster:
         state_counts = count_states(source)
         pairs = count_pairs(source, comparable_votes(state_counts))
         dependence = find_dependence(pairs, state_counts)
-        repetition = dependence.repetition * learns_edges
+        pairs = pairs.select(dependence.lfs)
+        repetition = np.maximum(dependence.repetition, _copying(pairs)) * learns_edges
         if graph.number_of_edges():
             given = nx.to_numpy_array(graph, [source.schema.names[j] for j in dependence.lfs], weight=None)
             repetition = np.maximum(repetition, given * dependence.residual)
-        return cls(source.schema, state_counts, pairs.select(dependence.lfs), dependence, repetition)
+        return cls(source.schema, state_counts, pairs, dependence, repetition)
 
     @cached_property
     def tree(self) -> CliqueTree:
@@ -92,6 +94,11 @@ class Roster:
         return ruleness(self._one_sidedness, self.voices)
 
     @cached_property
+    def maturity(self) -> float:
+        """How far there are votes enough to learn from. A few firings of rules would only break ties by luck."""
+        return 1 - self.ruleness * float(np.interp(self.voices @ self.n_votes, FEW_FIRINGS, (1, 0)))
+
+    @cached_property
     def sidedness(self) -> np.ndarray:
         """How far each LF is a rule, which speaks by firing or not, and not a voter, which chooses."""
         return self.ruleness * self._one_sidedness
@@ -114,7 +121,7 @@ class Roster:
     @cached_property
     def voices(self) -> np.ndarray:
         """Each LF's voice in the vote, which only copies share: other dependence is the model's opinion."""
-        return self._shared(self.repetition * self.pairs.kappa.clip(0, 1) ** COPY_SHARPNESS)
+        return self._shared(self.repetition * _copying(self.pairs))
 
     @cached_property
     def votes_per_row(self) -> float:
@@ -130,3 +137,8 @@ class Roster:
         weights = self.is_live.astype(float)
         weights[self.compared] /= 1 + repetition.sum(axis=1)
         return weights
+
+
+def _copying(pairs: PairCounts) -> np.ndarray:
+    """Return how far each two LFs are the same column. They are then one source, whatever the label explains."""
+    return pairs.kappa.clip(0, 1) ** COPY_SHARPNESS * (1 - np.eye(len(pairs.kappa)))

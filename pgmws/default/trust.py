@@ -10,7 +10,7 @@ from pgmws.default.vote import PRIOR_ODDS
 
 # Each of these alone halves the trust.
 HALF_MISFIT = 0.005  # the share of the LFs' correlation that is unexplained
-HALF_SHARED = 0.004  # the correlation of errors on a row, for each pair of LFs that tests the fit
+HALF_SHARED = 0.003  # the correlation of errors on a row, for each pair of LFs that tests the fit
 HALF_RULE_PAIRS = 1.3  # among rules, the pairs that test the fit, for each LF
 HALF_CONFLICT = 0.25  # minus the covariance of the stated and the fitted log odds of being right
 
@@ -34,7 +34,10 @@ def trust_in(roster: Roster, firing: PairFit, agreeing: PairFit, shared: float, 
     # The fit spends about one pair on each LF, and only the others test it.
     untested = max(roster.powers[roster.compared].sum(), 1) / n_pairs * (0.02 + HALF_RULE_PAIRS * rules)
     doubt = misfit / HALF_MISFIT + untested + density * shared / (n_pairs + 1) / HALF_SHARED
-    return float(LEAST_TRUST + (1 - LEAST_TRUST) / (1 + (doubt + conflict / HALF_CONFLICT) ** 4))
+    doubt += conflict / HALF_CONFLICT
+    # Two sources fit any votes, and cannot say which of them is better.
+    can_learn = roster.maturity * np.interp(roster.powers.sum(), (2.1, 2.6), (0, 1))
+    return float(can_learn * (LEAST_TRUST + (1 - LEAST_TRUST) / (1 + doubt**4)))
 
 
 def tether_for(roster: Roster, shared: float) -> float:

@@ -53,9 +53,10 @@ class Verdict:
         if_refuted = np.interp(roster.ruleness, (0, 1), (1 / PANEL_WORTH, 1 / RULE_WORTH))
         bias = (1 - trust) * if_refuted + trust * 2 * tether / PANEL_WORTH
         n_gold_votes = 0 if gold is None else gold.row_weights[gold.entries()[0]].sum()
-        by_votes = trust > 0.5 and roster.powers.sum() > 2.5  # two sources cannot say which of them is better
         by_gold = n_gold_votes >= min(_GOLD_VOTES_TO_RANK * roster.is_live.sum(), 0.99 * roster.n_votes.sum())
-        return cls(trust, float(heat), float(bias), roster.powers, silence_powers, bool(by_votes or by_gold))
+        return cls(
+            trust, float(heat), float(bias), roster.powers, silence_powers, bool(trust > 0.5 or by_gold)
+        )
 
     def check(self) -> None:
         check_array(np.array([self.trust, self.heat, self.bias]), (3,), 0, 1)

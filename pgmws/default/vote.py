@@ -36,8 +36,10 @@ def weighted_vote(roster: Roster, accuracies: np.ndarray, balance: np.ndarray | 
     narrowness = -np.log(cast + 1)
     narrowness -= np.average(narrowness, weights=cast)
     bonus = RARITY * (2 * roster.ruleness * rarity + (roster.sidedness[:, None] * narrowness / 5)[..., None])
+    bonus *= roster.maturity
     if balance is None:
-        prior = unnamed * np.log((k - 1) * PRIOR_ODDS) - RARITY * np.maximum(rarity - EVEN_WITHIN, 0)
+        lean = roster.maturity * np.interp(roster.ruleness, (0, 1), (3 * RARITY, RARITY))
+        prior = unnamed * np.log((k - 1) * PRIOR_ODDS) - lean * np.maximum(rarity - EVEN_WITHIN, 0)
         made_up = unnamed.max() * np.log((k - 1) * PRIOR_ODDS) * (1 - unnamed)
     else:
         prior = np.log(np.maximum(balance, 1e-12))

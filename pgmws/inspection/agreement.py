@@ -58,8 +58,9 @@ def originals_of(fit: Fit, sample: Votes, roster: Roster) -> np.ndarray:
     can_tell = n_votes * np.maximum(2 * error, roster.sidedness / 2) >= _FEWEST_DIFFERENCES
     originals = np.where(can_tell, first[group.ravel()], np.arange(len(keys)))
     is_near = (roster.pairs.kappa > _DUPLICATE_KAPPA) & (roster.repetition > 0.5)
+    powers = roster.powers[roster.compared]
     # Only two other sources can show that the two are wrong together.
-    is_near &= ((roster.pairs.kappa <= _DUPLICATE_KAPPA) @ roster.voices[roster.compared] > 1.5)[:, None]
+    is_near &= ((roster.repetition < 0.1) @ powers - powers > 1.5)[:, None]
     np.minimum.at(originals, *roster.compared[np.array(np.nonzero(is_near))])
     return originals
 
