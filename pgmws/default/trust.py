@@ -8,10 +8,12 @@ from pgmws.default.misfit import PairFit
 from pgmws.default.roster import Roster
 from pgmws.default.vote import PRIOR_ODDS
 
+PANEL_DENSITY = 0.4  # voters of whom this share is on every row are a panel; far fewer are a crowd
+
 # Each of these alone halves the trust.
-HALF_MISFIT = 0.005  # the share of the LFs' correlation that is unexplained
-HALF_SHARED = 0.003  # the correlation of errors on a row, for each pair of LFs that tests the fit
-HALF_RULE_PAIRS = 1.3  # among rules, the pairs that test the fit, for each LF
+HALF_MISFIT = 0.007  # the share of the LFs' correlation that is unexplained
+HALF_TANGLE = 0.22  # the loose dependence of an LF on all others
+HALF_SHARED = 0.004  # the correlation of errors on a row, for each pair of LFs that tests the fit
 HALF_CONFLICT = 0.25  # minus the covariance of the stated and the fitted log odds of being right
 
 LEAST_TRUST = 0.1  # even a refuted fit breaks ties better than a coin
@@ -23,18 +25,24 @@ def trust_in(roster: Roster, firing: PairFit, agreeing: PairFit, shared: float, 
     """Return the fit's share of the log odds, from its misfit and from how few pairs could test it.
 
     A fit bends to errors that the same few LFs always share. In a crowd each worker meets many others,
-    and those errors average out, so the voters' misfit counts by the share of them that is on a row.
+    and those errors average out, so the doubts count as far as the LFs are a panel or a set of rules.
     """
-    density = min(roster.votes_per_row / roster.powers.sum(), 1)
-    unexplained = roster.ruleness * firing.unexplained + density**2 * agreeing.unexplained
+    panel = min(roster.votes_per_row / roster.powers.sum() / PANEL_DENSITY, 1) ** 3
+    unexplained = roster.ruleness * firing.unexplained + panel * agreeing.unexplained
     misfit = unexplained / (firing.explained + agreeing.explained + 1e-6)
-    n_pairs = firing.n_clear + agreeing.n_clear + 0.1
+    # Sharing weight repairs copies, but not a web of loose dependence.
+    powers, repetition = roster.powers[roster.compared], roster.repetition
+    tangle = powers @ (repetition * (1 - repetition) ** 2).sum(axis=1) / roster.powers.sum()
     # Rules must prove the model, unless a class has none: a vote cannot weigh them against silence.
     rules = roster.ruleness * max(1 - (roster.unnamed.sum() / (len(roster.unnamed) - 1)) ** 2, 0)
-    # The fit spends about one pair on each LF, and only the others test it.
-    untested = max(roster.powers[roster.compared].sum(), 1) / n_pairs * (0.02 + HALF_RULE_PAIRS * rules)
-    doubt = misfit / HALF_MISFIT + untested + density * shared / (n_pairs + 1) / HALF_SHARED
-    doubt += conflict / HALF_CONFLICT
+    n_pairs = firing.n_clear + agreeing.n_clear + 0.1
+    doubt = (
+        misfit / HALF_MISFIT
+        + max(panel, roster.ruleness) * tangle / HALF_TANGLE
+        + panel * shared / (n_pairs + 1) / HALF_SHARED
+        + (rules + panel / 10) * max(powers.sum(), 1) / n_pairs  # the fit spends about one pair on each LF
+        + conflict / HALF_CONFLICT
+    )
     # Two sources fit any votes, and cannot say which of them is better.
     can_learn = roster.maturity * np.interp(roster.powers.sum(), (2.1, 2.6), (0, 1))
     return float(can_learn * (LEAST_TRUST + (1 - LEAST_TRUST) / (1 + doubt**4)))
