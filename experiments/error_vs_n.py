@@ -70,7 +70,7 @@ def wasted(results: pd.DataFrame) -> pd.DataFrame:
 def draw(results: pd.DataFrame) -> Figure:
     figure, (left, right) = panels(2)
     fits, bound = wasted(results), means(results, "error", "n")[BOUND]
-    curves(left, fits, "n", "error", log="xy")
+    curves(left, fits[fits["method"].isin(PAPERS)], "n", "error", log="xy")
     reference(left, bound, BOUND)
     curves(right, fits, "n", "waste", log="x", ylabel="Squared error, as a multiple of the bound")
     reference(right, bound / bound, BOUND)

@@ -95,12 +95,12 @@ def judge(results: pd.DataFrame) -> list[Claim]:
     fitted = fitted_accuracies(results)
     copies, good = fitted[[(COPIES, WITHOUT)]], fitted[[(GOOD, WITHOUT)]]
 
-    def gains(table: pd.DataFrame) -> pd.Series:
+    def lead(other: str, table: pd.DataFrame) -> pd.Series:
         accuracy = means(table, "accuracy", "strength")
-        gain, behind = accuracy[WITH] - accuracy[WITHOUT], accuracy[WITH] - accuracy["LabelModel"]
-        return pd.Series({"growth": gain.iloc[-1] - gain.iloc[0], "behind": behind.iloc[-1]})
+        return accuracy[WITH] - accuracy[other]
 
-    gain = jackknife(results, gains)
+    growth = jackknife(results, lambda table: lead(WITHOUT, table).iloc[-1] - lead(WITHOUT, table).iloc[0])
+    behind = jackknife(results, partial(lead, "LabelModel"))
     return [
         paper_claim(
             "Without the graph the copies get an accuracy of 1 and the good LFs 0.5, within 0.02.",
@@ -111,12 +111,13 @@ def judge(results: pd.DataFrame) -> list[Claim]:
         paper_claim(
             "The graph gains more label accuracy at the strongest dependence than at the weakest.",
             "modelling the dependencies pays",
-            f"{gain['growth']:+.1f} points more",
-            gain["growth"].above(0),
+            f"{growth:+.1f} points more",
+            growth.above(0),
         ),
         own_check(
-            "At the strongest, `LabelModel` is less than a point behind EM with the true graph.",
-            f"{gain['behind']:+.1f} points behind",
-            gain["behind"].below(1),
+            "At every strength, `LabelModel` is less than a point behind EM with the true graph.",
+            f"behind at {behind:+.1f}",
+            behind.below(1),
+            "A weak clique of half the LFs is hard to tell from the label.",
         ),
     ]

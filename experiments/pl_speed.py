@@ -103,7 +103,7 @@ def judge(results: pd.DataFrame) -> list[Claim]:
         paper_claim(
             "The Gibbs likelihood has four times as many false edges.",
             "four times",
-            f"{false:.2f} times, of {listing(counted.groupby('method')['false_edges'].sum(), '.0f')}",
+            f"{false:.2f} times. In all, {listing(counted.groupby('method')['false_edges'].sum(), '.0f')}",
             false.above(4),
             "The two are compared at equal recall here, and at that both rank the pairs about equally well.",
         ),

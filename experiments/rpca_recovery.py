@@ -44,7 +44,7 @@ def measure(
     grid: Grid,
     *,
     m: tuple[int, ...] = (25, 50, 100),
-    n: tuple[int, ...] = (200, 350, 500, 700, 1_000, 2_000),
+    n: tuple[int, ...] = (100, 200, 350, 500, 700, 1_000, 2_000),
     trials: int = 30,
 ) -> pd.DataFrame:
     return grid(trial, lfs=ACCURACIES, m=m, n=n, seed=range(trials))

@@ -118,7 +118,7 @@ def judge(results: pd.DataFrame) -> list[Claim]:
         ),
         own_check(
             "`LabelModel`, which was developed with these sets in view, is nowhere a point behind majority vote.",
-            f"its least lead is {default:+.1f}",
+            f"its least lead is that of {default.value.index[0]}, {default:+.1f}",
             default.above(-1),
         ),
     ]

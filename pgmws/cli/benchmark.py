@@ -113,6 +113,8 @@ def benchmark(
     scorers = choose("score", listed(scores), {}) if scores else {}
     wants_learners = bool(learners) or only == "learners"
     kinds = [kind for kind in ("estimator", "learner") if only in (None, f"{kind}s")]
+    if datasets and wants_learners and not generators:
+        raise ValueError("Learners are scored against a true graph, which real sets lack. Give --generators.")
     if datasets and not wants_learners:
         kinds = ["estimator"]
     files = _own_files(listed(datasets), gold, options)

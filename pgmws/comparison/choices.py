@@ -34,6 +34,8 @@ LEARNERS: dict[str, Callable[[], Any]] = {
     "RobustPCA": _lazy("structure.RobustPCA"),
     "PseudoLikelihood": _lazy("structure.PseudoLikelihood"),
     "ScoreTest": _lazy("structure.ScoreTest"),
+    "GraphicalLasso": _lazy("structure.GraphicalLasso"),
+    "ChowLiu": _lazy("structure.ChowLiu"),
 }
 GENERATORS: dict[str, Callable[..., Any]] = {
     "independent": _lazy("synthetic.independent"),

@@ -145,8 +145,8 @@ def compare_learners(
     -------
     DataFrame
         One row for each ``generator``, ``n_rows``, ``n_lfs``, ``repeat`` and ``learner``, with the edges'
-        ``precision``, ``recall`` and ``f1``, ``exact`` (1 for the true graph, else 0), ``seconds``,
-        ``warning`` and ``reason``.
+        ``precision``, ``recall`` and ``f1``, ``exact`` (1 for the true graph, else 0), the
+        ``average_precision`` of its ``scores_`` where there are true edges, ``seconds``, ``warning`` and ``reason``.
 
     Examples
     --------

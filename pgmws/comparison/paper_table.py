@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_ACROSS = 6  # more methods than this go down the side, if that makes the table narrower
-_PERCENTS = ("score", "accuracy", "f1", "macro_f1", "precision", "recall", "exact")
+_PERCENTS = ("score", "accuracy", "f1", "macro_f1", "precision", "recall", "exact", "average_precision")
 _METRICS = {"f1": " (F1)", "macro_f1": " (macro-F1)"}
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

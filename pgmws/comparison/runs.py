@@ -98,13 +98,17 @@ def attempt(work: Callable[[], Row]) -> Row:
 
 
 def _run_learner(template: Any, sample: Sample, seed: int) -> Row:
-    from pgmws.structure import edge_scores
+    from pgmws.structure import average_precision, edge_scores
 
     if sample.graph is None:
         raise ValueError(NO_TRUE_GRAPH)
     learner, seconds = _timed(partial(_fitted, template, random_state=seed), template, sample.votes)
-    edges = edge_scores(learner.graph_, sample.graph)
-    return {name: float(getattr(edges, name)) for name in LEARNER_SCORES[:-1]} | {"seconds": seconds}
+    scores = {
+        name: float(score) for name, score in edge_scores(learner.graph_, sample.graph)._asdict().items()
+    }
+    if hasattr(learner, "scores_") and sample.graph.number_of_edges():
+        scores["average_precision"] = average_precision(learner, sample.graph)
+    return scores | {"seconds": seconds}
 
 
 def _given_graph(estimator: Any) -> Any:

@@ -71,7 +71,9 @@ class Sample:
     def of_file(cls, file: Any, name: object) -> Sample:
         """Take what `pgmws.io.open_votes` returns."""
         if file.gold is None:
-            raise ValueError(f"{name} has no gold labels to score against. Add a column called gold.")
+            raise ValueError(
+                f"{name} has no gold labels to score against. Add a column called gold, or on the command line --gold FILE."
+            )
         return cls(file.votes, file.gold)
 
 

@@ -18,7 +18,7 @@ Scorer = Callable[[np.ndarray, np.ndarray], float]  # from probabilities and cla
 
 LABEL_SCORES = ("score", "accuracy", "f1", "macro_f1", "brier", "log_loss")
 ESTIMATOR_SCORES = (*LABEL_SCORES, "parameter_error", "oracle_distance", "seconds")
-LEARNER_SCORES = ("precision", "recall", "f1", "exact", "seconds")
+LEARNER_SCORES = ("precision", "recall", "f1", "exact", "average_precision", "seconds")
 LOSSES = ("brier", "log_loss", "parameter_error", "oracle_distance", "seconds")  # lower is better
 SETTINGS = ("generator", "n_rows", "n_lfs", "estimator", "graph", "learner")
 NOT_SCORES = (*SETTINGS, "repeat", "metric", "warning", "reason")

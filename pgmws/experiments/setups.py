@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable
 from time import perf_counter
 from typing import Any, TypeVar
@@ -33,7 +34,8 @@ def squared_error(accuracies: np.ndarray, planted: Planted) -> float:
 
 def timed(fit: Callable[[np.ndarray], T], L: np.ndarray) -> tuple[T, float]:
     """Return ``fit(L)`` and its seconds, after a small fit has paid for imports and caches."""
-    fit(L[:1_000, :6])
+    with warnings.catch_warnings(action="ignore"):
+        fit(L[:1_000, :6])
     start = perf_counter()
     return fit(L), perf_counter() - start
 

@@ -1,6 +1,6 @@
 """Figures. Each function draws on a given Axes, or on a new one, and returns it."""
 
-from pgmws.plots.benchmarks import benchmark_curves, benchmark_facets
+from pgmws.plots.benchmarks import benchmark_curves, benchmark_facets, edge_curves
 from pgmws.plots.evaluation import calibration
 from pgmws.plots.heatmaps import conflicts, covariance, overlaps
 from pgmws.plots.lfs import accuracies, confusion_matrices
@@ -24,6 +24,7 @@ __all__ = [
     "covariance",
     "critical_difference",
     "dependency_graph",
+    "edge_curves",
     "method_styles",
     "overlaps",
     "style",

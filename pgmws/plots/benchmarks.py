@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -127,6 +128,31 @@ def benchmark_facets(
         panels[0, -1].get_legend().set_in_layout(False)  # a long legend runs down beside the other rows
         drawing.get_layout_engine().set(rect=(0, 0, 1 - _LEGEND_WIDTH / width, 1))
     return drawing
+
+
+def edge_curves(learners: Mapping[Any, Any], truth: Any, ax: Axes | Figure | None = None) -> Axes:
+    """Draw each structure learner's precision against its recall, as its threshold falls.
+
+    Parameters
+    ----------
+    learners : dict from name to fitted learner
+        Or to anything else that `pgmws.structure.edge_curve` takes.
+    truth : nx.Graph or iterable of pairs
+    ax : matplotlib Axes or empty Figure, optional
+    """
+    from pgmws.structure import edge_curve
+
+    lines, names = [], []
+    with canvas(ax, (6.5, 3.8)) as ax:
+        for i, (name, style) in enumerate(method_styles(learners).items()):
+            curve = edge_curve(learners[name], truth)
+            width = 1 + 0.9 * (len(learners) - 1 - i)  # so that equal curves show as stripes
+            steps = np.r_[0, curve.recall], np.r_[curve.precision[0], curve.precision]
+            lines += ax.step(*steps, where="pre", color=style["color"], linewidth=width)
+            names.append(f"{name} (AP {curve.average_precision:.2f})")
+        ax.set(xlabel="Recall of the true edges", ylabel="Precision", ylim=(0, 1.04))
+        legend(ax, lines, names, loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
 
 
 def _draw_curves(

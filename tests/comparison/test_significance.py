@@ -85,3 +85,9 @@ def test_a_dozen_methods_look_different_and_the_same_in_each_panel():
     legend = figure.axes[0].get_legend().get_window_extent()
     assert not any(legend.overlaps(ax.bbox) for ax in figure.axes)
     assert figure.bbox.count_contains(legend.corners()) == 4
+
+
+def test_the_area_under_a_drawn_edge_curve_is_its_average_precision():
+    scores = [[0, 0.9, 0.5], [0.9, 0, 0.1], [0.5, 0.1, 0]]
+    recall, precision = plots.edge_curves({"mine": scores}, [(0, 1), (1, 2)], Figure()).lines[0].get_data()
+    assert np.diff(recall) @ precision[1:] == pytest.approx((1 + 2 / 3) / 2)
