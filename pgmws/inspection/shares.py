@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgmws.data.chunked import check_length
+from pgmws.data.chunked import Source, check_length
 from pgmws.data.sources import conform_source, gold_of
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.settings import generator
+from pgmws.inspection.digest import digest_of
 from pgmws.inspection.intervals import wilson
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _UNSEEN_MISTAKES = 1.0  # a small sample may hold none of the model's mistakes, as in Agresti's intervals
+_FOLDS = 5
 _ROUNDING = 1e-12  # of a variance
 _UNIFORM = 0.5  # of each row's chance; however wrong the model is, the variance then at most doubles
 
@@ -31,6 +34,8 @@ def class_shares(
     Parameters
     ----------
     model : fitted estimator
+        One that may have learned from gold labels would look too good on them, so its settings are fitted to `L` five
+        more times, each without a fifth of the labels (cross-prediction; Zrnic and Candès 2024).
     L : votes of shape (n, m)
     y : array-like of shape (n,)
         Gold labels of rows drawn at random, and -1 or None elsewhere. Rows picked in another way, such as
@@ -64,9 +69,28 @@ def class_shares(
     if len(drawn) < 3:
         raise ValueError(f"y has a label for {len(drawn)} of the drawn rows. Label at least 3; 100 is usual.")
     truth = gold[drawn, None] == np.arange(schema.n_classes)
-    share, worth = regression_estimate(truth, proba[drawn], weights[drawn], proba.mean(axis=0), len(proba))
+    mean, sampled = proba.mean(axis=0), proba[drawn]
+    digest = digest_of(model)  # only LabelModel keeps one, which tells whether its fit had gold
+    if model.uses_gold and (digest is None or digest.sample.gold is not None):
+        sampled = mean + _held_out_deviations(model, source, gold, drawn)
+    share, worth = regression_estimate(truth, sampled, weights[drawn], mean, len(proba))
     low, high = wilson(share, worth, level)
     return pd.DataFrame({"share": share, "low": low, "high": high}, pd.Index(schema.classes, name="class"))
+
+
+def _held_out_deviations(
+    model: VoteEstimator, source: Source, gold: np.ndarray, drawn: np.ndarray
+) -> np.ndarray:
+    """Return the drawn rows' probabilities, less their mean over all rows, by models that did not see their labels."""
+    deviations, folds = np.empty((len(drawn), source.schema.n_classes)), np.arange(len(drawn)) % _FOLDS
+    for fold in np.unique(folds):
+        rows, others = drawn[folds == fold], gold.copy()
+        others[rows] = -1
+        with warnings.catch_warnings(action="ignore"):  # the user's own fit has given them
+            refit = type(model)(**model.get_params(deep=False)).fit(source.labelled(others))
+        proba = np.asarray(refit.predict_proba(source))
+        deviations[folds == fold] = proba[rows] - proba.mean(axis=0)
+    return deviations
 
 
 def regression_estimate(

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from pgmws import synthetic
-from pgmws.estimators import EM
+from pgmws import LabelModel, synthetic
 from pgmws.inspection.shares import class_shares, draw_rows
 
 N = 3_000
@@ -12,7 +11,7 @@ N = 3_000
 @pytest.fixture(scope="module")
 def planted():
     L, y, *_ = synthetic.independent(N, 8, class_balance=[0.7, 0.3], random_state=0)
-    return EM().fit(L), L, y
+    return LabelModel().fit(L), L, y
 
 
 def only(y, rows):
@@ -35,6 +34,15 @@ def test_intervals_hold_however_wrong_the_model_is(planted, truth, widest, is_we
     assert share.mean() == pytest.approx(y.mean(), abs=0.012)
     assert ((low <= y.mean()) & (y.mean() <= high)).mean() >= 0.92
     assert (high - low).mean() < widest * (wilson.high - wilson.low)
+
+
+def test_a_model_that_learned_from_the_gold_rows_earns_no_false_precision():
+    rng = np.random.default_rng(0)
+    L, y = rng.integers(2, size=(N, 60)), (rng.random(N) < 0.3).astype(int)
+    for gold in (only(y, rng.choice(N, 100, replace=False)) for _ in range(3)):
+        _, low, high = class_shares(LabelModel().fit(L, gold), L, gold).loc[1]
+        wilson = binomtest(int((gold == 1).sum()), 100).proportion_ci(method="wilson")
+        assert high - low == pytest.approx(wilson.high - wilson.low, rel=0.05)
 
 
 def test_gold_on_every_row_gives_the_binomial_interval(planted):
