@@ -35,9 +35,11 @@ def show_quality(model: VoteEstimator, votes: Votes, confidence: float) -> None:
     """Print the LFs worst first, the model and the job. `votes` are as the model reads them, with any gold."""
     source, fit = InMemory(votes), model.fitted()
     _show_lfs(model, source)
-    shares = [f"{name} {share:.1%}" for name, share in zip(votes.classes, model.class_balance_, strict=True)]
+    shares = [f"{name}: {share:.1%}" for name, share in zip(votes.classes, model.class_balance_, strict=True)]
     balance = ", ".join(shares[:_MOST_CLASSES]) + ", ..." * (len(shares) > _MOST_CLASSES)
-    say(f"{type(model).__name__}, fitted on {fit.state_counts[0].sum():,.0f} rows. Class balance: {balance}.")
+    say(
+        f"{type(model).__name__}, fitted on {fit.state_counts[0].sum():,.0f} rows. The classes' shares are {balance}."
+    )
     for line in *fit.notes, agreement_in_words(source), settled_in_words(model, source, confidence):
         say(line)
 
@@ -60,10 +62,8 @@ def _show_lfs(model: VoteEstimator, source: InMemory) -> None:
     counts, (n_right, n_judged) = fit.state_counts, source.sum(gold_record)
     n_votes = counts[:, 1:].sum(axis=1)
     step = 1 + int(n_votes.sum() / counts[0].sum() * len(source.votes)) // _ENOUGH_VOTES
-    flags = flag_lfs(fit, np.arange(schema.n_lfs))
-    flags["no better than chance"] = (
-        no_better_than_chance(InMemory(source.votes[::step])) & ~flags["inverted"]
-    )
+    unlabelled = InMemory(replace(source.votes[::step], gold=None))  # gold rows need not be ordinary ones
+    flags = flag_lfs(fit, np.arange(schema.n_lfs), no_better_than_chance(unlabelled))
     group_of = {name: g for g, group in enumerate(dependent_groups(fit.graph), start=1) for name in group}
 
     def row(j: int) -> list[object]:
@@ -96,4 +96,4 @@ def _show_lfs(model: VoteEstimator, source: InMemory) -> None:
     shown = worst_first(model.accuracies_, n_right, n_judged)[:_MOST_LFS]
     show_table(header, map(row, shown), words=("LF", "votes for", "notes"))
     if len(shown) < schema.n_lfs:
-        say(f"These are the worst {len(shown)} of {schema.n_lfs:,} LFs; --lf-table FILE writes them all.")
+        say(f"These {len(shown)} of the {schema.n_lfs:,} LFs score lowest; --lf-table FILE writes them all.")

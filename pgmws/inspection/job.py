@@ -17,6 +17,8 @@ from pgmws.inspection.reliability import Coincidences, has_known_order
 if TYPE_CHECKING:
     import pandas as pd
 
+_ESTIMATE_WORTH = 5  # gold votes, so that one unlucky answer does not make a worker the worst
+
 
 def agreement_in_words(source: Source) -> str:
     sums, schema = source.sum(Coincidences.of), source.schema
@@ -31,11 +33,17 @@ def agreement_in_words(source: Source) -> str:
 
 
 def settled_in_words(model: VoteEstimator, source: Source, confidence: float) -> str:
-    n_rows, n_covered, n_settled = source.sum(partial(_count_settled, model=model, confidence=confidence))
+    count = partial(_count_settled, model=model, confidence=confidence)
+    n_rows, n_covered, n_settled, n_checked, n_right = source.sum(count)
     silent = f", and {n_rows - n_covered:,.0f} have none yet" if n_covered < n_rows else ""
+    checked = (
+        f"Of the {n_checked:,.0f} settled rows with gold, {n_right / n_checked:.1%} are right."
+        if n_checked
+        else "LFs that share a mistake can settle a row wrongly."
+    )
     return (
-        f"At {100 * confidence:g}% confidence, {n_settled:,.0f} of {n_rows:,.0f} rows are settled. "
-        f"{n_covered - n_settled:,.0f} need another vote{silent}."
+        f"At {100 * confidence:g}% confidence, {n_settled:,.0f} of {n_rows:,.0f} rows are settled; "
+        f"{n_covered - n_settled:,.0f} need another vote{silent}. {checked}"
     )
 
 
@@ -50,8 +58,8 @@ def gold_record(chunk: Votes) -> np.ndarray:
 
 
 def worst_first(estimates: np.ndarray, n_right: np.ndarray, n_judged: np.ndarray) -> np.ndarray:
-    """Return the LFs' positions by their accuracy on gold, or else the estimated one. Silent LFs come last."""
-    return np.argsort(np.divide(n_right, n_judged, out=estimates.copy(), where=n_judged > 0), kind="stable")
+    """Return the LFs' positions by their estimated accuracy, moved towards that on gold. Silent LFs come last."""
+    return np.argsort((n_right + _ESTIMATE_WORTH * estimates) / (n_judged + _ESTIMATE_WORTH), kind="stable")
 
 
 def sorted_summary(model: VoteEstimator, L: Any, record: np.ndarray) -> pd.DataFrame:
@@ -64,6 +72,7 @@ def sorted_summary(model: VoteEstimator, L: Any, record: np.ndarray) -> pd.DataF
 
 
 def _count_settled(chunk: Votes, model: VoteEstimator, confidence: float) -> np.ndarray:
-    covered = chunk.covered
-    settled = is_settled(model.predict_proba(chunk).max(axis=1), covered, confidence)
-    return np.array([chunk.total_weight, chunk.row_weights @ covered, chunk.row_weights @ settled])
+    proba, gold = model.predict_proba(chunk), np.full(len(chunk), -1) if chunk.gold is None else chunk.gold
+    settled = is_settled(proba.max(axis=1), chunk.covered, confidence)
+    masks = chunk.covered, settled, settled & (gold >= 0), settled & (gold == proba.argmax(axis=1))
+    return np.array([chunk.total_weight, *(chunk.row_weights @ mask for mask in masks)])

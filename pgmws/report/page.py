@@ -103,7 +103,10 @@ def write_report(
     page = environment.get_template("page.html").render(
         version=__version__,
         report=report,
-        job={"Agreement": agreement_in_words(source), "Settled": settled_in_words(model, source, confidence)},
+        job={
+            "Agreement": agreement_in_words(source),
+            "Settled": settled_in_words(model, labelled, confidence),
+        },
         lfs=table.head(_MOST_LFS),
         most=_MOST_LFS,
         classes=votes.classes if votes.n_classes <= _MOST_PRECISIONS else [],

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from pgmws import Stream, as_votes
+from pgmws import LabelModel, Stream, as_votes
 from pgmws.inspection.chance import lf_agreement
 
 
@@ -41,6 +41,15 @@ def test_every_form_of_the_votes_agrees():
     expected = lf_agreement(L).to_numpy(float)
     for form in as_votes(L).distinct(), as_votes(L).to_sparse(), Stream(lambda: np.array_split(L, 3)):
         np.testing.assert_allclose(lf_agreement(form).to_numpy(float), expected)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_good_workers_who_agree_are_no_duplicates_but_a_copier_is(seed):
+    rng = np.random.default_rng(seed)
+    is_wrong = rng.random((1_000, 6)) > [0.97, 0.98, 0.98, 0.99, 0.99, 0.8]
+    L = (rng.integers(2, size=(1_000, 1)) ^ is_wrong)[:, [*range(6), 5]]
+    flagged = LabelModel().fit(L).summary()["flags"].tolist()
+    assert flagged == [""] * 6 + ["duplicate"]
 
 
 def test_rules_are_judged_by_gold_alone():

@@ -106,7 +106,17 @@ def test_the_worst_lf_comes_first_with_its_mistakes_and_texts_only_when_given(tm
     assert re.findall(r"private (\d+)", mistakes) == [str(i) for i in wrong[:5]]
     n_settled = (votes.covered & (model.predict_proba(votes).max(axis=1) >= 0.8)).sum()
     assert f"At 80% confidence, {n_settled} of 1,000 rows are settled" in page
+    is_settled = model.predict_proba(votes).max(axis=1) >= 0.8
+    assert f"{(model.predict(votes) == y)[is_settled].mean():.1%} are right" in page
+    assert "cannot tell which LFs are better" not in page
     assert "private" not in written(tmp_path, model, votes, y=y)
+
+
+def test_the_page_says_when_the_votes_cannot_rank_the_lfs(tmp_path):
+    L = synthetic.independent(500, 2, random_state=0).L
+    with pytest.warns(UserWarning, match="fewer than three"):
+        model = LabelModel().fit(L)
+    assert "cannot tell which LFs are better" in written(tmp_path, model, L)
 
 
 def test_many_lfs_and_classes_give_a_small_page(tmp_path):
