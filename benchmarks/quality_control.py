@@ -96,7 +96,8 @@ def real_job(data: datasets.Dataset, model: LabelModel) -> Row:
 
 
 def main() -> None:
-    intervals, jobs = [], []
+    intervals: list[Row] = []
+    jobs: list[Row] = []
     for data in map(datasets.load, datasets.names("rules", "crowd", "models")):
         model = LabelModel(data.n_classes).fit(data.L)
         intervals += share_intervals(data, model)
