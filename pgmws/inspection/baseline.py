@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgmws.data.chunked import check_length
-from pgmws.data.sources import conform_source, gold_of
+from pgmws.data.sources import gold_of
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.decisions import Score, top_classes
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def gold_scores(model: VoteEstimator, L: Any, y: Any) -> pd.DataFrame:
-    """Return the figures of ``model.score(L, y)`` in one row, and majority vote's in a second.
+def gold_scores(model: VoteEstimator, L: Any, y: Any, *, features: Any = None) -> pd.DataFrame:
+    """Return the figures of ``model.score`` in one row, and majority vote's in a second.
 
     Examples
     --------
@@ -31,7 +31,7 @@ def gold_scores(model: VoteEstimator, L: Any, y: Any) -> pd.DataFrame:
     """
     import pandas as pd
 
-    source = conform_source(L, model.fitted().params.schema)
+    source = model._source(L, features)
     gold, covered = gold_of(y, source), np.asarray(source.map(attrgetter("covered")))
     check_length("gold", len(gold), len(covered))
     methods = {type(model).__name__: model.predict_proba(source), "Majority vote": source.map(majority_proba)}

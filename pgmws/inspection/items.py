@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgmws.data.chunked import InMemory, check_length
-from pgmws.data.sources import conform_source, gold_of
+from pgmws.data.sources import gold_of
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.decisions import class_names
 from pgmws.inspection.reliability import votes_by_code
@@ -21,7 +21,7 @@ CONFIDENCE = 0.9
 
 
 def item_summary(
-    model: VoteEstimator, L: Any, confidence: float = CONFIDENCE, *, y: Any = None
+    model: VoteEstimator, L: Any, confidence: float = CONFIDENCE, *, y: Any = None, features: Any = None
 ) -> pd.DataFrame:
     """Return each item's label and whether it is settled, with those that most need another answer first.
 
@@ -33,6 +33,8 @@ def item_summary(
         The probability at which an item with a vote is settled.
     y : array-like of shape (n,), optional
         Gold labels, with -1 or None where unknown. They settle their items.
+    features : array-like or sparse matrix, optional
+        As in ``predict_proba``.
 
     Returns
     -------
@@ -50,7 +52,7 @@ def item_summary(
     import pandas as pd
 
     schema = model.fitted().params.schema
-    source = conform_source(L, schema)
+    source = model._source(L, features)
     proba, n_votes = np.asarray(model.predict_proba(source)), np.asarray(source.map(_votes_on_each_row))
     gold = np.full(len(proba), -1) if y is None else gold_of(y, source)
     check_length("gold", len(gold), len(proba))

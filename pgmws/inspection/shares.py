@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgmws.data.chunked import Source, check_length
-from pgmws.data.sources import conform_source, gold_of
+from pgmws.data.sources import gold_of
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.settings import generator
 from pgmws.inspection.digest import digest_of
@@ -24,7 +24,7 @@ _UNIFORM = 0.5  # of each row's chance; however wrong the model is, the variance
 
 
 def class_shares(
-    model: VoteEstimator, L: Any, y: Any, *, weights: Any = None, level: float = 0.95
+    model: VoteEstimator, L: Any, y: Any, *, weights: Any = None, level: float = 0.95, features: Any = None
 ) -> pd.DataFrame:
     """Return each class's share of the rows, with an interval that holds however wrong the model is.
 
@@ -44,6 +44,8 @@ def class_shares(
         How many rows each drawn row stands for. Labels of other rows are then not used.
     level : float
         The probability of the intervals.
+    features : array-like or sparse matrix, optional
+        As in ``predict_proba``.
 
     Returns
     -------
@@ -61,7 +63,7 @@ def class_shares(
     import pandas as pd
 
     schema = model.fitted().params.schema
-    source = conform_source(L, schema)
+    source = model._source(L, features)
     proba, gold = np.asarray(model.predict_proba(source)), gold_of(y, source)
     check_length("gold", len(gold), len(proba))
     weights = _row_weights(weights, len(gold))

@@ -16,7 +16,7 @@ import numpy as np
 from pgmws import __version__, plots
 from pgmws.atomic import atomic_path
 from pgmws.data.chunked import InMemory
-from pgmws.data.sources import conform_source, gold_of
+from pgmws.data.sources import gold_of
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.inspection import fit_report, gold_scores
@@ -46,6 +46,7 @@ def write_report(
     texts: Any = None,
     ids: Any = None,
     confidence: float = CONFIDENCE,
+    features: Any = None,
 ) -> None:
     """Write one self-contained page on a fitted model and its votes. It works offline and runs no script.
 
@@ -65,6 +66,8 @@ def write_report(
         and no text is shown. A pandas Series is matched by the rows' ids or index, if they have any.
     confidence : float
         The probability at which a row counts as settled.
+    features : array-like or sparse matrix, optional
+        As in ``predict_proba``.
 
     Examples
     --------
@@ -82,7 +85,7 @@ def write_report(
             f"A report describes LabelModel or one of pgmws.estimators, not a {type(model).__name__}. "
             "The model comes first: write_report(model, L, path)."
         )
-    source = conform_source(L, model.fitted().params.schema)
+    source = model._source(L, features)
     labelled = source if y is None else source.labelled(gold_of(y, source))
     if isinstance(labelled, InMemory):
         votes = labelled.votes

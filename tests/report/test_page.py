@@ -119,6 +119,19 @@ def test_the_page_says_when_the_votes_cannot_rank_the_lfs(tmp_path):
     assert "cannot tell which LFs are better" in written(tmp_path, model, L)
 
 
+def test_features_reach_the_page_the_items_and_the_shares(tmp_path):
+    L, y, *_ = synthetic.independent(600, 4, random_state=0)
+    X = y[:, None] + np.random.default_rng(0).normal(0, 0.7, (600, 3))
+    model, gold = LabelModel().fit(L, features=X), np.where(np.arange(600) < 100, y, -1)
+    accuracy = model.score(L, y, features=X)
+    assert accuracy > model.score(L, y) + 0.02
+    assert f'LabelModel<td class="n">{accuracy:.3f}' in written(tmp_path, model, L, y=y, features=X)
+    items = pgmws.inspection.item_summary(model, L, features=X)
+    assert (items["label"] == y[items.index]).mean() == pytest.approx(accuracy)
+    with_them, without = (pgmws.inspection.class_shares(model, L, gold, features=F).loc[1] for F in (X, None))
+    assert with_them.high - with_them.low < without.high - without.low
+
+
 def test_many_lfs_and_classes_give_a_small_page(tmp_path):
     rng = np.random.default_rng(0)
     items = np.repeat(np.arange(2_000), 3)
