@@ -1,15 +1,15 @@
-"""Measure how well the structure learners recover planted graphs, and print the Markdown tables.
+"""Measure the structure learners on planted graphs and on real votes, and write the tables as CSV files.
 
-    python -m benchmarks.recovery ../shared/data/votes
+    python -m benchmarks.recovery FOLDER... -o benchmarks/results
 
-The folder holds ``models/llm_judge_trecdl.npz``: votes ``L``, and ``columns`` that name each judge as
-``TEAM-variant``. Without the folder, only the planted graphs are measured.
+The folders hold vote sets as for `benchmarks.quality`. Without any, only the planted graphs are measured.
 """
 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -17,19 +17,27 @@ from pathlib import Path
 import joblib
 import networkx as nx
 import numpy as np
+import pandas as pd
 
+from benchmarks.quality import VoteSet, read_sets
 from pgmws import synthetic
-from pgmws.structure import PseudoLikelihood, RobustPCA, ScoreTest, edge_scores, learn_graph
+from pgmws.estimators import EM
+from pgmws.structure import (
+    ChowLiu,
+    GraphicalLasso,
+    PseudoLikelihood,
+    RobustPCA,
+    ScoreTest,
+    average_precision,
+    edge_scores,
+    learn_graph,
+)
 
-Learn = Callable[[np.ndarray], nx.Graph]
 Draw = Callable[..., synthetic.Planted]
+Row = dict[str, object]
 
-LEARNERS: dict[str, Learn] = {
-    "`RobustPCA`": lambda L: RobustPCA().fit(L).graph_,
-    "`PseudoLikelihood`": lambda L: PseudoLikelihood().fit(L).graph_,
-    "`ScoreTest`": lambda L: ScoreTest().fit(L).graph_,
-    "`learn_graph`": learn_graph,
-}
+OURS = ("RobustPCA", "PseudoLikelihood", "ScoreTest", "learn_graph")
+LEARNERS = {kind.__name__: kind for kind in (RobustPCA, PseudoLikelihood, ScoreTest, GraphicalLasso, ChowLiu)}
 SIZES = (2, 2, 3, 4)
 SETTINGS: dict[str, Draw] = {
     "Cliques, 10,000 × 50": partial(synthetic.factor_graph, 10_000, 50, sizes=SIZES),
@@ -48,55 +56,102 @@ SETTINGS: dict[str, Draw] = {
     "Cliques, one-class LFs": partial(synthetic.cliques, 10_000, 20, sizes=SIZES, one_class=1.0),
     "Cliques, 90/10 balance": partial(synthetic.cliques, 10_000, 20, sizes=SIZES, class_balance=(0.9, 0.1)),
 }
-STRONGEST = (10, 20, 40)
+COPIED_ROWS, COPIED_SHARE = 10_000, 0.9
 
 
-def score_draw(draw: Draw, seed: int) -> list[tuple[float, bool]]:
-    """Return each learner's edge F1 on one draw, and whether its graph is exact."""
-    planted = draw(random_state=seed)
-    scores = (edge_scores(learn(planted.L), planted.graph) for learn in LEARNERS.values())
-    return [(score.f1, score.exact) for score in scores]
+def learn(name: str, L: np.ndarray) -> tuple[nx.Graph, object]:
+    """Return a learner's graph at its defaults, and its pair scores."""
+    with warnings.catch_warnings(action="ignore"):
+        found = learn_graph(L) if name == "learn_graph" else LEARNERS[name]().fit(L)
+    return getattr(found, "graph_", found), found
 
 
-def planted_table(seeds: Sequence[int], n_jobs: int) -> str:
-    """Return the mean edge F1, and the share of draws with the exact graph, for each setting and learner."""
-    rows = []
-    for name, draw in SETTINGS.items():
-        scores = joblib.Parallel(n_jobs)(joblib.delayed(score_draw)(draw, seed) for seed in seeds)
-        rows.append([name, *(f"{f1:.2f} ({exact:.0%})" for f1, exact in np.mean(scores, axis=0))])
-    return markdown(["Planted graph", *LEARNERS], rows)
-
-
-def judges_table(folder: Path) -> str:
-    """Return how many of each learner's strongest edges join two judges that one team built."""
-    with np.load(folder / "models" / "llm_judge_trecdl.npz") as data:
-        L, teams = data["L"], [name.split("-")[0] for name in data["columns"]]
-    rows = []
-    for name, learn in LEARNERS.items():
-        edges = sorted(learn(L).edges(data="weight"), key=lambda edge: -edge[2])
-        same_team = [teams[a] == teams[b] for a, b, _ in edges]
+def planted_rows(setting: str, seed: int) -> list[Row]:
+    """Score every learner on one draw."""
+    planted, rows = SETTINGS[setting](random_state=seed), []
+    for name in (*LEARNERS, "learn_graph"):
+        graph, scores = learn(name, planted.L)
+        found = edge_scores(graph, planted.graph)
+        area = average_precision(scores, planted.graph) if planted.graph.edges else np.nan
         rows.append(
-            [name, *(str(sum(same_team[:n])) for n in STRONGEST), f"{sum(same_team)} of {len(edges)}"]
+            {
+                "graph": setting,
+                "learner": name,
+                "f1": found.f1,
+                "exact": found.exact,
+                "average_precision": area,
+            }
         )
+    return rows
+
+
+def real_row(votes: VoteSet, seeds: Sequence[int]) -> Row:
+    """Return what the learned graph gains EM, and how often each learner joins planted near copies."""
+    with warnings.catch_warnings(action="ignore"):
+        models = [EM(votes.k, graph=graph).fit(votes.L) for graph in (None, "auto")]
+    alone, linked = (votes.score(model.predict_proba(votes.L))[0] for model in models)
+    row: Row = {"set": votes.name, "em": alone, "gain": linked - alone, "edges": len(models[1].graph_.edges)}
+    draws = [with_near_copies(votes.L, np.random.default_rng(seed)) for seed in seeds]
+    for name in OURS[-1:] if votes.name.startswith("crowd") else OURS:
+        row[f"joined by {name}"] = np.mean(
+            [nx.is_connected(learn(name, L)[0].subgraph(group)) for L, group in draws]
+        )
+    return row
+
+
+def with_near_copies(L: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, list[int]]:
+    """Add 2 to 5 copies of one LF, drawn by its activity, and return the group. A tenth of each copy is shuffled."""
+    L, m = rng.permutation(L)[:COPIED_ROWS], L.shape[1]
+    original = int(rng.choice(np.nonzero(L >= 0)[1]))
+    copies = np.tile(L[:, [original]], rng.integers(2, 6))
+    copies = np.where(rng.random(copies.shape) < COPIED_SHARE, copies, rng.permuted(copies, axis=0))
+    return np.hstack([L, copies]), [original, *range(m, m + copies.shape[1])]
+
+
+def team_rows(path: Path) -> Iterator[Row]:
+    """Count each learner's strongest edges that join two judges of one team. Judges are named TEAM-variant."""
+    with np.load(path) as data:
+        L, teams = data["L"], [name.split("-")[0] for name in data["columns"]]
     chance = np.mean([a == b for a, b in combinations(teams, 2)])
-    rows.append(["Chance", *(f"{n * chance:.1f}" for n in STRONGEST), f"{chance:.0%}"])
-    return markdown(["Same team among", *(f"the {n} strongest" for n in STRONGEST), "all edges"], rows)
-
-
-def markdown(header: list[str], rows: Iterable[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows))
+    for name in OURS:
+        edges = sorted(learn(name, L)[0].edges(data="weight"), key=lambda edge: -edge[2])
+        same = [teams[a] == teams[b] for a, b, _ in edges]
+        yield {
+            "learner": name,
+            "of_strongest_20": sum(same[:20]),
+            "of_all": sum(same),
+            "edges": len(same),
+            "chance": chance,
+        }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path, nargs="?", help="the real vote sets")
+    parser.add_argument("folders", type=Path, nargs="*", help="the real vote sets")
+    parser.add_argument("-o", "--output", type=Path, help="the folder for the CSV files")
     parser.add_argument("--draws", type=int, default=50, help="of each planted graph")
+    parser.add_argument("--copies", type=int, default=5, help="draws of near copies in each real set")
     parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
-    if options.folder:
-        print(judges_table(options.folder), end="\n\n")
-    print(planted_table(range(options.first_seed, options.first_seed + options.draws), options.jobs))
+    run, seeds = joblib.Parallel(options.jobs), range(options.first_seed, 2**31)
+    draws = run(
+        joblib.delayed(planted_rows)(name, seed) for name in SETTINGS for seed in seeds[: options.draws]
+    )
+    planted = pd.DataFrame(row for rows in draws for row in rows)
+    tables = {"planted": planted.groupby(["graph", "learner"], sort=False, as_index=False).mean()}
+    if sets := [
+        votes for folder in options.folders for family in read_sets(folder).values() for votes in family
+    ]:
+        tables["real"] = pd.DataFrame(
+            run(joblib.delayed(real_row)(votes, seeds[: options.copies]) for votes in sets)
+        )
+    for path in (path for folder in options.folders for path in folder.glob("models/llm_judge_trecdl.npz")):
+        tables["teams"] = pd.DataFrame(team_rows(path))
+    for name, table in tables.items():
+        print(table.round(2).to_string(index=False), end="\n\n")
+        if options.output:
+            table.round(2).to_csv(options.output / f"structure-{name}.csv", index=False)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ _PRIOR_LOADING, _PRIOR_ROWS = 0.5, 10.0  # an accuracy of 0.75, with the weight 
 # The largest loadings: an accuracy of 0.99, or a rule's precision and recall of 0.9. Beyond them, an LF that
 # the others follow is more probably their source than the truth.
 _BEST_VOTER, _BEST_RULE = 0.98, 0.8
-_CROWD_SHARE, _CROWD_WIDTH = 0.45, 0.03  # LFs are a crowd when about this share of them are rare voters
+_CROWD_SHARE, _CROWD_WIDTH = 0.4, 0.02  # LFs are a crowd when about this share of them are rare voters
 _MISFIT = 0.035  # of a correlation, however many the rows, from dependence too weak to be refuted
 _LARGEST_STEP = 0.3  # of a loading, as the fit is far from linear beyond it
 _STAGE = 0.1  # the width of the band of correlations that enters the fit in one step
@@ -148,7 +148,7 @@ def find_dependence(pairs: PairCounts, state_counts: np.ndarray | None = None) -
 def _silence_weights(state_counts: np.ndarray) -> np.ndarray:
     """Return how far each LF's silence is an observation. A rule's is, unless the rule is a lazy worker in a crowd."""
     sidedness, silence = one_sidedness(state_counts), state_counts[:, 0] / max(state_counts[0].sum(), 1)
-    rare_voters = ((1 - sidedness) * silence**_STEEPNESS)[silence < 1]
+    rare_voters = ((1 - sidedness) * silence**4)[silence < 1]
     return sidedness * expit((_CROWD_SHARE - rare_voters.sum() / max(len(rare_voters), 1)) / _CROWD_WIDTH)
 
 

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
 import pgmws
@@ -44,3 +45,15 @@ def test_a_learned_graph_that_is_too_wide_is_pruned_and_a_given_one_refused(run)
     write_graph(graph, "learned.graphml")
     run("label v.csv --estimator EM --graph learned.graphml --save-model m.npz")
     assert 0 < pgmws.load("m.npz").graph_.number_of_edges() < graph.number_of_edges()
+
+
+def test_the_advice_keeps_shared_batches_out_of_the_model(run):
+    L = pgmws.synthetic.independent(2_000, 12, coverage=1.0, random_state=0).L
+    L[np.arange(2_000)[:, None] % 3 != np.arange(12) // 4] = -1
+    pd.DataFrame(L).to_csv("v.csv")
+    advice = " ".join(
+        run("structure v.csv --learner ScoreTest --no-figures").out.partition("Advice:")[2].split()
+    )
+    assert "needs no graph" in advice
+    assert "Keep this graph for study" in advice
+    assert "--graph" not in advice

@@ -99,6 +99,7 @@ def test_copies_alone_form_one_clique(learner, planted):
         (np.tile([[0, 1], [1, 0]], (50, 1)), "at least 3 LFs"),
         (np.full((50, 5), -1), "only 0 of 5"),
         (sparse.eye_array(3_001, dtype=int), "at most 3,000"),
+        (np.random.default_rng(0).integers(0, 100, (4_000, 200)), "different pairs of votes"),
     ],
 )
 def test_votes_past_the_limits_get_a_clear_message(learner, L, message):

@@ -1,7 +1,11 @@
 import networkx as nx
+import numpy as np
+import pandas as pd
 import pytest
+from sklearn.metrics import average_precision_score
 
-from pgmws.structure import edge_scores
+from pgmws import synthetic
+from pgmws.structure import ScoreTest, average_precision, edge_curve, edge_scores
 
 
 @pytest.mark.parametrize(
@@ -16,3 +20,29 @@ from pgmws.structure import edge_scores
 )
 def test_edge_scores(found, true, expected):
     assert edge_scores(found, true) == expected
+
+
+def test_each_point_of_the_curve_is_the_graph_at_its_threshold():
+    L, _, graph, _ = synthetic.cliques(300, 8, strength=0.5, random_state=0)
+    true = nx.relabel_nodes(graph, dict(enumerate("abcdefgh")))
+    learner = ScoreTest().fit(pd.DataFrame(L, columns=list("abcdefgh")))
+    for precision, recall, threshold in zip(*edge_curve(learner, true), strict=True):
+        assert edge_scores(learner.graph_at(threshold - 1e-12), true)[:2] == pytest.approx(
+            (precision, recall)
+        )
+
+
+def test_average_precision_is_scikit_learns_even_with_ties():
+    scores, true = np.triu(np.random.default_rng(0).integers(0, 4, (9, 9)), 1), nx.path_graph(9)
+    pairs = np.triu_indices(9, 1)
+    expected = average_precision_score(nx.to_numpy_array(true)[pairs], scores[pairs])
+    assert average_precision(scores, true) == average_precision(scores.T, true) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("scores", "true", "message"),
+    [(np.eye(3), [], "no edge"), (np.eye(3), [(0, "b")], "'b'"), (np.ones((3, 2)), [(0, 1)], "square")],
+)
+def test_a_curve_that_cannot_be_drawn_says_why(scores, true, message):
+    with pytest.raises(ValueError, match=message):
+        edge_curve(scores, true)
