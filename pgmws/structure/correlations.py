@@ -42,6 +42,12 @@ class PairCorrelations(NamedTuple):
     n_matches: np.ndarray
     slope: np.ndarray
 
+    def matrix(self, values: np.ndarray, n_lfs: int) -> np.ndarray:
+        """Return one value for each pair as a symmetric matrix, with zeros elsewhere."""
+        matrix = np.zeros((n_lfs, n_lfs), values.dtype)
+        matrix[self.a, self.b] = matrix[self.b, self.a] = values
+        return matrix
+
 
 def correlate(pairs: PairCounts, sidedness: np.ndarray) -> PairCorrelations:
     """Correlate the votes of every two LFs.

@@ -1,7 +1,6 @@
 """How far two LFs depend on each other beyond what the label explains, from the pair counts alone.
 
-LFs that are independent given the label have the correlations ``r_ab = affinity_ab l_a l_b``, the loading
-l being an LF's correlation with the label. What a robust fit of the loadings leaves over is dependence.
+It is what a robust fit of one common factor leaves over.
 Both ``graph="auto"`` and the weights of `pgmws.LabelModel` come from it.
 """
 
@@ -10,27 +9,22 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, rel_entr
+from scipy.special import expit
 
 from pgmws.model.pairs import PairCounts
 from pgmws.model.sidedness import one_sidedness
-from pgmws.structure.correlations import PairCorrelations, correlate
+from pgmws.structure.correlations import correlate
+from pgmws.structure.one_factor import fit_one_factor
 
 MOST_LFS, MOST_COLUMNS = 300, 2_000  # the work is cubic in the LFs, and quadratic in their distinct votes
+_MOST_WORKERS = 60  # of those observed on under a quarter of the rows; the rest of a crowd decides few rows
 _MIN_OBSERVED_ROWS = 50  # or a quarter of all; on fewer, hardly a copy can be told from luck
-_PRIOR_LOADING, _PRIOR_ROWS = 0.5, 10.0  # an accuracy of 0.75, with the weight of this many rows
-# The largest loadings: an accuracy of 0.99, or a rule's precision and recall of 0.9. Beyond them, an LF that
-# the others follow is more probably their source than the truth.
-_BEST_VOTER, _BEST_RULE = 0.98, 0.8
 _CROWD_SHARE, _CROWD_WIDTH = 0.4, 0.02  # LFs are a crowd when about this share of them are rare voters
-_MISFIT = 0.035  # of a correlation, however many the rows, from dependence too weak to be refuted
-_LARGEST_STEP = 0.3  # of a loading, as the fit is far from linear beyond it
-_STAGE = 0.1  # the width of the band of correlations that enters the fit in one step
-_CHANCE_SIGNAL = 10.0  # the chi-square for each LF that one factor may explain in pure noise
-_STEEPNESS = 8  # a pair with the dependence d keeps (1 - d) ** this of its weight: 6% at 0.3
 _CERTAINTY = 0.99  # of an edge
 _SMALLEST_SCORE = 0.02  # below this, large samples show only that one factor is an approximation
-_LARGE_SCORE = 0.1
+_LARGE_SCORE = (
+    0.1  # two rules' joint table is small, so above this a doubtful edge costs less than a missed one
+)
 _INDIRECT_SHARE = 0.3  # of the way from a chain, where r_ab = r_ac r_cb, to a clique, where all are equal
 
 
@@ -46,9 +40,8 @@ class Dependence(NamedTuple):
     residual : ndarray of shape (w, w)
         Each pair's correlation given the label, sampling noise included.
     scores : ndarray of shape (w, w)
-        Its size, times the probability that it is not luck.
-        Between rules a negative correlation counts too: rules of one
-        class may exclude each other, and rules of different classes may fire together.
+        Its size, times the probability that it is not luck. Between rules a negative correlation counts
+        too: rules of one class may exclude each other, and rules of different classes may fire together.
     repetition : ndarray of shape (w, w)
         The scores of the pairs that cast the same vote too often, and zero for the others.
     is_clear : ndarray of bool, shape (w, w)
@@ -76,9 +69,9 @@ def comparable_votes(state_counts: np.ndarray) -> np.ndarray:
     n_observed = n_votes + _silence_weights(state_counts) * state_counts[:, 0]
     cast &= (n_observed >= min(_MIN_OBSERVED_ROWS, state_counts[0].sum() / 4))[:, None]
     ranked = np.argsort(-n_votes * cast.any(axis=1), kind="stable")
-    cast[ranked[(np.arange(len(cast)) >= MOST_LFS) | (cast[ranked].sum(axis=1).cumsum() > MOST_COLUMNS)]] = (
-        False
-    )
+    most_lfs = np.where(n_observed[ranked] >= state_counts[0].sum() / 4, MOST_LFS, _MOST_WORKERS)
+    is_surplus = (np.arange(len(cast)) >= most_lfs) | (cast[ranked].sum(axis=1).cumsum() > MOST_COLUMNS)
+    cast[ranked[is_surplus]] = False
     return cast
 
 
@@ -90,12 +83,6 @@ def find_dependence(pairs: PairCounts, state_counts: np.ndarray | None = None) -
     pairs : PairCounts
     state_counts : ndarray of shape (m, n_states), optional
         Those of all LFs, if `pairs` counted only the `comparable_votes`.
-
-    Notes
-    -----
-    Copies of a poor LF beside good LFs fit one factor equally well if the copies are taken for the label
-    and the good LFs for a dependent group. So the pairs enter the fit from the least alike up, and a pair
-    that the fit so far refutes gets little weight.
 
     Examples
     --------
@@ -111,73 +98,21 @@ def find_dependence(pairs: PairCounts, state_counts: np.ndarray | None = None) -
     lfs = np.flatnonzero(comparable_votes(state_counts).any(axis=1))
     sidedness = _silence_weights(state_counts)[lfs]
     observed = correlate(pairs.select(lfs), sidedness)
-    a, b, r = observed[:3]
-    limit = _BEST_VOTER + (_BEST_RULE - _BEST_VOTER) * sidedness
-    # An LF is expected to have about one dependent partner among those that it meets.
-    n_partners = np.bincount(np.r_[a, b], minlength=len(lfs))
-    log_odds = -1 - np.log(np.maximum(n_partners[a], n_partners[b]))
-
-    both_rules = sidedness[a] * sidedness[b]
-    loadings, scores, trust = np.full(len(lfs), _PRIOR_LOADING), np.zeros(len(r)), 0.0
-    for level in np.arange(3, 13) * _STAGE:
-        admitted = np.clip((level - r) / _STAGE, 0, 1)
-        # A fit that has found only guessers refutes nothing: what it cannot explain may be the label itself.
-        refuted = scores * np.maximum(trust, both_rules)
-        label = _symmetric(observed, admitted * (scores - refuted), len(lfs)).max(axis=1, initial=0)
-        loadings = (1 - label.max(initial=0)) * loadings + label * limit
-        weights = admitted * (1 - refuted) ** _STEEPNESS * observed.precision
-        loadings, covariance = _refit(
-            observed, weights / (1 + _MISFIT**2 * observed.precision), loadings, limit
-        )
-        excess = r - observed.affinity * loadings[a] * loadings[b]
-        noise = np.sqrt(1 - loadings**2)
-        residual = np.clip(excess / (noise[a] * noise[b]), -1, 1)
-        certainty = expit(_evidence(observed, excess, loadings, covariance) + log_odds)
-        scores = certainty * np.maximum(residual, -residual * both_rules)
-        signal = (weights @ (r - excess) ** 2 / (_CHANCE_SIGNAL * len(lfs) + 1)) ** 2
-        trust = signal / (1 + signal)
-
+    loadings, residual, certainty, scores = fit_one_factor(observed, sidedness)
     # That rules of different classes avoid each other is often all that shows the label, so it is no edge.
     scores *= (residual < 0) | (observed.slope > 0)
-    # Two rules' joint table is small, so a doubtful edge costs them less than a missed one.
-    is_clear = (certainty > _CERTAINTY) | (scores * both_rules > _LARGE_SCORE)
+    is_clear = (certainty > _CERTAINTY) | (
+        scores * sidedness[observed.a] * sidedness[observed.b] > _LARGE_SCORE
+    )
     by_pair = residual, scores, scores * (residual > 0), is_clear & (scores > _SMALLEST_SCORE)
-    return Dependence(lfs, loadings, *(_symmetric(observed, values, len(lfs)) for values in by_pair))
+    return Dependence(lfs, loadings, *(observed.matrix(values, len(lfs)) for values in by_pair))
 
 
 def _silence_weights(state_counts: np.ndarray) -> np.ndarray:
-    """Return how far each LF's silence is an observation. A rule's is, unless the rule is a lazy worker in a crowd."""
+    """Return how far each LF's silence is an observation. A rule's is, but not a lazy worker's in a crowd."""
     sidedness, silence = one_sidedness(state_counts), state_counts[:, 0] / max(state_counts[0].sum(), 1)
     rare_voters = ((1 - sidedness) * silence**4)[silence < 1]
     return sidedness * expit((_CROWD_SHARE - rare_voters.sum() / max(len(rare_voters), 1)) / _CROWD_WIDTH)
-
-
-def _refit(
-    observed: PairCorrelations, weights: np.ndarray, loadings: np.ndarray, limit: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Take one Gauss-Newton step of weighted least squares. Return the loadings and their covariance."""
-    curvature = _symmetric(observed, weights * observed.affinity**2, len(loadings))
-    target = _symmetric(observed, weights * observed.affinity * observed.r, len(loadings))
-    own = curvature @ loadings**2 + _PRIOR_ROWS
-    covariance = np.linalg.inv(curvature * np.outer(loadings, loadings) + np.diag(own))
-    step = covariance @ (target @ loadings + _PRIOR_ROWS * _PRIOR_LOADING - own * loadings)
-    loadings = np.clip(loadings + np.clip(step, -_LARGEST_STEP, _LARGEST_STEP), -limit, limit)
-    # A loading that is still moving is in doubt by as much, and one near its limit cannot explain more.
-    room = 1 - (loadings / limit) ** _STEEPNESS
-    return loadings, (covariance + np.diag(step**2)) * np.outer(room, room)
-
-
-def _evidence(
-    observed: PairCorrelations, excess: np.ndarray, loadings: np.ndarray, covariance: np.ndarray
-) -> np.ndarray:
-    """Return the log likelihood ratio for each `excess`: binomial, and lower where the loadings are in doubt."""
-    a, b, n, matches = observed.a, observed.b, observed.n_rows, observed.n_matches
-    expected = np.clip(matches - excess * observed.slope, 1e-3 * matches + 1e-9, n - 1e-9)
-    ratio = np.maximum(rel_entr(matches, expected) + rel_entr(np.maximum(n - matches, 0), n - expected), 0)
-    ratio *= 1 + np.abs(observed.r - excess)  # the loadings have absorbed each LF's own luck
-    l_a, l_b, own = loadings[a], loadings[b], covariance.diagonal()
-    doubt = observed.affinity**2 * (l_b**2 * own[a] + l_a**2 * own[b] + 2 * l_a * l_b * covariance[a, b])
-    return ratio / (1 + 2 * ratio * doubt / (excess**2 + 1e-12))  # a ratio is z² / 2, and variances add
 
 
 def _is_indirect(r: np.ndarray) -> np.ndarray:
@@ -190,9 +125,3 @@ def _is_indirect(r: np.ndarray) -> np.ndarray:
         weaker = np.minimum.outer(np.abs(link), np.abs(link))
         indirect[pairs] |= (path > 0) & (size < path + _INDIRECT_SHARE * (weaker - path))
     return indirect
-
-
-def _symmetric(observed: PairCorrelations, values: np.ndarray, n_lfs: int) -> np.ndarray:
-    matrix = np.zeros((n_lfs, n_lfs), values.dtype)
-    matrix[observed.a, observed.b] = matrix[observed.b, observed.a] = values
-    return matrix
