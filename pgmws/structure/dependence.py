@@ -22,9 +22,7 @@ _MIN_OBSERVED_ROWS = 50  # or a quarter of all; on fewer, hardly a copy can be t
 _CROWD_SHARE, _CROWD_WIDTH = 0.4, 0.02  # LFs are a crowd when about this share of them are rare voters
 _CERTAINTY = 0.99  # of an edge
 _SMALLEST_SCORE = 0.02  # below this, large samples show only that one factor is an approximation
-_LARGE_SCORE = (
-    0.1  # two rules' joint table is small, so above this a doubtful edge costs less than a missed one
-)
+_LARGE_SCORE = 0.05  # of two rules; above it, a doubtful edge costs less than a missed one
 _INDIRECT_SHARE = 0.3  # of the way from a chain, where r_ab = r_ac r_cb, to a clique, where all are equal
 
 

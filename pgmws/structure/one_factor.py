@@ -19,7 +19,7 @@ _PRIOR_LOADING, _PRIOR_ROWS = 0.5, 10.0  # an accuracy of 0.75, with the weight 
 # The largest loadings: an accuracy of 0.99, or a rule's precision and recall of 0.9. Beyond them, an LF that
 # the others follow is more probably their source than the truth.
 _BEST_VOTER, _BEST_RULE = 0.98, 0.8
-_MISFIT = 0.035  # of a correlation, however many the rows, from dependence too weak to be refuted
+_MISFIT = 0.045  # of a correlation, however many the rows, from dependence too weak to be refuted
 _LARGEST_STEP = 0.3  # of a loading, as the fit is far from linear beyond it
 _STAGE = 0.1  # the width of the band of correlations that enters the fit in one step
 _CHANCE_SIGNAL = 10.0  # the chi-square for each LF that one factor may explain in pure noise
