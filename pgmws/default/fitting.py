@@ -22,7 +22,8 @@ from pgmws.model.fit import Fit, Problem
 from pgmws.model.statistics import Counts
 from pgmws.structure.auto import graph_of
 
-_AS_GOOD_AS_ALL = 0.999  # with this much trust, a second fit would only repeat the first
+_TRIAL_TOLERANCE, _FINAL_TOLERANCE = 0.3, 0.05  # in sampling errors: a fit that is only judged needs less
+_TRIAL_PASSES, _FINAL_PASSES = 17, 24
 
 
 def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
@@ -32,7 +33,9 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
     shrinkage = Shrinkage(roster, prior_votes(problem, hints, roster.habits), problem.balance)
     model = LatentModel(roster, shrinkage, first_counts(source, roster), hints.abstention)
 
-    counts = model.fit(source, model.vote_shares, model.evidence, tether=0)
+    counts = model.fit(
+        source, model.vote_shares, model.evidence, 0, tol=_TRIAL_TOLERANCE, max_passes=_TRIAL_PASSES
+    )
     counts = oriented(counts, roster, gold_agreement(gold, model.evidence(counts)))
     trust, tether = _judge(source, model, counts)
 
@@ -40,8 +43,9 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
     if problem.earlier is not None:
         vote = with_earlier(vote, roster, problem.earlier)
     blend = partial(model.blend, vote=vote, trust=trust)
-    if trust * (1 - tether) < _AS_GOOD_AS_ALL:
-        counts = model.fit(source, model.tethered(counts, 1 - trust), blend, trust * tether)
+    n_passes = 3 + round(trust**2 * _FINAL_PASSES)  # the more the vote has to say, the sooner EM settles
+    counts = model.tethered(counts, 1 - trust)
+    counts = model.fit(source, counts, blend, trust * tether, tol=_FINAL_TOLERANCE, max_passes=n_passes)
     verdict = Verdict.of(roster, trust, tether, model.silence_powers(shrinkage.estimate(counts)), gold)
     voices = trust * roster.powers + (1 - trust) * roster.voices
     heat = verdict.heat * np.outer(voices, np.arange(roster.schema.n_states) > 0).ravel()

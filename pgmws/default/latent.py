@@ -15,9 +15,6 @@ from pgmws.model.em import run_em
 from pgmws.model.inference import Evidence
 from pgmws.model.statistics import Counts, expected_counts
 
-TOLERANCE = 0.05  # how far the counts may be from where EM is heading, in units of their sampling error
-MAX_PASSES = 24
-
 
 @dataclass(frozen=True, eq=False)
 class LatentModel:
@@ -38,9 +35,16 @@ class LatentModel:
     abstention: str
 
     def fit(
-        self, source: Source, counts: Counts, m_step: Callable[[Counts], Evidence], tether: float
+        self,
+        source: Source,
+        counts: Counts,
+        m_step: Callable[[Counts], Evidence],
+        tether: float,
+        *,
+        tol: float,
+        max_passes: int,
     ) -> Counts:
-        """Run EM from `counts`.
+        """Run EM from `counts`, until they are within `tol` sampling errors of where they are heading.
 
         The share `tether` of the counts stays with the vote shares, so that EM cannot drift far from them.
         """
@@ -52,8 +56,8 @@ class LatentModel:
             counts,
             m_step,
             lambda evidence: self.tethered(self.expect(source, evidence), tether),
-            tol=TOLERANCE * sampling_error,
-            max_passes=MAX_PASSES,
+            tol=tol * sampling_error,
+            max_passes=max_passes,
             # Votes measure a step. Silence would count the same rows again for each LF.
             norm=lambda change: float(np.sqrt((weights @ change.patterns**2).sum())),
         ).counts
@@ -95,6 +99,8 @@ class LatentModel:
         roster = self.roster
         if self.abstention != "auto":
             return np.full(len(roster.powers), float(self.abstention == "evidence"))
+        if not roster.voters.any():
+            return roster.sidedness
         voters = (1 - roster.sidedness) * roster.is_live
         gaps = estimates.rates - (estimates.rates @ estimates.balance)[:, None]
         chi_square = (

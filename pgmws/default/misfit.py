@@ -97,13 +97,15 @@ def shared_error(source: Source, roster: Roster, estimates: Estimates, evidence:
 
     This finds rows that are hard for everyone, which leave no trace in the pairs.
     """
+    if not roster.voters.any():
+        return 0.0
     support, tree = roster.schema.support, roster.tree
     recall = np.einsum("jvy,vy->jy", estimates.answers, support[1:])[:, None]
     # A voter that guesses has no errors to share, and would only dilute the others'.
     chance = roster.habits @ support[1:] @ estimates.balance
     skill = (recall[:, 0] @ estimates.balance - chance).clip(0) + 1e-3
     skill = (skill / np.average(skill, weights=roster.powers * roster.n_votes))[:, None, None]
-    voting = np.outer(roster.powers * (1 - roster.sidedness), support.any(axis=1))[..., None]
+    voting = np.outer(roster.voters, support.any(axis=1))[..., None]
     surprise, variance = skill * (support - recall), skill**2 * recall * (1 - recall)
     terms = (tree.spread(voting * part) for part in (surprise, surprise**2, variance))
     of_sums, of_votes, expected = source.sum(partial(_squares, evidence=evidence, terms=tuple(terms)))

@@ -18,6 +18,7 @@ from pgmws.structure.dependence import Dependence, comparable_votes, find_depend
 
 COPY_SHARPNESS = 32  # a pair is a copy by its kappa to this power: one half at 0.98
 FEW_FIRINGS = (250, 500)
+_SURE = 0.9  # a rule this probable is one
 _FEWEST_ROWS_FOR_CONSTANT = 10
 
 
@@ -101,7 +102,12 @@ class Roster:
     @cached_property
     def sidedness(self) -> np.ndarray:
         """How far each LF is a rule, which speaks by firing or not, and not a voter, which chooses."""
-        return self.ruleness * self._one_sidedness
+        return np.minimum(self.ruleness * self._one_sidedness / _SURE, 1)
+
+    @cached_property
+    def voters(self) -> np.ndarray:
+        """Each LF's weight as a voter."""
+        return self.powers * (1 - self.sidedness)
 
     @cached_property
     def unnamed(self) -> np.ndarray:

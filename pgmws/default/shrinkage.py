@@ -72,22 +72,30 @@ class Shrinkage:
         A voter's prior is the pooled table, tilted to its own accuracy and then to its own taste for each
         answer. A rule's prior is to give its usual answer, whatever the class.
         """
-        right, sidedness = self._right, self.roster.sidedness[:, None, None]
         by_class = np.einsum("jvy->jy", votes) + 1e-9
+        prior, weight = self._rule_answers, 2.0 * by_class.shape[1]
+        if self.roster.voters.any():
+            as_voters, concentration = self._voters_prior(votes, by_class)
+            prior, weight = (
+                prior + (1 - self.roster.sidedness)[:, None, None] * as_voters,
+                weight + concentration,
+            )
+        return _normalised(votes + weight * prior + 1e-12)
+
+    def _voters_prior(self, votes: np.ndarray, by_class: np.ndarray) -> tuple[np.ndarray, float]:
+        """Return each LF's prior answers if it is a voter, and the votes that they are worth."""
+        right, voters = self._right, self.roster.voters
         n_votes, hits = np.einsum("jy->j", by_class), np.einsum("jvy,vy->j", votes, right)
-        pooled = self._pool(np.einsum("j,jvy->vy", self._voters, votes))
+        pooled = self._pool(np.einsum("j,jvy->vy", voters, votes))
         usual = by_class @ (pooled * right).sum(axis=0) / n_votes  # the pool's accuracy on each LF's rows
         record, presumed = (np.stack([x, n - x], axis=1)[..., None] for x, n in ((hits, n_votes), (usual, 1)))
-        alike = max(_concentration(record, presumed, self._voters) - USUAL_LIKENESS, PRIOR_VOTES)
+        alike = max(_concentration(record, presumed, voters) - USUAL_LIKENESS, PRIOR_VOTES)
         accuracy = (hits + alike * usual) / (n_votes + alike)
         tilt = accuracy / (1 - accuracy) * (1 - usual) / usual
         prior = _normalised(pooled + np.multiply.outer(tilt - 1, pooled * right))
         taste = (np.einsum("jvy->jv", votes) + alike) / (np.einsum("jvy,jy->jv", prior, by_class) + alike)
-        prior = (1 - sidedness) * _normalised(prior * taste[..., None]) + self._rule_answers
-        weight = 2 * right.shape[1] + min(
-            _concentration(votes, prior, self._voters), 6 * right.shape[1] * alike
-        )
-        return (votes + weight * prior) / (by_class[:, None] + weight)
+        prior = _normalised(prior * taste[..., None])
+        return prior, min(_concentration(votes, prior, voters), 6 * right.shape[1] * alike)
 
     def params(self, counts: Counts) -> Params:
         """Return the estimates to report, from counts under the final prediction."""
@@ -113,10 +121,6 @@ class Shrinkage:
     @cached_property
     def _right(self) -> np.ndarray:
         return self.roster.schema.support[1:].astype(float)
-
-    @cached_property
-    def _voters(self) -> np.ndarray:
-        return self.roster.powers * (1 - self.roster.sidedness)
 
     @cached_property
     def _rule_answers(self) -> np.ndarray:

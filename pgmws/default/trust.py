@@ -12,7 +12,7 @@ PANEL_DENSITY = 0.4  # voters of whom this share is on every row are a panel; fa
 
 # Each of these alone halves the trust.
 HALF_MISFIT = 0.007  # the share of the LFs' correlation that is unexplained
-HALF_TANGLE = 0.22  # the loose dependence of an LF on all others
+HALF_TANGLE = 0.28  # the loose dependence of an LF on all others
 HALF_SHARED = 0.004  # the correlation of errors on a row, for each pair of LFs that tests the fit
 HALF_CONFLICT = 0.25  # minus the covariance of the stated and the fitted log odds of being right
 
@@ -38,9 +38,11 @@ def trust_in(roster: Roster, firing: PairFit, agreeing: PairFit, shared: float, 
     n_pairs = firing.n_clear + agreeing.n_clear + 0.1
     doubt = (
         misfit / HALF_MISFIT
-        + max(panel, roster.ruleness) * tangle / HALF_TANGLE
+        + max(panel, roster.ruleness) * (tangle / HALF_TANGLE) ** 2
         + panel * shared / (n_pairs + 1) / HALF_SHARED
-        + (rules + panel / 10) * max(powers.sum(), 1) / n_pairs  # the fit spends about one pair on each LF
+        + (1.2 * rules + panel / 10)
+        * max(powers.sum(), 1)
+        / n_pairs  # the fit spends about one pair on each LF
         + conflict / HALF_CONFLICT
     )
     # Two sources fit any votes, and cannot say which of them is better.

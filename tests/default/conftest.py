@@ -92,18 +92,3 @@ def tangled_rules():
 @pytest.fixture
 def hard_crowd():
     return World(4_000).add_hard_rows()
-
-
-def pytest_collection_modifyitems(items):
-    unmet = (
-        "catch-all",
-        "gated keywords-1",
-        "keywords gated-1",
-        "four keywords",
-        "among voters",
-        "exactly_the_copies",
-    )
-    unmet += ("gold_rows_do_no_harm", "exact_copy[fits", "warm_start[hard", "Rules and models-66")
-    for item in items:
-        if "default/" in item.nodeid and any(part in item.name for part in unmet):
-            item.add_marker(pytest.mark.xfail(reason="not yet met by the smooth model"))

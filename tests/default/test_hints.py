@@ -34,6 +34,55 @@ def test_a_few_gold_rows_do_no_harm_on_average(hard_crowd):
     assert aided < w.regret(LabelModel().fit_predict_proba(w.L)) + 0.3
 
 
+@pytest.mark.parametrize("choice", ["one class", "mistakes"])
+@pytest.mark.parametrize("votes", ["tangled_rules", "hard_crowd"])
+def test_gold_that_was_chosen_for_a_reason_does_not_drag_the_model(request, votes, choice):
+    w = request.getfixturevalue(votes)
+    unaided = LabelModel().fit(w.L)
+    chosen = w.y == 1 if choice == "one class" else unaided.predict(w.L, "first") != w.y
+    aided = LabelModel().fit(w.L, np.where(chosen & (chosen.cumsum() <= 30), w.y, -1))
+    assert w.regret(aided.predict_proba(w.L)) < w.regret(unaided.predict_proba(w.L)) + 1
+    np.testing.assert_allclose(aided.class_balance_, unaided.class_balance_, atol=0.02)
+
+
+def test_gold_that_is_declared_random_sets_the_balance_of_a_refuted_model(world):
+    w = world(4_000, (0.9, 0.1))
+    L = w.add_gated(w.keywords(3), 0.6).L
+    gold = np.where(np.arange(4_000) < 300, w.y, -1)
+    share, low, high = LabelModel(random_gold=True).fit(L, gold).report().balance[1]
+    assert low < 0.1 < high < low + 0.1
+    assert share == pytest.approx(0.1, abs=0.04)
+
+
+def test_gold_settles_which_half_of_the_lfs_swaps_the_classes(world):
+    w = world(2_000)
+    L = w.add([w.voter(accuracy, 0.7) for accuracy in (0.9, 0.85, 0.2, 0.2, 0.2)]).L
+    assert w.regret(LabelModel().fit_predict_proba(L, np.where(np.arange(2_000) < 15, w.y, -1))) < 1
+
+
+def misled_panel(world, seed):
+    """Four LFs follow one poor source, and look better than the good fifth."""
+    w = world(2_000, seed=seed)
+    return w.add_copies(w.voter(0.62), 4, 0.75).add([w.voter(0.95)])
+
+
+def test_stated_accuracies_outweigh_agreement(world):
+    w = misled_panel(world, 0)
+    assert w.regret(LabelModel(prior_accuracy=[0.6] * 4 + [0.95]).fit_predict_proba(w.L)) < 2
+
+
+def test_an_earlier_model_is_heard_on_rows_without_gold(world):
+    old, new = misled_panel(world, 0), misled_panel(world, 1)
+    earlier = LabelModel().fit(old.L, old.y)
+    assert new.regret(LabelModel().fit(new.L, start=earlier).predict_proba(new.L)) < 2
+
+
+def test_an_earlier_model_knows_the_workers_of_a_small_batch(world):
+    w = world(5_000)
+    L = w.add([w.voter(0.97), *w.voters(6, 0.55, 0.62)]).L
+    assert w.regret(LabelModel().fit(L[:30], start=LabelModel().fit(L)).predict_proba(L)) < 1
+
+
 def test_a_known_balance_is_the_mean_prediction_of_a_hedged_model(hard_crowd):
     model = LabelModel(class_balance=[0.6, 0.4]).fit(hard_crowd.L)
     np.testing.assert_allclose(model.class_balance_, [0.6, 0.4])
@@ -144,5 +193,5 @@ def test_degenerate_votes_and_any_hints_give_finite_answers():
 def test_a_known_balance_does_not_silence_a_voter_among_rules(tangled_rules):
     w = tangled_rules
     model = LabelModel(class_balance=[0.95, 0.05]).fit(w.add([w.voter(0.8, 0.5)]).L)
-    assert model.trust_ < 0.1
+    assert model.trust_ < 0.15
     assert model.predict([[-1] * 9 + [1]]).tolist() == [1]

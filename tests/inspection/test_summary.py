@@ -153,3 +153,24 @@ def test_refusals():
         LabelModel().summary()
     with pytest.raises(ValueError, match="level"):
         LabelModel().fit([[0, 0, 1], [1, 1, 1]]).summary(level=95)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_good_workers_who_agree_are_no_duplicates_but_a_copier_is(seed):
+    rng = np.random.default_rng(seed)
+    is_wrong = rng.random((1_000, 6)) > [0.97, 0.98, 0.98, 0.99, 0.99, 0.8]
+    L = (rng.integers(2, size=(1_000, 1)) ^ is_wrong)[:, [*range(6), 5]]
+    assert LabelModel().fit(L).summary()["flags"].tolist() == [""] * 6 + ["duplicate"]
+
+
+def test_rules_that_the_votes_cannot_rank_say_so_until_gold_makes_the_intervals_binomial():
+    L, y, *_ = synthetic.independent(4_000, 8, one_class=1.0, coverage=0.3, random_state=0)
+    L = np.where(np.arange(4_000)[:, None] % 2 == np.arange(8) // 4, L, -1)  # two topics
+    unaided, aided = LabelModel().fit(L), LabelModel().fit(L, y)
+    assert not unaided.report().ranks_lfs
+    assert "cannot rank" in str(unaided.report())
+    assert unaided.summary()["note"].str.contains("gold").all()
+    table, n_votes = aided.summary(), (L >= 0).sum(axis=0)
+    assert "note" not in table
+    binomial = wilson((L == y[:, None]).sum(axis=0) / n_votes, n_votes, 0.95)
+    np.testing.assert_allclose(table[["accuracy_low", "accuracy_high"]].T, binomial, atol=0.005)
