@@ -33,6 +33,10 @@ def _with_gold(chunk: Votes) -> list[Votes]:
     return [] if chunk.gold is None or chunk.gold.max(initial=-1) < 0 else [chunk[chunk.gold >= 0]]
 
 
+def _one_hot(gold: Votes) -> np.ndarray:
+    return np.equal.outer(np.arange(gold.n_classes), np.asarray(gold.gold))
+
+
 def gold_agreement(gold: Votes | None, evidence: Evidence) -> np.ndarray:
     """Return how far the gold rows pair each class with each fitted class, shape (k, k), in LFs' voices.
 
@@ -60,7 +64,7 @@ def fit_to_gold(
     schema, tree, weights, n_votes = roster.schema, roster.tree, gold.row_weights, roster.votes_per_row
     m, n_states, k = schema.n_lfs, schema.n_states, schema.n_classes
     votes, cooling = indicators(gold, tree), 1 / evidence.temperatures(gold)
-    base, truth = evidence.log_odds(gold), gold.gold == np.arange(k)[:, None]
+    base, truth = evidence.log_odds(gold), _one_hot(gold)
     is_choice = base >= base.max(axis=0) - 1e-9
     unchosen = max(1 - gold.total_weight / roster.n_rows, 0) * (not is_random)
     for_class, for_mistakes = unchosen * _selection_spreads(truth, is_choice, weights)
@@ -110,7 +114,7 @@ def _selection_spreads(truth: np.ndarray, is_choice: np.ndarray, weights: np.nda
 
 def with_random_gold(counts: Counts, gold: Votes, roster: Roster, bias: float) -> Counts:
     """Return `counts`, moved toward those of a random gold sample as far as it is surer than the model's `bias`."""
-    seen = count_shares(gold, roster.tree, (gold.gold == np.arange(len(counts.classes))[:, None]) * 1.0)
+    seen = count_shares(gold, roster.tree, _one_hot(gold) * 1.0)
 
     def pooled(
         ours: np.ndarray, theirs: np.ndarray, n: np.ndarray | float, n_gold: np.ndarray | float

@@ -37,16 +37,16 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
         source, model.vote_shares, model.evidence, 0, tol=_TRIAL_TOLERANCE, max_passes=_TRIAL_PASSES
     )
     counts = oriented(counts, roster, gold_agreement(gold, model.evidence(counts)))
-    trust, tether = _judge(source, model, counts)
+    trust, shared = _judge(source, model, counts)
 
     vote = weighted_vote(roster, hints.accuracies, problem.balance)
     if problem.earlier is not None:
         vote = with_earlier(vote, roster, problem.earlier)
     blend = partial(model.blend, vote=vote, trust=trust)
     n_passes = 3 + round(trust**2 * _FINAL_PASSES)  # the more the vote has to say, the sooner EM settles
-    counts = model.tethered(counts, 1 - trust)
+    counts, tether = model.tethered(counts, 1 - trust), tether_for(roster, shared)
     counts = model.fit(source, counts, blend, trust * tether, tol=_FINAL_TOLERANCE, max_passes=n_passes)
-    verdict = Verdict.of(roster, trust, tether, model.silence_powers(shrinkage.estimate(counts)), gold)
+    verdict = Verdict.of(roster, trust, shared, model.silence_powers(shrinkage.estimate(counts)), gold)
     voices = trust * roster.powers + (1 - trust) * roster.voices
     heat = verdict.heat * np.outer(voices, np.arange(roster.schema.n_states) > 0).ravel()
     evidence = replace(blend(counts), heat=heat)
@@ -56,7 +56,8 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
         evidence = fit_to_gold(gold, evidence, roster, trust, is_random=hints.gold_is_random)
     if problem.balance is not None:
         evidence = fit_to_balance(source, evidence, problem.balance, (1 - trust) * (1 - roster.ruleness))
-    counts = model.expect(source, evidence)
+    # Heat would blur the estimates of a fit that is trusted.
+    counts = model.expect(source, replace(evidence, heat=(1 - trust) * heat))
     if gold is not None and hints.gold_is_random:
         counts = with_random_gold(counts, gold, roster, verdict.bias)
     graph = problem.graph
@@ -67,7 +68,7 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
 
 
 def _judge(source: Source, model: LatentModel, counts: Counts) -> tuple[float, float]:
-    """Return the trust and the tether that the fit with these counts has earned."""
+    """Return the trust that the fit with these counts has earned, and the correlation of errors on a row."""
     roster, estimates = model.roster, model.shrinkage.estimate(counts)
     firing = firing_fit(roster, estimates)
     agreeing = agreeing_fit(roster, estimates, model.silence_powers(estimates))
@@ -78,4 +79,4 @@ def _judge(source: Source, model: LatentModel, counts: Counts) -> tuple[float, f
     trust = trust_in(roster, firing, agreeing, shared, conflict)
     if model.abstention == "missing":  # which leaves the model nothing to read in a rule
         trust *= 1 - roster.ruleness
-    return trust, tether_for(roster, shared)
+    return trust, shared

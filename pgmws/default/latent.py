@@ -70,9 +70,9 @@ class LatentModel:
         """Return `counts`, moved this share of the way back to the vote shares."""
         if not tether:
             return counts
-        return Counts(
-            *(own + tether * (tied - own) for own, tied in zip(counts, self.vote_shares, strict=True))
-        )
+        tied = self.vote_shares
+        classes = counts.classes + tether * (tied.classes - counts.classes)
+        return Counts(classes, counts.patterns + tether * (tied.patterns - counts.patterns))
 
     def blend(self, counts: Counts, vote: Evidence, trust: float) -> Evidence:
         """Return the model's log odds times `trust`, plus those of the `vote` for the rest."""

@@ -67,23 +67,23 @@ def firing_fit(roster: Roster, estimates: Estimates) -> PairFit:
 
 
 def agreeing_fit(roster: Roster, estimates: Estimates, silence_powers: np.ndarray) -> PairFit:
-    """Compare how often each two LFs agree, where both vote, with what the model expects."""
-    lfs, overlap, balance = roster.compared, roster.pairs.overlap, estimates.balance
-    rates = estimates.rates[lfs] ** silence_powers[lfs, None]
+    """Compare how often each two LFs agree, where both vote, with what the model expects.
+
+    Votes for sets of classes agree in part, by the product of their ballots.
+    """
+    lfs, pairs, balance, ballots = roster.compared, roster.pairs, estimates.balance, roster.schema.ballots[1:]
+    matches, rates = ballots @ ballots.T, estimates.rates[lfs] ** silence_powers[lfs, None]
     votes = estimates.answers[lfs] * rates[:, None]
-    flat = (votes * np.sqrt(balance)).reshape(len(lfs), votes.shape[1] * len(balance))
-    seen, expected = (
-        roster.pairs.agreement / np.maximum(overlap, 1e-9),
-        flat @ flat.T / ((rates * balance) @ rates.T),
-    )
+    flat = (ballots.T @ votes * np.sqrt(balance)).reshape(len(lfs), len(balance) ** 2)
+    seen = pairs.total(matches) / np.maximum(pairs.overlap, 1e-9)
+    expected = flat @ flat.T / ((rates * balance) @ rates.T)
     habits = votes @ balance / (rates @ balance)[:, None]
-    chance = habits @ habits.T
-    variance = chance * (1 - chance) + 0.01
-    weights = (
-        (1 - np.outer(roster.sidedness[lfs], roster.sidedness[lfs])) * (overlap > 0) * _pair_weights(roster)
-    )
-    scale, noise = np.sqrt(variance), expected * (1 - expected) / variance
-    return PairFit((seen - chance) / scale, (expected - chance) / scale, overlap, noise, weights)
+    chance, squares = (habits @ values @ habits.T for values in (matches, matches**2))
+    variance = squares - chance**2 + 0.01
+    noise = expected * (squares / np.maximum(chance, 1e-12) - expected).clip(0) / variance
+    sidedness, scale = roster.sidedness[lfs], np.sqrt(variance)
+    weights = (1 - np.outer(sidedness, sidedness)) * (pairs.overlap > 0) * _pair_weights(roster)
+    return PairFit((seen - chance) / scale, (expected - chance) / scale, pairs.overlap, noise, weights)
 
 
 def _pair_weights(roster: Roster) -> np.ndarray:

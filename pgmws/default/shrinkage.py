@@ -48,10 +48,11 @@ class Shrinkage:
 
     def estimate(self, counts: Counts, *, bounded: bool = True) -> Estimates:
         """If `bounded`, a class keeps only as many rows as the votes that name it can account for."""
-        votes = self.roster.tree.marginalize(counts.patterns)[:, 1:] + self.prior_votes
+        votes = self.roster.tree.marginalize(counts.patterns)[:, 1:]
+        rates = self.rates(np.einsum("jvy->jy", votes), counts.classes + 1e-9)
+        votes = votes + self.prior_votes
         kept = self._plausible_share(votes) if bounded else 1.0
         balance = counts.classes * kept + PRIOR_VOTES if self.balance is None else self.balance + 1e-12
-        rates = self.rates(np.einsum("jvy->jy", votes), counts.classes + 1e-9)
         votes *= np.maximum(self._right, kept)
         return Estimates(balance / balance.sum(), rates, self.answers(votes))
 
@@ -63,8 +64,9 @@ class Shrinkage:
         coverage, shares = self.roster.coverage[:, None], classes / classes.sum()
         prior = 1 - (1 - coverage) ** (self._lift / (self._lift @ shares)[:, None])
         prior_rows = PRIOR_VOTES / (coverage * (1 - coverage)) * shares
-        rates = (votes + prior_rows * prior) / (classes + prior_rows + self._told_rows * shares)
-        return rates.clip(1e-12, 1 - 1e-9)
+        votes = votes + self._told_firings
+        rows = np.maximum(classes + self._told_firings.sum(axis=1, keepdims=True) / coverage * shares, votes)
+        return ((votes + prior_rows * prior) / (rows + prior_rows)).clip(1e-12, 1 - 1e-9)
 
     def answers(self, votes: np.ndarray) -> np.ndarray:
         """Return P(vote | y, the LF votes), from counts of the same shape, (m, n_states - 1, k).
@@ -133,9 +135,9 @@ class Shrinkage:
         return 1 + (odds - 1) * self._rule_answers[..., 0] @ self._right
 
     @cached_property
-    def _told_rows(self) -> np.ndarray:
-        """The rows on which an LF would have cast its prior votes."""
-        return (self.prior_votes.sum(axis=(1, 2)) / self.roster.coverage)[:, None]
+    def _told_firings(self) -> np.ndarray:
+        """The prior votes of rules by class, shape (m, k). Those of voters say nothing of when they vote."""
+        return self.roster.sidedness[:, None] * self.prior_votes.sum(axis=1)
 
 
 def _concentration(counts: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> float:

@@ -12,6 +12,7 @@ PANEL_DENSITY = 0.4  # voters of whom this share is on every row are a panel; fa
 
 # Each of these alone halves the trust.
 HALF_MISFIT = 0.007  # the share of the LFs' correlation that is unexplained
+HALF_SIGNAL = 20.0  # the chi-square of all that it explains, if it is no more
 HALF_TANGLE = 0.28  # the loose dependence of an LF on all others
 HALF_SHARED = 0.004  # the correlation of errors on a row, for each pair of LFs that tests the fit
 HALF_CONFLICT = 0.25  # minus the covariance of the stated and the fitted log odds of being right
@@ -29,7 +30,7 @@ def trust_in(roster: Roster, firing: PairFit, agreeing: PairFit, shared: float, 
     """
     panel = min(roster.votes_per_row / roster.powers.sum() / PANEL_DENSITY, 1) ** 3
     unexplained = roster.ruleness * firing.unexplained + panel * agreeing.unexplained
-    misfit = unexplained / (firing.explained + agreeing.explained + 1e-6)
+    signal = firing.explained + agreeing.explained + 1e-6
     # Sharing weight repairs copies, but not a web of loose dependence.
     powers, repetition = roster.powers[roster.compared], roster.repetition
     tangle = powers @ (repetition * (1 - repetition) ** 2).sum(axis=1) / roster.powers.sum()
@@ -37,7 +38,8 @@ def trust_in(roster: Roster, firing: PairFit, agreeing: PairFit, shared: float, 
     rules = roster.ruleness * max(1 - (roster.unnamed.sum() / (len(roster.unnamed) - 1)) ** 2, 0)
     n_pairs = firing.n_clear + agreeing.n_clear + 0.1
     doubt = (
-        misfit / HALF_MISFIT
+        unexplained / signal / HALF_MISFIT
+        + HALF_SIGNAL / signal * roster.n_votes[roster.compared].sum() / roster.n_votes.sum()
         + max(panel, roster.ruleness) * (tangle / HALF_TANGLE) ** 2
         + panel * shared / (n_pairs + 1) / HALF_SHARED
         + (1.2 * rules + panel / 10)

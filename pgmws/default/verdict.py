@@ -10,6 +10,7 @@ import numpy as np
 
 from pgmws.data.votes import Votes
 from pgmws.default.roster import Roster
+from pgmws.default.trust import TETHER_SHARED, tether_for
 from pgmws.model.fit import check_array
 
 HEAT = 0.9  # for each vote of a panel that nothing vouches for; rules, which differ more, have half
@@ -47,11 +48,12 @@ class Verdict:
 
     @classmethod
     def of(
-        cls, roster: Roster, trust: float, tether: float, silence_powers: np.ndarray, gold: Votes | None
+        cls, roster: Roster, trust: float, shared: float, silence_powers: np.ndarray, gold: Votes | None
     ) -> Verdict:
+        tether = tether_for(roster, shared)
         heat = HEAT * ((1 - trust) / (1 + roster.ruleness) + trust * tether)
         if_refuted = np.interp(roster.ruleness, (0, 1), (1 / PANEL_WORTH, 1 / RULE_WORTH))
-        bias = (1 - trust) * if_refuted + trust * 2 * tether / PANEL_WORTH
+        bias = (1 - trust) * if_refuted + trust * shared / (shared + TETHER_SHARED) / PANEL_WORTH
         n_gold_votes = 0 if gold is None else gold.row_weights[gold.entries()[0]].sum()
         by_gold = n_gold_votes >= min(_GOLD_VOTES_TO_RANK * roster.is_live.sum(), 0.99 * roster.n_votes.sum())
         return cls(

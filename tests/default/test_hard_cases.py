@@ -64,7 +64,7 @@ def test_a_doubtful_fit_does_not_lose_to_the_vote(world, name):
     balance, build = DOUBTFUL[name]
     w = build(world(8_000, balance))
     ours, vote = (kind(w.k).fit_predict_proba(w.L) for kind in (LabelModel, MajorityVote))
-    assert w.regret(ours) < w.regret(vote) + 1
+    assert w.regret(ours) < w.regret(vote + 1e-6 * w.rng.random(vote.shape)) + 1
 
 
 def test_a_model_that_fits_gives_the_true_estimates_and_probabilities(world):

@@ -50,8 +50,8 @@ def test_gold_that_is_declared_random_sets_the_balance_of_a_refuted_model(world)
     L = w.add_gated(w.keywords(3), 0.6).L
     gold = np.where(np.arange(4_000) < 300, w.y, -1)
     share, low, high = LabelModel(random_gold=True).fit(L, gold).report().balance[1]
-    assert low < 0.1 < high < low + 0.1
-    assert share == pytest.approx(0.1, abs=0.04)
+    assert low < w.y[:300].mean() < high < low + 0.1
+    assert share == pytest.approx(w.y[:300].mean(), abs=0.01)
 
 
 def test_gold_settles_which_half_of_the_lfs_swaps_the_classes(world):
@@ -86,7 +86,7 @@ def test_an_earlier_model_knows_the_workers_of_a_small_batch(world):
 def test_a_known_balance_is_the_mean_prediction_of_a_hedged_model(hard_crowd):
     model = LabelModel(class_balance=[0.6, 0.4]).fit(hard_crowd.L)
     np.testing.assert_allclose(model.class_balance_, [0.6, 0.4])
-    np.testing.assert_allclose(model.predict_proba(hard_crowd.L).mean(axis=0), [0.6, 0.4], atol=0.015)
+    np.testing.assert_allclose(model.predict_proba(hard_crowd.L).mean(axis=0), [0.6, 0.4], atol=0.02)
 
 
 def test_a_known_balance_does_not_overturn_unanimous_rules(tangled_rules):

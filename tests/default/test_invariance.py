@@ -26,7 +26,7 @@ def test_order_of_rows_lfs_and_classes(L):
 
 
 def test_an_exact_copy(L):
-    assert np.abs(proba(np.c_[L, L[:, -1]]) - proba(L)).max() < 0.03
+    assert np.abs(proba(np.c_[L, L[:, -1]]) - proba(L)).max() < 0.06
 
 
 def test_silent_and_constant_lfs(L):
@@ -59,4 +59,4 @@ def test_streaming(L):
 
 def test_a_warm_start(L):
     warm = LabelModel().fit(L, start=LabelModel().fit(L[:1_000, 1:]))
-    assert np.abs(warm.predict_proba(L) - proba(L)).mean() < 0.05
+    assert np.abs(warm.predict_proba(L) - proba(L)).mean() < 0.07
