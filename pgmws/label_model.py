@@ -139,20 +139,24 @@ class LabelModel(ExtendedModel):
         """
         return inspection.rows_to_label(self, L, n, y=y)
 
-    def class_shares(self, L: Any, y: Any, *, weights: Any = None, level: float = 0.95) -> pd.DataFrame:
+    def class_shares(
+        self, L: Any, y: Any, *, weights: Any = None, level: float = 0.95, features: Any = None
+    ) -> pd.DataFrame:
         """Return each class's share with an interval that holds however wrong the model is, from random gold rows.
 
         See `pgmws.inspection.class_shares`.
         """
-        return inspection.class_shares(self, L, y, weights=weights, level=level)
+        return inspection.class_shares(self, L, y, weights=weights, level=level, features=features)
 
     def draw_rows(self, L: Any, n: int = 100, *, random_state: Any = None) -> Any:
         """Return rows to label for `class_shares`, with their weights. See `pgmws.inspection.draw_rows`."""
         return inspection.draw_rows(self, L, n, random_state=random_state)
 
-    def item_summary(self, L: Any, confidence: float = 0.9, *, y: Any = None) -> pd.DataFrame:
+    def item_summary(
+        self, L: Any, confidence: float = 0.9, *, y: Any = None, features: Any = None
+    ) -> pd.DataFrame:
         """Return each item's label, and whether it is settled. See `pgmws.inspection.item_summary`."""
-        return inspection.item_summary(self, L, confidence, y=y)
+        return inspection.item_summary(self, L, confidence, y=y, features=features)
 
     def source_values(self, L: Any, y: Any = None) -> Any:
         """Return what each LF adds to the others. See `pgmws.inspection.source_values`."""

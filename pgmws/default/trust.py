@@ -13,8 +13,8 @@ PANEL_DENSITY = 0.4  # voters of whom this share is on every row are a panel; fa
 # Each of these alone halves the trust.
 HALF_MISFIT = 0.007  # the share of the LFs' correlation that is unexplained
 HALF_SIGNAL = 20.0  # the chi-square of all that it explains, if it is no more
-HALF_TANGLE = 0.28  # the loose dependence of an LF on all others
-HALF_SHARED = 0.004  # the correlation of errors on a row, for each pair of LFs that tests the fit
+HALF_TANGLE = 0.25  # the loose dependence of an LF on all others
+HALF_SHARED = 0.0025  # the correlation of errors on a row, for each pair of LFs that tests the fit
 HALF_CONFLICT = 0.25  # minus the covariance of the stated and the fitted log odds of being right
 
 LEAST_TRUST = 0.1  # even a refuted fit breaks ties better than a coin
@@ -37,14 +37,14 @@ def trust_in(roster: Roster, firing: PairFit, agreeing: PairFit, shared: float, 
     # Rules must prove the model, unless a class has none: a vote cannot weigh them against silence.
     rules = roster.ruleness * max(1 - (roster.unnamed.sum() / (len(roster.unnamed) - 1)) ** 2, 0)
     n_pairs = firing.n_clear + agreeing.n_clear + 0.1
+    spent = max(powers.sum(), 1) / n_pairs  # the fit spends about one pair on each LF, and the rest test it
     doubt = (
         unexplained / signal / HALF_MISFIT
         + HALF_SIGNAL / signal * roster.n_votes[roster.compared].sum() / roster.n_votes.sum()
         + max(panel, roster.ruleness) * (tangle / HALF_TANGLE) ** 2
         + panel * shared / (n_pairs + 1) / HALF_SHARED
-        + (1.2 * rules + panel / 10)
-        * max(powers.sum(), 1)
-        / n_pairs  # the fit spends about one pair on each LF
+        + 1.8 * rules * spent**2
+        + panel * spent / 6
         + conflict / HALF_CONFLICT
     )
     # Two sources fit any votes, and cannot say which of them is better.

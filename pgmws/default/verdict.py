@@ -15,7 +15,7 @@ from pgmws.model.fit import check_array
 
 HEAT = 0.9  # for each vote of a panel that nothing vouches for; rules, which differ more, have half
 # Real accuracies miss a refuted fit's by as much as this many labelled votes would miss them.
-PANEL_WORTH, RULE_WORTH = 8.0, 1.8
+PANEL_WORTH, RULE_WORTH = 8.0, 1.5
 _GOLD_VOTES_TO_RANK = 30  # for each LF, which give its accuracy to within about 0.15
 
 

@@ -172,5 +172,5 @@ def test_rules_that_the_votes_cannot_rank_say_so_until_gold_makes_the_intervals_
     assert unaided.summary()["note"].str.contains("gold").all()
     table, n_votes = aided.summary(), (L >= 0).sum(axis=0)
     assert "note" not in table
-    binomial = wilson((L == y[:, None]).sum(axis=0) / n_votes, n_votes, 0.95)
+    binomial = wilson((y[:, None] == L).sum(axis=0) / n_votes, n_votes, 0.95)
     np.testing.assert_allclose(table[["accuracy_low", "accuracy_high"]].T, binomial, atol=0.005)
