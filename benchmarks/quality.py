@@ -1,10 +1,9 @@
-"""Score pgmws's label models on real vote sets, and print the Markdown tables.
+"""Score pgmws's label models on real vote sets: print the means, and write each set's figures as CSV.
 
-    python -m benchmarks.quality ../shared/data/votes --peers ../shared/bench/peer_scores.json
-    python -m benchmarks.quality ../shared/data/votes --gold 40
+    python -m benchmarks.quality FOLDER... [--peers SCORES.json] [--output benchmarks/results]
 
-The folder holds ``FAMILY/NAME.npz``, each with votes ``L``, gold labels ``y`` (-1 where unknown), the
-number of classes ``k`` and a ``metric`` ("accuracy", or "f1" of class 1). A model is fitted to all rows
+A folder holds ``FAMILY/NAME.npz``, each with votes ``L``, gold labels ``y`` (-1 where unknown), the number
+of classes ``k`` and a ``metric`` ("accuracy", "macro_f1", or "f1" of class 1). A model is fitted to all rows
 without gold, and scored on the rows that have a gold label and a vote. A tie earns its expected score.
 """
 
@@ -19,6 +18,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from pgmws import LabelModel, estimators
 
@@ -32,10 +32,10 @@ PEERS = {
     "bwa": "BWA",
     "supervised": "Supervised",
 }
-GOLD_DRAWS = 10
+N_GOLD, GOLD_DRAWS, FEWEST_FOR_GOLD = 40, 3, 400
+FEWEST_FOR_INTERVAL = 100  # gold-labelled votes, by which an LF's accuracy is taken as known
 
 Score = tuple[float, float]  # the set's metric in percent, and the Brier score
-Table = dict[str, dict[str, Score]]  # by set, then by method
 
 
 @dataclass(frozen=True)
@@ -58,23 +58,26 @@ class VoteSet:
         best = np.isclose(proba, proba.max(axis=1, keepdims=True), rtol=0, atol=1e-9)
         guess = best / best.sum(axis=1, keepdims=True)
         right = (guess * truth).sum(axis=0)
-        if self.metric == "f1":
-            value = 2 * right[1] / (guess[:, 1].sum() + truth[:, 1].sum())
-        else:
-            value = right.sum() / len(truth)
+        f1 = 2 * right / np.maximum(guess.sum(axis=0) + truth.sum(axis=0), 1e-12)
+        metrics = {
+            "accuracy": right.sum() / len(truth),
+            "f1": f1[1],
+            "macro_f1": f1[truth.any(axis=0)].mean(),
+        }
+        value = metrics[self.metric]
         return 100 * float(value), float(np.square(proba - truth).sum() / len(truth))
 
 
 def read_sets(folder: Path) -> dict[str, list[VoteSet]]:
-    """Return the sets that have gold labels, as "Rules and models" and "Crowds"."""
-    families: dict[str, list[VoteSet]] = {"Rules and models": [], "Crowds": []}
+    """Return the sets that have gold labels, by family."""
+    families: dict[str, list[VoteSet]] = {}
     for path in sorted(folder.glob("*/*.npz")):
         with np.load(path) as file:
             name = f"{path.parent.name}/{path.stem}"
             votes = VoteSet(name, file["L"], file["y"].astype(int), int(file["k"]), str(file["metric"]))
         if votes.scored.any():
-            families["Crowds" if path.parent.name == "crowd" else "Rules and models"].append(votes)
-    return {family: sets for family, sets in families.items() if sets}
+            families.setdefault(path.parent.name, []).append(votes)
+    return families
 
 
 def measure(votes: VoteSet, methods: Sequence[str]) -> dict[str, Score]:
@@ -89,57 +92,63 @@ def measure(votes: VoteSet, methods: Sequence[str]) -> dict[str, Score]:
     return scores
 
 
-def measure_gold(votes: VoteSet, n_gold: int) -> dict[str, Score]:
-    """Score `LabelModel` with and without some gold rows, on the other rows, averaged over draws."""
-    rng, known = np.random.default_rng(0), np.flatnonzero(votes.y >= 0)
-    unaided, draws = LabelModel(votes.k).fit_predict_proba(votes.L), []
+def gold_gains(votes: VoteSet) -> Iterator[tuple[str, float]]:
+    """Yield what gold rows add to `LabelModel`'s score on the other rows, for each way to choose them."""
+    rng, y, model = np.random.default_rng(0), votes.y, LabelModel(votes.k).fit(votes.L)
+    unaided = model.predict_proba(votes.L)
     for _ in range(GOLD_DRAWS):
-        shown = np.isin(np.arange(len(votes.y)), rng.permutation(known)[: min(n_gold, len(known) // 2)])
-        aided = LabelModel(votes.k).fit_predict_proba(votes.L, np.where(shown, votes.y, -1))
-        rest = replace(votes, y=np.where(shown, -1, votes.y))
-        draws.append([rest.score(unaided), rest.score(aided)])
-    without, with_gold = map(tuple, np.mean(draws, axis=0))
-    return {"No gold": without, f"{n_gold} gold rows": with_gold}
+        pool = rng.permutation(np.flatnonzero(votes.scored))
+        choices = {
+            "random": pool[:N_GOLD],
+            "asked_for": pool[model.rows_to_label(votes.L[pool], N_GOLD)],
+            "one_class": pool[y[pool] == rng.choice(np.unique(y[pool]))][:N_GOLD],
+            "mistakes": pool[unaided.argmax(axis=1)[pool] != y[pool]][: N_GOLD // 2],
+        }
+        for choice, rows in choices.items():
+            shown = np.isin(np.arange(len(y)), rows)
+            aided = LabelModel(votes.k).fit_predict_proba(votes.L, np.where(shown, y, -1))
+            rest = replace(votes, y=np.where(shown, -1, y))
+            yield f"gold_{choice}", rest.score(aided)[0] - rest.score(unaided)[0]
 
 
-def markdown(title: str, table: Table) -> Iterator[str]:
-    """Yield the table's lines. A method's means are left out unless it scored every set."""
-    methods = list(dict.fromkeys(method for row in table.values() for method in row))
-
-    def line(*cells: str) -> str:
-        return "| " + " | ".join(cells) + " |"
-
-    def mean(method: str, figure: int, digits: int) -> str:
-        values = [row[method][figure] for row in table.values() if method in row]
-        return f"{np.mean(values):.{digits}f}" if len(values) == len(table) else "–"
-
-    yield line(title, *methods)
-    yield line("---", *["---:"] * len(methods))
-    for name, row in table.items():
-        yield line(name, *(f"{row[method][0]:.1f}" if method in row else "–" for method in methods))
-    yield line("**Mean score**", *(mean(method, 0, 2) for method in methods))
-    yield line("**Mean Brier**", *(mean(method, 1, 3) for method in methods))
+def examine_default(votes: VoteSet) -> dict[str, float]:
+    """Return `LabelModel`'s trust, how many of its 95% intervals hold, and what gold adds."""
+    model = LabelModel(votes.k).fit(votes.L)
+    L, y = votes.L[votes.scored], votes.y[votes.scored, None]
+    is_known = (L >= 0).sum(axis=0) >= FEWEST_FOR_INTERVAL
+    table, L = model.summary()[is_known], L[:, is_known]
+    accuracy = (y == L).sum(axis=0) / (L >= 0).sum(axis=0)
+    holds = (table["accuracy_low"] <= accuracy) & (accuracy <= table["accuracy_high"])
+    figures = {"trust": model.trust_, "heat": model.heat_, "intervals": len(table), "holding": holds.sum()}
+    figures["width"] = (table["accuracy_high"] - table["accuracy_low"]).median()
+    if len(y) >= FEWEST_FOR_GOLD:
+        figures |= pd.DataFrame(gold_gains(votes)).groupby(0)[1].mean().to_dict()
+    return figures
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path, help="the folder of vote sets")
+    parser.add_argument("folders", type=Path, nargs="+", help="folders of vote sets")
     parser.add_argument("--peers", type=Path, help="a JSON file of other tools' scores, by set and tool")
     parser.add_argument("--methods", nargs="+", choices=OURS, default=OURS, metavar="NAME")
-    parser.add_argument("--gold", type=int, metavar="N", help="measure what N gold rows add instead")
+    parser.add_argument("--output", type=Path, default=Path(__file__).parent / "results")
     options = parser.parse_args(arguments)
-    if not (families := read_sets(options.folder)):
-        parser.error(f"{options.folder} has no FAMILY/NAME.npz with gold labels")
+    sets = [votes for folder in options.folders for family in read_sets(folder).values() for votes in family]
+    if not sets:
+        parser.error("no folder has a FAMILY/NAME.npz with gold labels")
     recorded = json.loads(options.peers.read_text()) if options.peers else {}
-    for family, sets in families.items():
-        table: Table = {}
-        for votes in sets:
-            with warnings.catch_warnings(action="ignore"):
-                ours = measure_gold(votes, options.gold) if options.gold else measure(votes, options.methods)
-            peers = recorded.get(votes.name, {})
-            theirs = {PEERS[key]: (peers[key]["score"], peers[key]["brier"]) for key in PEERS if key in peers}
-            table[votes.name] = ours | theirs
-        print(*markdown(family, table), "", sep="\n")
+    scores, default = [], {}
+    for votes in sorted(sets, key=lambda votes: votes.name):
+        with warnings.catch_warnings(action="ignore"):
+            ours, default[votes.name] = measure(votes, options.methods), examine_default(votes)
+        peers = recorded.get(votes.name, {})
+        theirs = {PEERS[key]: (peers[key]["score"], peers[key]["brier"]) for key in PEERS if key in peers}
+        scores += [(votes.name, method, *score) for method, score in (ours | theirs).items()]
+    table = pd.DataFrame(scores, columns=["set", "method", "score", "brier"])
+    table.round(3).to_csv(options.output / "quality.csv", index=False)
+    pd.DataFrame(default).T.round(3).to_csv(options.output / "default_model.csv", index_label="set")
+    by_family = table.groupby([table["set"].str.split("/").str[0], "method"])
+    print(by_family.agg(sets=("score", "size"), score=("score", "mean"), brier=("brier", "mean")).round(3))
 
 
 if __name__ == "__main__":

@@ -1,17 +1,20 @@
 """The default model against the best other tools, on the real vote sets."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from benchmarks.quality import VoteSet, markdown, measure, read_sets
+from benchmarks.quality import VoteSet, examine_default, measure, read_sets
 
 
 # The best mean score and Brier score among Snorkel, HyperLM, Dawid-Skene, EBCC, BWA and majority vote.
 @pytest.mark.parametrize(
-    ("family", "score", "brier"), [("Rules and models", 66.93, 0.368), ("Crowds", 85.88, 0.25)]
+    ("family", "score", "brier"), [("rules", 65.66, 0.369), ("models", 60.37, 0.538), ("crowd", 85.83, 0.25)]
 )
 def test_beats_the_best_peer_and_never_trails_the_vote_by_much(data, family, score, brier):
-    rows = [measure(votes, ["LabelModel", "MajorityVote"]) for votes in read_sets(data / "votes")[family]]
+    sets = [votes for folder in ("votes", "more_votes") for votes in read_sets(data / folder)[family]]
+    rows = [measure(votes, ["LabelModel", "MajorityVote"]) for votes in sets]
     ours, vote = (np.array([row[method] for row in rows]) for method in ("LabelModel", "MajorityVote"))
     assert ours[:, 0].mean() > score
     assert ours[:, 1].mean() < brier
@@ -25,6 +28,18 @@ def test_scoring_splits_ties_and_skips_rows_without_gold_or_votes():
     assert VoteSet("toy", L, y, 2, "f1").score(proba)[0] == pytest.approx(300 / 3.5)
 
 
-def test_a_method_that_missed_a_set_has_no_mean():
-    lines = list(markdown("Sets", {"a": {"x": (80, 0.2), "z": (70, 0.3)}, "b": {"x": (90, 0.1)}}))
-    assert lines[-2:] == ["| **Mean score** | 85.00 | – |", "| **Mean Brier** | 0.150 | – |"]
+def test_gold_helps_a_panel_whose_majority_is_misled_however_it_was_chosen(data):
+    (votes,) = (votes for votes in read_sets(data / "votes")["models"] if "llmbar" in votes.name)
+    figures = examine_default(votes)
+    assert figures["gold_random"] > 15
+    assert min(figures["gold_one_class"], figures["gold_mistakes"]) > -3
+    assert figures["holding"] > 0.8 * figures["intervals"]
+
+
+@pytest.mark.parametrize("dropped", range(10))
+def test_youtube_survives_a_lost_rule_and_flipped_votes(data, dropped):
+    (votes,) = (votes for votes in read_sets(data / "votes")["rules"] if "youtube" in votes.name)
+    L = np.delete(votes.L, dropped, axis=1)
+    L = np.where((L >= 0) & (np.random.default_rng(dropped).random(L.shape) < 0.01), 1 - L, L)
+    scores = measure(replace(votes, L=L), ["LabelModel", "MajorityVote"])
+    assert scores["LabelModel"][0] > scores["MajorityVote"][0] - 3
