@@ -106,8 +106,7 @@ def fit_to_gold(
 
 def _selection_spreads(truth: np.ndarray, is_choice: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return how far, in log odds, the gold may have been chosen for its class, and for being mistakes."""
-    k = len(truth)
-    skew = (np.average(truth, axis=1, weights=weights).max() * k - 1) / (k - 1)
+    skew = np.average(truth, axis=1, weights=weights).max()
     mistakes = 1 - np.average((truth & is_choice).any(axis=0), weights=weights)
     return np.interp([skew, mistakes], SKEWS, (0.3, 10))
 

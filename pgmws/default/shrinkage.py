@@ -16,9 +16,9 @@ from pgmws.default.vote import PRIOR_ODDS
 from pgmws.model.params import Params
 from pgmws.model.statistics import Counts
 
-PRIOR_VOTES = 5.0  # the weight of the prior on a class share, a rate, an accuracy, or one cell of a table
-POOLED_VOTES = 50.0  # for each cell of the pooled table, of the prior that errors are spread evenly
-USUAL_LIKENESS = 25.0  # in votes; voters who seem no more alike than this may only be poorly told apart
+PRIOR_VOTES = 4.0  # the weight of the prior on a class share, a rate, an accuracy, or one cell of a table
+POOLED_VOTES = 15.0  # for each cell of the pooled table, of the prior that errors are spread evenly
+USUAL_LIKENESS = 50.0  # in votes; voters who seem no more alike than this may only be poorly told apart
 LEAST_RECALL = 0.5  # votes name a class on its rows at least this often, relative to their accuracy
 
 

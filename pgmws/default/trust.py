@@ -18,7 +18,7 @@ HALF_SHARED = 0.0025  # the correlation of errors on a row, for each pair of LFs
 HALF_CONFLICT = 0.25  # minus the covariance of the stated and the fitted log odds of being right
 
 LEAST_TRUST = 0.1  # even a refuted fit breaks ties better than a coin
-MOST_TETHER = 0.4
+MOST_TETHER = 1 / 3
 TETHER_SHARED, TETHER_VOTES = 0.015, 50.0  # a correlation of errors, or votes for each LF, at half of that
 
 
