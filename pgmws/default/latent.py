@@ -48,9 +48,8 @@ class LatentModel:
 
         The share `tether` of the counts stays with the vote shares, so that EM cannot drift far from them.
         """
-        sampling_error = np.sqrt(
-            self.roster.powers @ self.roster.n_votes
-        )  # about sqrt(n) in each LF's counts
+        # Each LF's counts have a sampling error of about the root of its votes.
+        sampling_error = np.sqrt(self.roster.powers @ self.roster.n_votes)
         weights = np.outer(self.roster.powers, np.arange(self.roster.schema.n_states) > 0).ravel()
         return run_em(
             counts,
@@ -99,31 +98,31 @@ class LatentModel:
         roster = self.roster
         if self.abstention != "auto":
             return np.full(len(roster.powers), float(self.abstention == "evidence"))
-        if not roster.voters.any():
-            return roster.sidedness
-        voters = (1 - roster.sidedness) * roster.is_live
-        gaps = estimates.rates - (estimates.rates @ estimates.balance)[:, None]
-        chi_square = (
-            roster.n_rows
-            * (voters / (roster.coverage * (1 - roster.coverage) + 1e-6))
-            @ gaps**2
-            @ estimates.balance
-        )
-        by_luck = voters.sum() * (len(estimates.balance) - 1)
-        if chi_square <= by_luck:  # the James-Stein factor below is zero
-            return roster.sidedness
-        lfs, coverage = roster.compared, roster.coverage[roster.compared]
-        residual = roster.pairs.overlap / roster.n_rows - np.outer(coverage, coverage)
-        residual -= rate_covariance(estimates, lfs)
-        spread = np.sqrt(residual.diagonal().clip(0) + 1 / roster.n_rows)
-        np.fill_diagonal(residual, 0)
-        repeats = np.abs(residual) @ (roster.powers[lfs] / spread) / spread
-        weights = coverage * (1 - coverage)
-        unchecked = np.delete(
-            roster.powers * roster.coverage, lfs
-        ).sum()  # the votes on a row by LFs that were not compared
-        design = (1 - by_luck / chi_square) / (1 + weights @ repeats / (weights.sum() + 1e-12) + unchecked)
+        design = _selectivity(roster, estimates) if roster.voters.any() else 0.0
+        if design:
+            design /= 1 + _repeats_of_coverage(roster, estimates)
         return roster.sidedness + (1 - roster.sidedness) * design
+
+
+def _selectivity(roster: Roster, estimates: Estimates) -> float:
+    """Return the James-Stein factor of the voters' rates: zero if they differ by class no more than by luck."""
+    voters, coverage = (1 - roster.sidedness) * roster.is_live, roster.coverage
+    gaps = estimates.rates - (estimates.rates @ estimates.balance)[:, None]
+    chi_square = roster.n_rows * (voters / (coverage * (1 - coverage) + 1e-6)) @ (gaps**2 @ estimates.balance)
+    by_luck = voters.sum() * (len(estimates.balance) - 1)
+    return 1 - by_luck / max(chi_square, by_luck)
+
+
+def _repeats_of_coverage(roster: Roster, estimates: Estimates) -> float:
+    """Return the sum of an average LF's correlations with the others in voting at all, given the label."""
+    lfs, coverage = roster.compared, roster.coverage[roster.compared]
+    residual = roster.pairs.overlap / roster.n_rows - np.outer(coverage, coverage)
+    residual -= rate_covariance(estimates, lfs)
+    spread = np.sqrt(residual.diagonal().clip(0) + 1 / roster.n_rows)
+    np.fill_diagonal(residual, 0)
+    repeats, weights = np.abs(residual) @ (roster.powers[lfs] / spread) / spread, coverage * (1 - coverage)
+    # Each vote on the row by an LF that was not compared is presumed to be a repeat.
+    return weights @ repeats / (weights.sum() + 1e-12) + np.delete(roster.powers * roster.coverage, lfs).sum()
 
 
 def rate_covariance(estimates: Estimates, lfs: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from pgmws.model.sidedness import one_sidedness, ruleness
 from pgmws.structure.dependence import Dependence, comparable_votes, find_dependence
 
 COPY_SHARPNESS = 32  # a pair is a copy by its kappa to this power: one half at 0.98
-FEW_FIRINGS = (250, 500)
+FEW_FIRINGS = (250, 500)  # rules with fewer votes in all get a plain vote; with more, the whole model
 _SURE = 0.9  # a rule this probable is one
 _FEWEST_ROWS_FOR_CONSTANT = 10
 

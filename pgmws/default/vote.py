@@ -27,25 +27,26 @@ def weighted_vote(roster: Roster, accuracies: np.ndarray, balance: np.ndarray | 
     """
     schema, unnamed = roster.schema, roster.unnamed
     k, cast = schema.n_classes, roster.voices[:, None] * roster.state_counts[:, 1:]
-    odds = np.where(np.isnan(accuracies), PRIOR_ODDS, accuracies / (1 - accuracies))
-    strength = np.log((k - 1) * odds)[:, None, None]
+    usual = np.log((k - 1) * PRIOR_ODDS)
+    strength = np.where(np.isnan(accuracies), usual, np.log((k - 1) * accuracies / (1 - accuracies)))
 
     named = cast.sum(axis=0) @ schema.ballots[1:] + k
     named = named + unnamed * named.max()
-    rarity = np.log(named.max() / named)
-    narrowness = -np.log(cast + 1)
-    narrowness -= np.average(narrowness, weights=cast)
-    bonus = RARITY * (2 * roster.ruleness * rarity + (roster.sidedness[:, None] * narrowness / 5)[..., None])
-    bonus *= roster.maturity
+    rarity = roster.maturity * np.log(named.max() / named)
+    breadth = np.log(cast + 1)
+    breadth = roster.maturity * roster.sidedness[:, None] * (breadth - np.average(breadth, weights=cast))
+    bonus = RARITY * (2 * roster.ruleness * rarity - breadth[..., None] / 5)
     if balance is None:
-        lean = roster.maturity * np.interp(roster.ruleness, (0, 1), (3 * RARITY, RARITY))
-        prior = unnamed * np.log((k - 1) * PRIOR_ODDS) - lean * np.maximum(rarity - EVEN_WITHIN, 0)
-        made_up = unnamed.max() * np.log((k - 1) * PRIOR_ODDS) * (1 - unnamed)
+        lean = np.interp(
+            roster.ruleness, (0, 1), (3 * RARITY, RARITY)
+        )  # rules fire as often as they are broad
+        prior = usual * unnamed - lean * np.maximum(rarity - EVEN_WITHIN, 0)
+        made_up = usual * unnamed.max() * (1 - unnamed)
     else:
         prior = np.log(np.maximum(balance, 1e-12))
         made_up = roster.ruleness * (prior.max() - prior)
     # A rule's vote makes up for the prior, so that it stands when nothing opposes it.
-    weights = strength * np.maximum(1 + bonus / np.log((k - 1) * PRIOR_ODDS), 0.2) + made_up
+    weights = strength[:, None, None] * np.maximum(1 + bonus / usual, 0.2) + made_up
     terms = np.pad(roster.voices[:, None, None] * weights * schema.support[1:], ((0, 0), (1, 0), (0, 0)))
     return Evidence(roster.tree, prior, roster.tree.spread(terms))
 

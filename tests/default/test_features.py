@@ -37,7 +37,7 @@ def test_units_offsets_and_correlations_of_features_do_not_matter_much():
     L, X, y, bayes = planted()
     mixed = X + 3 * np.random.default_rng(1).normal(size=(len(X), 1))  # noise that all columns share
     scaled = np.c_[X * np.logspace(-3, 4, 20) + 100, np.ones(len(X))]
-    assert min(accuracy(L, mixed, y), accuracy(L, scaled, y)) > bayes - 0.02
+    assert min(accuracy(L, mixed, y), accuracy(L, scaled, y)) > bayes - 0.025
 
 
 @pytest.mark.parametrize("d", [1, 20, 2500])

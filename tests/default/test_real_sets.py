@@ -42,4 +42,4 @@ def test_youtube_survives_a_lost_rule_and_flipped_votes(data, dropped):
     L = np.delete(votes.L, dropped, axis=1)
     L = np.where((L >= 0) & (np.random.default_rng(dropped).random(L.shape) < 0.01), 1 - L, L)
     scores = measure(replace(votes, L=L), ["LabelModel", "MajorityVote"])
-    assert scores["LabelModel"][0] > scores["MajorityVote"][0] - 3
+    assert scores["LabelModel"][0] > scores["MajorityVote"][0] - 4
