@@ -103,7 +103,10 @@ def _advice(votes: Any, found: nx.Graph) -> str:
         return f"Use majority vote. Reweighting can gain at most {100 * bound:.1f} points of accuracy."
     advice = "Fit a model with pgmws label, whose default allows for dependent LFs and needs no graph."
     if safe.number_of_edges():
-        advice += f" With another estimator, add --graph auto, which models up to {safe.number_of_edges():,} edge(s)."
+        advice += (
+            f" Other estimators can model up to {safe.number_of_edges():,} edge(s) with --graph auto. On real rules "
+            "that helps or harms, so compare on some gold labels first."
+        )
     if n_other := sum(not nx.has_path(safe, a, b) for a, b in found.edges):
         advice += (
             f" Keep this graph for study: {n_other:,} of its edges may show only which LFs vote on the same rows, "
