@@ -67,7 +67,7 @@ def fit_to_gold(
     base, truth = evidence.log_odds(gold), _one_hot(gold)
     is_choice = base >= base.max(axis=0) - 1e-9
     unchosen = max(1 - gold.total_weight / roster.n_rows, 0) * (not is_random)
-    for_class, for_mistakes = unchosen * _selection_spreads(truth, is_choice, weights)
+    for_class, for_mistakes = unchosen * _selection_spreads(truth, is_choice, weights, roster)
     spread = WEIGHT_SPREAD * (1 - trust / 2) / np.average(cooling, weights=weights) / np.sqrt(n_votes)
     spread = spread * np.outer(roster.is_live, np.arange(n_states) > 0)[..., None]
     right, pooling, of_prior = schema.support * 1.0, 2 / np.sqrt(n_votes * k), (1 - unchosen) / 2
@@ -104,11 +104,17 @@ def fit_to_gold(
     return replace(evidence, prior=evidence.prior + bias, terms=evidence.terms + terms)
 
 
-def _selection_spreads(truth: np.ndarray, is_choice: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _selection_spreads(
+    truth: np.ndarray, is_choice: np.ndarray, weights: np.ndarray, roster: Roster
+) -> np.ndarray:
     """Return how far, in log odds, the gold may have been chosen for its class, and for being mistakes."""
-    skew = np.average(truth, axis=1, weights=weights).max()
+    shares = np.average(truth, axis=1, weights=weights)
     mistakes = 1 - np.average((truth & is_choice).any(axis=0), weights=weights)
-    return np.interp([skew, mistakes], SKEWS, (0.3, 10))
+    spreads = np.interp([shares.max(), mistakes], SKEWS, (0.3, 10))
+    # Gold that is largely of the class that the LFs name most could only erase the rarer ones.
+    commonest = (roster.voices @ roster.state_counts @ roster.schema.ballots).argmax()
+    spreads[0] = max(spreads[0], np.interp(shares[commonest], (0.3, 0.6), (0, 5)))
+    return spreads
 
 
 def with_random_gold(counts: Counts, gold: Votes, roster: Roster, bias: float) -> Counts:
