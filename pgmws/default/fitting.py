@@ -37,16 +37,16 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
         source, model.vote_shares, model.evidence, 0, tol=_TRIAL_TOLERANCE, max_passes=_TRIAL_PASSES
     )
     counts = oriented(counts, roster, gold_agreement(gold, model.evidence(counts)))
-    trust, shared = _judge(source, model, counts)
+    trust, tether, shared = _judge(source, model, counts)
 
     vote = weighted_vote(roster, hints.accuracies, problem.balance)
     if problem.earlier is not None:
         vote = with_earlier(vote, roster, problem.earlier)
     blend = partial(model.blend, vote=vote, trust=trust)
     n_passes = 3 + round(trust**2 * _FINAL_PASSES)  # the more the vote has to say, the sooner EM settles
-    counts, tether = model.tethered(counts, 1 - trust), tether_for(roster, shared)
+    counts = model.tethered(counts, 1 - trust)
     counts = model.fit(source, counts, blend, trust * tether, tol=_FINAL_TOLERANCE, max_passes=n_passes)
-    verdict = Verdict.of(roster, trust, shared, model.silence_powers(shrinkage.estimate(counts)), gold)
+    verdict = Verdict.of(roster, trust, tether, shared, model.silence_powers(shrinkage.estimate(counts)), gold)
     voices = trust * roster.powers + (1 - trust) * roster.voices
     heat = verdict.heat * np.outer(voices, np.arange(roster.schema.n_states) > 0).ravel()
     evidence = replace(blend(counts), heat=heat)
@@ -67,8 +67,8 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
     return Fit(shrinkage.params(counts), evidence, graph, roster.state_counts, notes, verdict)
 
 
-def _judge(source: Source, model: LatentModel, counts: Counts) -> tuple[float, float]:
-    """Return the trust that the fit with these counts has earned, and the correlation of errors on a row."""
+def _judge(source: Source, model: LatentModel, counts: Counts) -> tuple[float, float, float]:
+    """Return the trust and the tether that this fit has earned, and the correlation of errors on a row."""
     roster, estimates = model.roster, model.shrinkage.estimate(counts)
     firing = firing_fit(roster, estimates)
     agreeing = agreeing_fit(roster, estimates, model.silence_powers(estimates))
@@ -79,4 +79,4 @@ def _judge(source: Source, model: LatentModel, counts: Counts) -> tuple[float, f
     trust = trust_in(roster, firing, agreeing, shared, conflict)
     if model.abstention == "missing":  # which leaves the model nothing to read in a rule
         trust *= 1 - roster.ruleness
-    return trust, shared
+    return trust, tether_for(roster, firing.explained + agreeing.explained, shared), shared

@@ -74,6 +74,11 @@ class Roster:
         return self.state_counts[:, 1:].sum(axis=1)
 
     @cached_property
+    def compared_share(self) -> float:
+        """The share of the votes that the compared LFs cast."""
+        return float(self.n_votes[self.compared] @ self.powers[self.compared] / (self.n_votes @ self.powers))
+
+    @cached_property
     def coverage(self) -> np.ndarray:
         return np.clip(self.n_votes / self.n_rows, 1e-12, 1 - 1e-9)
 

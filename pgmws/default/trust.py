@@ -20,6 +20,7 @@ HALF_CONFLICT = 0.25  # minus the covariance of the stated and the fitted log od
 LEAST_TRUST = 0.1  # even a refuted fit breaks ties better than a coin
 MOST_TETHER = 1 / 3
 TETHER_SHARED, TETHER_VOTES = 0.015, 50.0  # a correlation of errors, or votes for each LF, at half of that
+TETHER_SIGNAL = 5.0  # the same, of the explained chi-square for each cell of the voters' tables
 
 
 def trust_in(roster: Roster, firing: PairFit, agreeing: PairFit, shared: float, conflict: float) -> float:
@@ -36,15 +37,17 @@ def trust_in(roster: Roster, firing: PairFit, agreeing: PairFit, shared: float, 
     tangle = powers @ (repetition * (1 - repetition) ** 2).sum(axis=1) / roster.powers.sum()
     # Rules must prove the model, unless a class has none: a vote cannot weigh them against silence.
     rules = roster.ruleness * max(1 - (roster.unnamed.sum() / (len(roster.unnamed) - 1)) ** 2, 0)
+    n_named = (1 - roster.unnamed).sum()
     n_pairs = firing.n_clear + agreeing.n_clear + 0.1
     spent = max(powers.sum(), 1) / n_pairs  # the fit spends about one pair on each LF, and the rest test it
     doubt = (
         unexplained / signal / HALF_MISFIT
-        + HALF_SIGNAL / signal * roster.n_votes[roster.compared].sum() / roster.n_votes.sum()
+        + HALF_SIGNAL / signal * roster.compared_share
         + max(panel, roster.ruleness) * (tangle / HALF_TANGLE) ** 2
         + panel * shared / (n_pairs + 1) / HALF_SHARED
         + 1.8 * rules * spent**2
         + panel * spent / 6
+        + 1.6 * roster.unnamed.max() * np.clip((n_named - 1) / 3, 0, 1)  # it may collect any misfit
         + conflict / HALF_CONFLICT
     )
     # Two sources fit any votes, and cannot say which of them is better.
@@ -52,10 +55,16 @@ def trust_in(roster: Roster, firing: PairFit, agreeing: PairFit, shared: float, 
     return float(can_learn * (LEAST_TRUST + (1 - LEAST_TRUST) / (1 + doubt**4)))
 
 
-def tether_for(roster: Roster, shared: float) -> float:
-    """Return the share of the counts that stays with the vote shares: more if errors are shared or votes few."""
+def tether_for(roster: Roster, signal: float, shared: float) -> float:
+    """Return the share of the counts that stays with the vote shares: more if errors are shared or evidence is thin.
+
+    `signal` is the chi-square of the pairs that the fit explains.
+    """
     usual_votes = np.average(roster.n_votes, weights=roster.powers * roster.n_votes)
     pull = shared / TETHER_SHARED + (TETHER_VOTES / usual_votes) ** 2
+    k = roster.schema.n_classes
+    n_cells = roster.voters[roster.compared].sum() * k * (k - 1)
+    pull += roster.compared_share * (TETHER_SIGNAL * n_cells / (signal + 1e-6)) ** 3
     return float(MOST_TETHER * pull / (1 + pull))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from pgmws.data.votes import Votes
 from pgmws.default.roster import Roster
-from pgmws.default.trust import TETHER_SHARED, tether_for
+from pgmws.default.trust import TETHER_SHARED
 from pgmws.model.fit import check_array
 
 HEAT = 0.9  # for each vote of a panel that nothing vouches for; rules, which differ more, have half
@@ -48,9 +48,8 @@ class Verdict:
 
     @classmethod
     def of(
-        cls, roster: Roster, trust: float, shared: float, silence_powers: np.ndarray, gold: Votes | None
+        cls, roster: Roster, trust: float, tether: float, shared: float, silence_powers: np.ndarray, gold: Votes | None
     ) -> Verdict:
-        tether = tether_for(roster, shared)
         heat = HEAT * ((1 - trust) / (1 + roster.ruleness) + trust * tether)
         if_refuted = np.interp(roster.ruleness, (0, 1), (1 / PANEL_WORTH, 1 / RULE_WORTH))
         bias = (1 - trust) * if_refuted + trust * shared / (shared + TETHER_SHARED) / PANEL_WORTH
