@@ -46,7 +46,9 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
     n_passes = 3 + round(trust**2 * _FINAL_PASSES)  # the more the vote has to say, the sooner EM settles
     counts = model.tethered(counts, 1 - trust)
     counts = model.fit(source, counts, blend, trust * tether, tol=_FINAL_TOLERANCE, max_passes=n_passes)
-    verdict = Verdict.of(roster, trust, tether, shared, model.silence_powers(shrinkage.estimate(counts)), gold)
+    verdict = Verdict.of(
+        roster, trust, tether, shared, model.silence_powers(shrinkage.estimate(counts)), gold
+    )
     voices = trust * roster.powers + (1 - trust) * roster.voices
     heat = verdict.heat * np.outer(voices, np.arange(roster.schema.n_states) > 0).ravel()
     evidence = replace(blend(counts), heat=heat)

@@ -48,7 +48,13 @@ class Verdict:
 
     @classmethod
     def of(
-        cls, roster: Roster, trust: float, tether: float, shared: float, silence_powers: np.ndarray, gold: Votes | None
+        cls,
+        roster: Roster,
+        trust: float,
+        tether: float,
+        shared: float,
+        silence_powers: np.ndarray,
+        gold: Votes | None,
     ) -> Verdict:
         heat = HEAT * ((1 - trust) / (1 + roster.ruleness) + trust * tether)
         if_refuted = np.interp(roster.ruleness, (0, 1), (1 / PANEL_WORTH, 1 / RULE_WORTH))
