@@ -22,8 +22,8 @@ from pgmws.model.fit import Fit, Problem
 from pgmws.model.statistics import Counts
 from pgmws.structure.auto import graph_of
 
-_TRIAL_TOLERANCE, _FINAL_TOLERANCE = 0.3, 0.05  # in sampling errors: a fit that is only judged needs less
-_TRIAL_PASSES, _FINAL_PASSES = 17, 24
+_TRIAL_TOLERANCE, _FINAL_TOLERANCE = 0.1, 0.05  # in sampling errors: a fit that is only judged needs less
+_TRIAL_PASSES, _FINAL_PASSES = 33, 24
 
 
 def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
@@ -33,8 +33,10 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
     shrinkage = Shrinkage(roster, prior_votes(problem, hints, roster.habits), problem.balance)
     model = LatentModel(roster, shrinkage, first_counts(source, roster), hints.abstention)
 
+    # A rare class among voters takes EM long to find. Rules that have not settled in half the time are drifting.
+    n_passes = round(_TRIAL_PASSES / (1 + roster.ruleness))
     counts = model.fit(
-        source, model.vote_shares, model.evidence, 0, tol=_TRIAL_TOLERANCE, max_passes=_TRIAL_PASSES
+        source, model.vote_shares, model.evidence, 0, tol=_TRIAL_TOLERANCE, max_passes=n_passes
     )
     counts = oriented(counts, roster, gold_agreement(gold, model.evidence(counts)))
     trust, tether, shared = _judge(source, model, counts)
