@@ -29,7 +29,7 @@ from pgmws.experiments.setups import (
     percent_scores,
 )
 
-SOURCE = "Ratner et al. 2018, Table 3"
+SOURCE = "Ratner et al. 2018, Table 3 (directions only, not confirmed against the table)"
 QUICK: dict[str, Any] = {}
 TINY = QUICK
 DISTANT, MODEL = "distant supervision", "FactorGraph"
