@@ -70,6 +70,8 @@ def wasted(results: pd.DataFrame) -> pd.DataFrame:
 def draw(results: pd.DataFrame) -> Figure:
     figure, (left, right) = panels(2)
     fits, bound = wasted(results), means(results, "error", "n")[BOUND]
+    is_paper = fits["method"].isin(PAPERS)
+    fits = pd.concat([fits[is_paper], fits[~is_paper]])  # first, so that they look the same in both panels
     curves(left, fits[fits["method"].isin(PAPERS)], "n", "error", log="xy")
     reference(left, bound, BOUND)
     curves(right, fits, "n", "waste", log="x", ylabel="Squared error, as a multiple of the bound")
