@@ -34,7 +34,7 @@ def rows_to_label(model: VoteEstimator, L: Any, n: int = 10, *, y: Any = None) -
     Examples
     --------
     >>> from pgmws import LabelModel
-    >>> L = [[0, 0, 0]] * 20 + [[1, 1, 1]] * 20 + [[0, 1, -1]] * 3
+    >>> L = [[0, 0, 0]] * 20 + [[1, 1, 1]] * 20 + [[0, 1, -1]] * 20
     >>> rows_to_label(LabelModel().fit(L), L, 1).tolist()
     [40]
     """
