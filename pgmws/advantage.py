@@ -14,9 +14,9 @@ from typing import Any, Literal
 import networkx as nx
 import numpy as np
 from scipy.special import expit, logit, softmax
-from sklearn.base import clone
 
-from pgmws.data.sources import Source, as_source
+from pgmws.data.chunked import Source
+from pgmws.data.sources import as_source
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.decisions import top_classes
@@ -25,7 +25,8 @@ from pgmws.graph import CliqueTree
 from pgmws.model.inference import Evidence
 from pgmws.model.statistics import tally
 from pgmws.pruning import prune
-from pgmws.structure import CannotLearnError, ScoreTest
+from pgmws.structure import CannotLearnError, learn_graph
+from pgmws.structure.base import fit_copy
 from pgmws.structure.thresholds import elbow
 
 Ties = Literal["wrong", "half"]
@@ -67,7 +68,7 @@ class Decision:
     graph : nx.Graph
         The dependencies to model; it has no edges when the vote will do.
     threshold : float, or None
-        The pair score above which they were kept.
+        A learner's pair score above which they were kept.
     """
 
     use_model: bool
@@ -208,7 +209,7 @@ def decide(
     weights, n_classes
         See `advantage_bound`.
     learner : structure learner, optional
-        By default `pgmws.structure.ScoreTest`. Its pair scores are cut at the elbow of the edge count,
+        By default the edges are those of `pgmws.structure.learn_graph`. A learner's pair scores are cut at the elbow of the edge count,
         or at its own threshold if that is higher: a curve has an elbow even when every score is noise.
 
     Examples
@@ -232,17 +233,19 @@ def decide(
         f"Fit a model. {gain} ({100 * half:.1f} if ties earn their share), which reaches the tolerance of "
         f"{100 * tolerance:g}."
     )
-    try:
-        fitted = (ScoreTest() if learner is None else clone(learner)).fit(source)
-    except CannotLearnError as error:
-        return Decision(True, f"{reason} No edges were learned. {error}", density, bound, half, graph)
-    bend = elbow(fitted.scores_)
-    threshold = max(bend, fitted.threshold_)
-    graph, dropped = prune(fitted.graph_at(threshold), source.schema)
-    where = (
-        "the elbow of the sweep" if bend == threshold else "the learner's threshold, which is above the elbow"
-    )
-    edges = f"Model {graph.number_of_edges()} edge(s), whose scores pass {threshold:.3g}, {where}."
+    threshold, where = None, 'as graph="auto" would'
+    if learner is None:
+        graph = learn_graph(source)
+    else:
+        try:
+            fitted = fit_copy(learner, source)
+        except CannotLearnError as error:
+            graph.graph["note"] = f"No graph was learned. {error}"
+        else:
+            threshold = max(elbow(fitted.scores_), fitted.threshold_)
+            graph, where = fitted.graph_at(threshold), f"whose scores pass {threshold:.3g}"
+    note, (graph, dropped) = graph.graph.get("note"), prune(graph, source.schema)
+    edges = note or f"Model {graph.number_of_edges()} edge(s), {where}."
     return Decision(True, " ".join([reason, edges, *dropped]), density, bound, half, graph, threshold)
 
 

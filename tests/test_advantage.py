@@ -104,7 +104,7 @@ def test_the_decision_finds_the_edges(learner):
 
 
 def test_too_few_rows_for_edges_still_decide():
-    assert "No edges were learned" in decide([[0, 1, -1], [1, 1, 0]]).reason
+    assert "No graph was learned" in decide([[0, 1, -1], [1, 1, 0]]).reason
 
 
 @pytest.mark.parametrize(

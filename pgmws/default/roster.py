@@ -19,7 +19,7 @@ from pgmws.structure.dependence import Dependence, comparable_votes, find_depend
 COPY_SHARPNESS = 32  # a pair is a copy by its kappa to this power: one half at 0.98
 FEW_FIRINGS = (250, 500)  # rules with fewer votes in all get a plain vote; with more, the whole model
 _SURE = 0.9  # a rule this probable is one
-_FEWEST_ROWS_FOR_CONSTANT = 10
+_FEW_ROWS = 10  # on fewer, an LF may be constant or match another by luck
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ class Roster:
     def is_live(self) -> np.ndarray:
         """An LF that does the same on every row says nothing, unless all do or the few rows may share a class."""
         varies = self.state_counts.max(axis=1) < self.n_rows * (1 - 1e-12)
-        return varies if varies.any() and self.n_rows >= _FEWEST_ROWS_FOR_CONSTANT else self.n_votes > 0
+        return varies if varies.any() and self.n_rows >= _FEW_ROWS else self.n_votes > 0
 
     @cached_property
     def ruleness(self) -> float:
@@ -152,4 +152,5 @@ class Roster:
 
 def _copying(pairs: PairCounts) -> np.ndarray:
     """Return how far each two LFs are the same column. They are then one source, whatever the label explains."""
-    return pairs.kappa.clip(0, 1) ** COPY_SHARPNESS * (1 - np.eye(len(pairs.kappa)))
+    beyond_luck = np.interp(pairs.n_rows, (_FEW_ROWS / 2, _FEW_ROWS), (0, 1))
+    return beyond_luck * pairs.kappa.clip(0, 1) ** COPY_SHARPNESS * (1 - np.eye(len(pairs.kappa)))

@@ -11,8 +11,9 @@ from typing import Any, ClassVar, Self, get_args
 import networkx as nx
 import numpy as np
 
+from pgmws.data.chunked import Source
 from pgmws.data.schema import ABSTAIN, Schema
-from pgmws.data.sources import Source, as_source, conform_source, gold_of
+from pgmws.data.sources import as_source, conform_source, gold_of
 from pgmws.data.votes import Votes
 from pgmws.estimators.decisions import Score, TiePolicy, class_names, decide
 from pgmws.estimators.settings import (
@@ -205,8 +206,6 @@ class VoteEstimator(SavedModel):
 
     def adopt(self, fit: Fit) -> Self:
         super().adopt(fit)
-        if isinstance(fit.details, dict):
-            vars(self).update({f"{name}_": value for name, value in fit.details.items()})
         params, schema = fit.params, fit.params.schema
         self.params_, self.graph_, self.notes_ = params, fit.graph, fit.notes
         self.classes_ = class_names(np.arange(schema.n_classes), schema)

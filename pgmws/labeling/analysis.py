@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from scipy import sparse
 
-from pgmws.data.chunked import InMemory
+from pgmws.data.chunked import InMemory, Source
 from pgmws.data.convert import as_votes
 from pgmws.data.matching import by_row
 from pgmws.data.schema import ABSTAIN, Schema
-from pgmws.data.sources import Source, as_source
+from pgmws.data.sources import as_source
 from pgmws.data.values import key_of, to_array
 from pgmws.data.votes import Votes
 from pgmws.labeling.records import check_rows, is_missing, take_rows

@@ -9,7 +9,8 @@ from typing import Any, Literal, Self
 import networkx as nx
 import numpy as np
 
-from pgmws.data.sources import InMemory, Source, as_source
+from pgmws.data.chunked import InMemory, Source
+from pgmws.data.sources import as_source
 from pgmws.model.base import Estimator
 from pgmws.structure.survey import MIN_LFS, Survey, take_survey
 from pgmws.structure.thresholds import elbow, noise_level

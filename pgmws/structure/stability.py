@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import joblib
 import numpy as np
 
-from pgmws.data.sources import InMemory, Source, as_source
+from pgmws.data.chunked import InMemory, Source
+from pgmws.data.sources import as_source
 from pgmws.data.votes import Votes
 from pgmws.structure.base import fit_copy
 from pgmws.structure.survey import CannotLearnError

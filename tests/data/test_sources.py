@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from pgmws import LabelModel, as_votes, synthetic
 from pgmws._kernels.chunks import total
 from pgmws._kernels.threads import map_in_threads
-from pgmws.data.sources import InMemory, as_source
+from pgmws.data.chunked import InMemory
+from pgmws.data.sources import as_source
 from pgmws.estimators import EM
 
 

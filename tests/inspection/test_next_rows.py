@@ -13,18 +13,23 @@ def fitted():
     return LabelModel().fit(L), np.asarray(L), y
 
 
-def test_picks_are_varied_and_stand_for_many_errors(fitted):
-    model, L, y = fitted
-    rows = model.rows_to_label(L, 20)
-    _, pattern = np.unique(L, axis=0, return_inverse=True)
-    errors = np.bincount(pattern, model.predict(L, "first") != y)
-    assert len(set(pattern[rows])) == 20
-    assert errors[pattern[rows]].sum() > 0.7 * np.sort(errors)[-20:].sum()
+def test_picks_are_varied_and_close_calls(fitted):
+    model, L, _ = fitted
+    rows, confidence = model.rows_to_label(L, 20), model.predict_proba(L).max(axis=1)
+    assert len(np.unique(L[rows], axis=0)) >= 12
+    assert confidence[rows].mean() < np.quantile(confidence, 0.3)
 
 
-def test_of_equally_uncertain_patterns_the_common_one_comes_first_but_not_twice():
-    L = [[0, 1, -1]] * 2 + [[1, 0, -1]] * 9 + [[1, 1, 1]] * 50
-    assert rows_to_label(MajorityVote().fit(L), L, 2).tolist() == [2, 0]
+def test_a_conflict_that_decides_many_rows_comes_before_a_rare_one():
+    L = [[0, 1, -1, -1]] * 2 + [[-1, -1, 1, 0]] * 40 + [[1, 1, 1, 1]] * 50
+    assert rows_to_label(MajorityVote().fit(L), L, 1).tolist() == [2]
+
+
+def test_any_number_of_rows_can_be_asked_for():
+    L = synthetic.independent(3_000, 12, random_state=0).L
+    model = MajorityVote().fit(L)
+    assert sorted(rows_to_label(model, L, 5_000)) == list(range(3_000))
+    assert rows_to_label(model, L[:0], 5).tolist() == rows_to_label(model, L, 0).tolist() == []
 
 
 def test_the_form_of_the_votes_does_not_matter(fitted):

@@ -11,8 +11,8 @@ from scipy import sparse
 from pgmws import Params, as_votes, synthetic
 from pgmws._kernels.chunks import total
 from pgmws._kernels.gram import dense, gram, one_hot, vote_gram
+from pgmws.data.chunked import InMemory
 from pgmws.data.schema import Schema
-from pgmws.data.sources import InMemory
 from pgmws.graph import CliqueTree
 from pgmws.model.factors import calibrate
 from pgmws.model.inference import Evidence, log_probability, population, posterior, sample

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from pgmws._kernels.threads import row_blocks
-from pgmws.data.sources import Source
+from pgmws.data.chunked import Source
 from pgmws.data.votes import Votes
 from pgmws.estimators.factor_graph.gibbs import Chains, edges_by_kind
 from pgmws.estimators.factor_graph.weights import Factors, WeightFit

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import log_softmax
 
 from pgmws._kernels.threads import serial_blas
+from pgmws.data.chunked import Source
 from pgmws.data.schema import Schema
-from pgmws.data.sources import Source
 from pgmws.graph import CliqueTree
 from pgmws.model.edges import Edge, edge_design
 from pgmws.model.factors import calibrate
