@@ -24,6 +24,7 @@ from pgmws.structure.auto import graph_of
 
 _TRIAL_TOLERANCE, _FINAL_TOLERANCE = 0.1, 0.05  # in sampling errors: a fit that is only judged needs less
 _TRIAL_PASSES, _FINAL_PASSES = 33, 24
+_IMPOSSIBLE = -1e6  # the log prior of a class with no share, which no heat can soften
 
 
 def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
@@ -60,6 +61,7 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
         evidence = fit_to_gold(gold, evidence, roster, trust, is_random=hints.gold_is_random)
     if problem.balance is not None:
         evidence = fit_to_balance(source, evidence, problem.balance, (1 - trust) * (1 - roster.ruleness))
+        evidence = replace(evidence, prior=np.where(problem.balance > 0, evidence.prior, _IMPOSSIBLE))
     # Heat would blur the estimates of a fit that is trusted.
     counts = model.expect(source, replace(evidence, heat=(1 - trust) * heat))
     if gold is not None and hints.gold_is_random:

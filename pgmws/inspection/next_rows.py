@@ -43,10 +43,11 @@ def rows_to_label(model: VoteEstimator, L: Any, n: int = 10, *, y: Any = None) -
 
     Examples
     --------
-    >>> from pgmws import LabelModel
-    >>> L = [[0, 0, 0]] * 20 + [[1, 1, 1]] * 20 + [[0, 1, -1]] * 20
-    >>> rows_to_label(LabelModel().fit(L), L, 1).tolist()
-    [40]
+    >>> from pgmws import LabelModel, synthetic
+    >>> L = synthetic.independent(2_000, 6, random_state=0).L
+    >>> rows = rows_to_label(LabelModel().fit(L), L, 5)
+    >>> [{0, 1} <= set(row) for row in L[rows].tolist()]  # the LFs disagree on each
+    [True, True, True, True, True]
     """
     if not isinstance(n, int | np.integer) or n < 0:
         raise ValueError(f"n is the number of rows to label, so it cannot be {n!r}.")
