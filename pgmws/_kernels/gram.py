@@ -77,6 +77,14 @@ def gram(X: Any, weights: np.ndarray | None = None) -> Any:
     return total(product(X[rows], None if weights is None else weights[rows]) for rows in blocks)
 
 
+def row_products(X: sparse.csr_array) -> np.ndarray:
+    """Return ``X @ X.T`` as an array, by a dense product where that is quicker."""
+    if X.nnz**2 * _DENSE_ADVANTAGE < (X.shape[0] * X.shape[1]) ** 2:
+        return (X @ X.T).toarray()
+    rows = X.toarray()
+    return rows @ rows.T
+
+
 def _unfolded(folded: np.ndarray) -> np.ndarray:
     """Entry (s, i) belongs in row i and column i + s, around a circle."""
     n_steps, d = folded.shape

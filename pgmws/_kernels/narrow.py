@@ -47,7 +47,7 @@ def _converted(values: np.ndarray, dtype: type) -> tuple[np.ndarray, float, floa
 
     piece_cells = _PIECE_CELLS * 8 // values.itemsize
     pieces = row_blocks(len(values), values[:1].size, piece_cells)
-    lows, highs = zip((0, 0), *map_in_groups(convert, pieces, piece_cells), strict=True)
+    lows, highs = zip((0, 0), *map_in_groups(convert, pieces, _PIECE_CELLS * 2), strict=True)
     return narrow, min(lows), max(highs)
 
 

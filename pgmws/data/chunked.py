@@ -91,17 +91,17 @@ class InMemory(Source):
         return total(map_in_threads(statistic, self.chunks))
 
     def map(self, function: Callable[[Votes], np.ndarray]) -> np.ndarray:
+        def fill(chunk: Votes) -> None:
+            start = chunk.first_row - self.votes.first_row
+            result[start : start + len(chunk)] = function(replace(chunk))  # the copy keeps no encodings
+
         chunks = list(split(self.votes, self._cost, summed=False))
-        parts = map_in_threads(lambda chunk: function(replace(chunk)), chunks)  # a copy keeps no encodings
-        stacked, start = next(parts), 0
-        if len(chunks) > 1:
-            first, start = stacked, len(stacked)
-            stacked = np.empty_like(first, shape=(len(self.votes), *first.shape[1:]))
-            stacked[:start] = first
-        for rows in parts:
-            stacked[start : start + len(rows)] = rows
-            start += len(rows)
-        return stacked
+        if len(chunks) == 1:
+            return function(replace(chunks[0]))
+        example = function(chunks[0][:2])  # of the result's shape, type and layout
+        result = np.empty_like(example, shape=(len(self.votes), *example.shape[1:]))
+        list(map_in_threads(fill, chunks))
+        return result
 
     def carrying(self, field: str, values: Any) -> Source:
         check_length(field, values.shape[0], len(self.votes))

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
+from pgmws._kernels.gram import row_products
 from pgmws._kernels.indicators import indicators
 from pgmws.data.chunked import Source, check_length, stacked
 from pgmws.data.sources import conform_source, gold_of
@@ -89,7 +90,7 @@ def _plan(
     K -= K[:, seen] @ np.linalg.solve(K[np.ix_(seen, seen)] + np.diag(noise[seen] / n_known[seen]), K[seen])
     plan = []
     for _ in range(int(min(n, _MOST_PLANNED, n_left.sum()))):
-        gains = np.einsum("r,ri,ri->i", stakes, K, K) / (K.diagonal() + noise)
+        gains = stakes @ K**2 / (K.diagonal() + noise)
         plan.append(best := int(np.where(n_left > 0, gains, -1).argmax()))
         n_left[best] -= 1
         K -= np.outer(K[best], K[best] / (K[best, best] + noise[best]))
@@ -117,7 +118,7 @@ def _covariance(rows: Votes, first: np.ndarray, second: np.ndarray, weights: np.
             - sparse.csr_array((pooled, (row, vote * k + second[row])), (n, n_votes * k)),
         ]
     )
-    return (slopes @ slopes.T).toarray() * _ERROR_SPREAD**2 / per_row
+    return row_products(sparse.csr_array(slopes)) * _ERROR_SPREAD**2 / per_row
 
 
 def _sample(keys: np.ndarray, sizes: np.ndarray) -> np.ndarray:

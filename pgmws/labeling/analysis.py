@@ -155,11 +155,17 @@ def _lf_counts(chunk: Votes) -> tuple[Any, ...]:
     voters = tally.sum(axis=1)[rows]
     # Without sets, the only votes that agree with a vote are its equals.
     agreeing = (tally @ _compatible(schema) if schema.sets else tally)[rows, states]
-    labels = np.full(n, -1) if chunk.gold is None else chunk.gold
-    by_class, gold = np.bincount(labels + 1, chunk.row_weights, schema.n_classes + 1)[1:], labels[rows]
-    marks = voters > 1, voters > agreeing, (gold >= 0) & schema.support[states, gold], gold >= 0
     by_state = np.bincount(lfs * schema.n_states + states, weights, m * schema.n_states).reshape(m, -1)
-    return chunk.total_weight, by_class, by_state, *(np.bincount(lfs, weights * mark, m) for mark in marks)
+    overlaps, conflicts = (np.bincount(lfs, weights * mark, m) for mark in (voters > 1, voters > agreeing))
+    by_class, right, checked = np.zeros(schema.n_classes), np.zeros(m), np.zeros(m)
+    if chunk.gold is not None:
+        by_class, gold = (
+            np.bincount(chunk.gold + 1, chunk.row_weights, schema.n_classes + 1)[1:],
+            chunk.gold[rows],
+        )
+        checked = np.bincount(lfs, weights * (gold >= 0), m)
+        right = np.bincount(lfs, weights * ((gold >= 0) & schema.support[states, gold]), m)
+    return chunk.total_weight, by_class, by_state, overlaps, conflicts, right, checked
 
 
 def _compatible(schema: Schema) -> np.ndarray:

@@ -105,8 +105,10 @@ def posterior(evidence: Evidence, chunk: Votes, *, use_gold: bool = False) -> Po
         odds[(gold >= 0) & (gold != classes[:, None])] = -np.inf
     if gold is not None or odds.max(initial=0) > _LARGEST_EXPONENT:
         shift = odds.max(axis=0)
-        odds -= shift
-    np.exp(odds, out=odds)
+        np.exp(odds - shift, out=odds)
+    else:  # the first class's log odds are zero
+        np.exp(odds[1:], out=odds[1:])
+        odds[0] = 1
     total = np.einsum("yi->i", odds)
     odds /= total
     return Posterior(odds, total, shift)

@@ -60,6 +60,8 @@ def to_plain(value: Any, arrays: Arrays) -> Any:
 
 def from_plain(data: Any, kind: Any, arrays: Arrays) -> Any:
     """Return the value of type `kind` that `to_plain` turned into `data`. A record's `check` gets to refuse it."""
+    if type(data) in (int, str) and kind in (type(data), Hashable):  # there may be a million names
+        return data
     origin, arguments = get_origin(kind) or kind, get_args(kind)
     if origin in (Union, UnionType):
         kinds = [option for option in arguments if option is not NoneType]
