@@ -22,7 +22,7 @@ from pgmws.data.roles import Roles, assign_roles, matching
 from pgmws.data.schema import ABSTAIN, Schema
 from pgmws.data.soft import with_confidence, with_soft_cells
 from pgmws.data.table import INDEX, Table
-from pgmws.data.ticks import boxes_by_value, tags_among
+from pgmws.data.ticks import boxes_by_value, tags_among, unboxed
 from pgmws.data.values import key_of, number_in
 from pgmws.data.vote_file import TagFile, VoteFile
 from pgmws.data.votes import Votes
@@ -42,12 +42,13 @@ def votes_in(
     """
     table = _without_row_numbers(whole.without_empty_rows())
     doubts.refuse_totals(table)
+    ignored = options.ignore  # by the user
     table, options, platform = without_platform(table, options)
     expected = options.expected(fitted, in_table=True)
     roles, cells = assign_roles(table, options, expected, fitted.names if fitted else ())
     if roles.worker is not None:
         answers = Answers.of(table, roles)
-        doubts.refuse_unlike_answers(table, roles, answers.rows, matching(table, options.ignore))
+        doubts.refuse_unlike_answers(table, roles, answers.rows, matching(table, ignored))
         layout, n_items = platform or f"long table of {len(table):,} answers", len(answers.items)
         read: Read = partial(_long, answers, repeats=options.repeats, layout=layout)
     else:
@@ -62,8 +63,7 @@ def votes_in(
         tags = tags_among(boxes, counts, expected.classes)
         if is_tagged or any(len(ticks) > 1 for ticks in boxes.values()):
             return _tagged(read, table, roles, cells, boxes, tags)
-        lone = {value: ticks[0] for value, ticks in boxes.items() if ticks}  # a list of one is a plain vote
-        cells = {name: column.mapped(lone.get) for name, column in cells.items()}
+        cells = {name: column.mapped(unboxed) for name, column in cells.items()}
         counts = count_values(cells.values())
     is_long = roles.worker is not None
     if options.header_row is None and whole.is_typed and not is_long:
@@ -103,7 +103,7 @@ def wide(
 
 def gold_codes(table: Table, name: Any, codebook: Codebook) -> np.ndarray:
     """Return a column of gold labels. Beside signed votes it may be signed too, or 0 and 1."""
-    cells = table.classes_in(name)
+    cells = table.classes_in(name).mapped(unboxed)
     if -1 not in map(key_of, cells.counts):
         codebook = replace(codebook, expected=replace(codebook.expected, coding="classes"))
     return replace(codebook, sets=()).encode(cells, table.locator({name: cells}))

@@ -25,12 +25,12 @@ WORKER_NAMES = (*_WORKERS, *(f"{name}_id" for name in _WORKERS))
 ANSWER_NAMES = ("label", "answer", "vote", "response", "annotation", "rating")
 GOLD_NAMES = ("y", "label", "labels", "class", "target", "true", "true_label", "true_class", "y_true")
 TEXT_NAMES = ("text", "sentence", "content", "body", "tweet", "document", "question", "review", "message")
-NOTE_NAMES = ("note", "notes", "comment", "comments", "remark", "remarks", "description", "feedback")
+_NOTE_NAMES = ("note", "notes", "comment", "comments", "remark", "remarks", "description", "feedback")
 _GOLD_WORDS = {"gold", "golden", "truth", "groundtruth", "gt"}
-_LABEL_WORDS = ("ground", "standard", "answer", "value", "input")  # "keyword_gold" may be an LF
+_LABEL_WORDS = ("ground", "standard", "answer", "value")  # "keyword_gold" may be an LF
 _OTHER_NAMES = {
     *("date", "time", "timestamp", "split", "fold", "batch", "confidence"),
-    *("agree", "agreement", "disagree", "disagreement", *NOTE_NAMES, *TEXT_NAMES),
+    *("agree", "agreement", "disagree", "disagreement", *_NOTE_NAMES, *TEXT_NAMES),
 }
 _WEIGHT_NAMES = ("weight", "weights", "sample_weight", "count", "freq", "frequency")
 # A column named so holds the truth, or a summary of the other columns. Neither is one more opinion.

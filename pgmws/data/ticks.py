@@ -42,6 +42,12 @@ def ticked(value: Any) -> tuple[Any, ...] | None:
     return tuple(frozen(box) for part in parts for box in part)
 
 
+def unboxed(value: Any) -> Any:
+    """Return a list of one box as that box, an empty list as None, and anything else as it is."""
+    boxes = ticked(value)
+    return value if boxes is None or len(boxes) > 1 else next(iter(boxes), None)
+
+
 def boxes_by_value(
     values: Collection[Any], classes: Collection[Hashable], *, always: bool
 ) -> dict[Any, tuple[Any, ...]] | None:
@@ -72,6 +78,11 @@ def tags_among(
     """Return the tags: those `given`, or else the boxes that someone ticked."""
     used: Counter[Any] = Counter()
     for value, ticks in boxes.items():
+        if len(set(ticks)) < len(ticks) and not isinstance(ticks[0], tuple):
+            raise ValueError(
+                f"The list {preview(ticks)} repeats a value, so it holds several answers and not ticked boxes. "
+                "Give each source a column of its own, or each answer a row."
+            )
         used.update(dict.fromkeys(ticks, counts[value]))
     if nested := [box for box in used if isinstance(box, tuple)]:
         raise ValueError(

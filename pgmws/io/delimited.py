@@ -87,7 +87,9 @@ def _body(
 ) -> tuple[list[Any], Any]:
     """Return the columns below the header, and each row's line. The `first` rows show how long rows usually are."""
     width, first_line = len(header), first[0][0]
-    least = width - 2 * (header[-2:] == ["Approve", "Reject"])  # MTurk leaves these for the requester to add
+    least = width
+    if header[-2:] == ["Approve", "Reject"]:  # MTurk ends a row at the last field that the worker filled in
+        least = sum(not name.startswith("Answer.") for name in header[:-2])
     usual = mode([len(cells) for _, cells in first if extent(cells) and len(cells) >= least] or [width])
     columns, uneven = _parse(text, delimiter, first_line, usual)
     columns += [pa.repeat("", len(columns[0]))] * (width - usual)

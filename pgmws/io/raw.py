@@ -69,7 +69,7 @@ def read_json(path: PathLike) -> Any:
 
     text = read_text(path)
     with parsing(path, "JSON"):
-        if suffix_of(path) == ".jsonl":
+        if suffix_of(path) == ".jsonl" or "}\n{" in text:  # which no single value can hold
             return [json.loads(line, object_pairs_hook=unique) for line in text.split("\n") if line.strip()]
         return json.loads(text, object_pairs_hook=unique)
 

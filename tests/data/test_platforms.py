@@ -164,3 +164,62 @@ def test_answers_by_item_and_worker(tmp_path):
     pd.DataFrame(L, columns=[*"abc"]).to_json(tmp_path / "pandas.json")
     with pytest.raises(ValueError, match="by worker and not by item"):
         read_votes(tmp_path / "pandas.json")
+
+
+def batch(path, columns, cells):
+    """Write MTurk results in which `cells(item, worker, mood)` fills the `columns`."""
+    rows = [[f"H{i}", "Rate the mood of a note", w, *cells(i, w, mood)] for i, w, mood in ANSWERS]
+    return table(path / "batch.csv", ["HITId", "Title", "WorkerId", *columns, "Approve", "Reject"], rows)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        (["Answer.glad.on", "Answer.sad.on"], lambda i, w, mood: [json.dumps(mood == m) for m in MOODS]),
+        (["Answer.glad.glad", "Answer.sad.sad"], lambda i, w, mood: [json.dumps(mood == m) for m in MOODS]),
+        (["Answer.mood", "Answer.submit"], lambda i, w, mood: [mood, "Submit"]),
+        (["Answer.mood", "Answer.box"], lambda i, w, mood: [mood, "{}" if i else w]),
+        (["Answer.mood", "Answer.why"], lambda i, w, mood: [mood] + ["blurry"] * (i == 2)),
+        (["Input.gold_url", "Input.count", "Answer.mood"], lambda i, w, mood: [f"u{i}", 7, mood]),
+        (["Answer.taskAnswers"], lambda i, w, mood: [json.dumps([{"mood": {m: m == mood for m in MOODS}, "why": f"{i}{w}"}])]),
+    ],
+)  # fmt: skip
+def test_mturk_forms_with_more_than_the_question(tmp_path, columns, cells):
+    check(batch(tmp_path, columns, cells))
+
+
+def test_the_text_of_an_export_is_the_task_s_and_not_the_job_s_title(tmp_path):
+    path = batch(tmp_path, ["Input.post", "Answer.mood"], lambda i, w, mood: [f"the note {i}", mood])
+    assert open_votes(path).texts.to_pylist() == [f"the note {i}" for i in range(4)]
+    assert open_votes(batch(tmp_path, ["Answer.mood"], lambda i, w, mood: [mood])).texts is None
+
+
+def test_a_reviewer_s_rejection_leaves_the_answer_out(tmp_path):
+    tasks = studio_tasks()
+    tasks[0]["annotations"].append(annotation("hasty", "sad", last_action="rejected"))
+    check(dumped(tmp_path / "export.json", tasks), left_out=1)
+    header = ["INPUT:text", "ASSIGNMENT:worker_id", "OUTPUT:mood", "ACCEPT:verdict"]
+    rows = [[*answer, "+"] for answer in ANSWERS] + [[0, "hasty", "sad", "-"]]
+    check(table(tmp_path / "assignments.tsv", header, rows, "\t"), left_out=1)
+
+
+def test_a_task_s_data_is_neither_an_answer_nor_gold(tmp_path):
+    tasks = studio_tasks()
+    for task in tasks:
+        task["data"] |= {"mood": "sad", "label": "news"}
+    tasks[3]["annotations"][0] = annotation("w0")
+    file = open_votes(dumped(tmp_path / "export.json", tasks))
+    assert (np.asarray(file.votes).tolist(), file.gold) == ([*L[:3], [-1, 0, 0]], None)
+
+
+def test_a_choice_for_each_region_is_not_the_last_one_s(tmp_path):
+    tasks = studio_tasks()
+    tasks[0]["annotations"][0]["result"] += annotation("w0", "sad")["result"]
+    tags = read_votes(dumped(tmp_path / "export.json", tasks))
+    assert [np.asarray(tags[mood])[0].tolist() for mood in MOODS] == [[1, 1, 0], [1, 0, 1]]
+
+
+def test_json_lines_named_json_as_hugging_face_saves_them(tmp_path):
+    answers = pd.DataFrame(ANSWERS, columns=["item", "worker", "label"])
+    answers.to_json(tmp_path / "answers.json", orient="records", lines=True)
+    check(tmp_path / "answers.json")
