@@ -89,7 +89,7 @@ def label(
             refuse("Only the default model reads features", estimator=fitting.estimator)
             file = _with_features(file, features, from_texts=text_features)
         fitted = fitted or fitting.fit(file, graph_file, has_order=bool(reading.classes))
-        counts = writing.write(fitted, file, with_texts=reading.text_column is not None)
+        counts = writing.write(fitted, file, reading)
         say(f"{counts}{' The fit saw those gold labels.' * fitting.fit_gold}")
     if writing.save_model is not None:
         fitted.save(writing.save_model)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,7 +12,7 @@ from pgmws.cli.console import refuse, say, working
 from pgmws.cli.quality import show_quality, write_lf_table, write_unsettled
 from pgmws.cli.reading import watching
 from pgmws.data.chunked import attached
-from pgmws.data.roles import is_prose
+from pgmws.data.options import ReadOptions
 from pgmws.data.vote_file import VoteFile
 from pgmws.estimators.decisions import class_names
 from pgmws.io.formats import check_writable
@@ -69,7 +69,7 @@ class Writing:
     def labels_only(self, reason: str) -> None:
         refuse(reason, report=self.report, lf_table=self.lf_table, unsettled=self.unsettled)
 
-    def write(self, model: Any, file: VoteFile | VoteStream, *, with_texts: bool) -> LabelCounts:
+    def write(self, model: Any, file: VoteFile | VoteStream, reading: ReadOptions) -> LabelCounts:
         """Write the labels and the inspections, and print the quality of the LFs and of the job."""
         n_rows = file.data.n_rows if isinstance(file, VoteStream) else len(file.votes)
         with working("Labelling") as advance:
@@ -85,18 +85,17 @@ class Writing:
             if self.unsettled is not None:
                 write_unsettled(model, votes, self.confidence, self.unsettled)
             if self.report is not None:
-                self._report(model, replace(rows, gold=votes.gold), self.report, with_texts)
+                self._report(model, rows, self.report, reading)
         show_quality(model, votes, self.confidence)
         if len(votes) < n_rows:
             say(f"The votes are streamed, so inspection looked at {len(votes):,} evenly spaced rows.")
         return counts
 
-    def _report(self, model: Any, rows: VoteFile, path: Path, with_texts: bool) -> None:
+    def _report(self, model: Any, rows: VoteFile, path: Path, reading: ReadOptions) -> None:
+        """The page shows a column that may hold texts only if the user named it."""
         from pgmws.report import write_report
 
         y = None if rows.gold is None else class_names(rows.gold, rows.votes.schema)
-        texts = rows.texts.to_pylist() if with_texts and rows.texts is not None else None
-        is_known_by_text = any(map(is_prose, rows.ids.values()))
-        ids = None if is_known_by_text and not with_texts else rows.items
-        votes = replace(rows.votes, items=ids)
-        write_report(model, votes, path, y=y, texts=texts, ids=ids, confidence=self.confidence)
+        texts = rows.texts.to_pylist() if reading.text_column and rows.texts is not None else None
+        ids = rows.items if reading.id_column else None
+        write_report(model, rows.identified(), path, y=y, texts=texts, ids=ids, confidence=self.confidence)

@@ -19,7 +19,7 @@ from pgmws.data.options import ReadOptions
 from pgmws.data.schema import ABSTAIN, Schema
 from pgmws.data.shapes import as_matrix, is_table, lf_names, row_labels
 from pgmws.data.soft import from_probabilities, with_confidence
-from pgmws.data.values import plain, preview
+from pgmws.data.values import plain, preview, words
 from pgmws.data.votes import Votes
 
 if TYPE_CHECKING:
@@ -134,8 +134,14 @@ def _in_table(
     L: Any, options: ReadOptions, fitted: Schema | None = None, first_row: int = 0, *, is_tagged: bool = False
 ) -> VoteFile | TagFile:
     from pgmws.data.layouts import votes_in  # Arrow is slow to import, and arrays do not need it
+    from pgmws.data.roles import WORKER_NAMES
     from pgmws.data.table import Table
 
+    levels = (
+        [name for name in L.index.names if name is not None and name not in L] if hasattr(L, "iloc") else []
+    )
+    if levels and any("_".join(words(name)) in WORKER_NAMES for name in (*levels, *L.columns)):
+        L = L.reset_index(levels)  # answers that are indexed by their items or workers
     return votes_in(Table.of_frame(L, first_row), options, fitted, is_tagged=is_tagged)
 
 

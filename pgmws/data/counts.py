@@ -18,6 +18,7 @@ from pgmws.data.votes import Votes
 
 MAX_VOTERS = 10_000  # on one row
 _EMPTY = (SILENT_WORDS | NA_WORDS | DOUBTFUL_WORDS) - {ABSTAIN}
+_WORDS = {**dict.fromkeys(_EMPTY, -1), "false": 0, "true": 1}  # booleans, once they are saved as text
 _ROWS_TO_JUDGE = 5_000
 _FEWEST_ROWS = 8  # in fewer, LFs have equal sums by chance
 _SIGNIFICANT = 4.0  # standard errors
@@ -33,14 +34,14 @@ def holds_counts(
     """
     if options.layout is not None or fitted is not None or len(cells) < 2:
         return options.layout == "counts" or (fitted is not None and fitted.anonymous and not options.layout)
-    values = {key_of(value) for column in cells.values() for value in column.counts}
-    if not all(map(_is_count, values)):
+    if any(_count(value) is None for column in cells.values() for value in column.counts):
         return False
     counts = _matrix(cells, slice(_ROWS_TO_JUDGE))
     counts = counts[(counts >= 0).any(axis=1)]
     if len(counts) < _FEWEST_ROWS or (counts == counts[0]).all():
         return False
     totals = np.maximum(counts, 0).sum(axis=1)
+    _refuse_total(table, cells, counts)
     usual = counts[totals == np.bincount(totals).argmax()]
     # Equal totals are no surprise in rows on which LFs agree.
     is_divided = ((usual >= 0) & (usual < usual.max(axis=1, keepdims=True))).any(axis=1)
@@ -57,7 +58,7 @@ def holds_counts(
 
 def from_counts(table: Table, cells: Mapping[Any, Cells], expected: Expected) -> tuple[Votes, Codebook]:
     """Return votes with these counts. Nobody knows who cast them, so each row deals them to its voters at random."""
-    if place := table.locator(cells)(lambda value: not _is_count(value)):
+    if place := table.locator(cells)(lambda value: _count(value) is None):
         raise ValueError(f"{place}, which is not a count: a whole number from 0 to {MAX_VOTERS:,}.")
     names = tuple(key if isinstance(key := key_of(name), int) else name for name in cells)
     codebook = Codebook(expected.classes or names, Expected(in_table=True))
@@ -68,6 +69,7 @@ def from_counts(table: Table, cells: Mapping[Any, Cells], expected: Expected) ->
             f"{preview(codebook.classes)}. Name every class with classes=[...], or leave it out with ignore=[...]."
         )
     counts = np.maximum(_matrix(cells, slice(None)), 0)
+    _refuse_total(table, cells, counts)
     totals = counts.sum(axis=1)
     starts = np.cumulative_sum(totals, include_initial=True)
     rows = np.repeat(np.arange(len(counts)), totals)
@@ -79,20 +81,28 @@ def from_counts(table: Table, cells: Mapping[Any, Cells], expected: Expected) ->
     return Votes(csr_view(dealt, np.arange(len(rows)) - starts[rows], starts, schema.n_lfs), schema), codebook
 
 
-def _is_count(value: Any) -> bool:
+def _count(value: Any) -> int | None:
+    """Return the number in a cell, -1 if it is empty, or None if it is no count."""
     key = key_of(value)
-    return key in _EMPTY or (isinstance(key, int) and 0 <= key <= MAX_VOTERS)
+    return key if isinstance(key, int) and 0 <= key <= MAX_VOTERS else _WORDS.get(key)
 
 
 def _matrix(cells: Mapping[Any, Cells], rows: slice) -> np.ndarray:
     """Return the numbers in these rows, with -1 for an empty cell."""
+    return np.column_stack(
+        [np.array([_count(value) or 0 for value in c.values])[c.index[rows]] for c in cells.values()]
+    )
 
-    def numbers(column: Cells) -> np.ndarray:
-        return np.array([key if isinstance(key, int) else -1 for key in map(key_of, column.values)])[
-            column.index[rows]
-        ]
 
-    return np.column_stack([numbers(column) for column in cells.values()])
+def _refuse_total(table: Table, cells: Mapping[Any, Cells], counts: np.ndarray) -> None:
+    counts = np.maximum(counts, 0)
+    is_total = (2 * counts == counts.sum(axis=1, keepdims=True)).all(axis=0)
+    if len(counts) >= _FEWEST_ROWS and is_total.sum() == 1 and counts.max() > 1:
+        name = list(cells)[is_total.argmax()]
+        raise ValueError(
+            f"{table.origin}: column {name!r} is the sum of the others, as in a table of counts. Leave it out with "
+            f"ignore=[{name!r}]; or, if each column is an LF, say layout='votes'."
+        )
 
 
 def _agree_less_than_chance(counts: np.ndarray) -> bool:

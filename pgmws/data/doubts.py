@@ -23,6 +23,7 @@ _SPREADSHEET_ERROR = re.compile(r"#(ref!|value!|div/0!|name\?|num!|null!|spill!)
 _TYPO_RATIO = 20  # a name this much rarer than one that looks like it is worth a second look
 _MANY_NAMES = 50  # more names than this are taken for classes only if they recur
 _CHECKED_IDS = 2**16  # repeats that reveal a long table show early, and hashing every id is slow
+_FEWEST_ANSWERS = 30  # in fewer rows, pairs of values differ by chance
 _LF_NAMES = {"lf", "lf_id", "lf_name", "judge", "judge_id"}
 _TOTALS = {"total", "totals", "sum", "grand_total"}
 _QUESTION_WORDS = {"question", "aspect", "criterion", "criteria", "dimension", "attribute", "prompt", "split"}
@@ -134,6 +135,30 @@ def check_ids(table: Table, roles: Roles, cells: Mapping[Any, Cells]) -> None:
         row = int(np.argmax(rows != np.arange(len(rows))))
         problem = "has no id" if rows[row] < 0 else f"repeats the id {preview(ids[rows[row] :][:1].tolist())}"
         warnings.warn(f"{table.place(row)} {problem}. Each row is labelled on its own.", stacklevel=2)
+
+
+def refuse_hidden_items(table: Table, roles: Roles, ignored: Collection[Any]) -> None:
+    """Stop at a column that repeats, but never beside the same worker: it names the items of a table of answers."""
+
+    def numbers(name: Any) -> np.ndarray:
+        return factorize(head.text(name))[0]
+
+    n, is_long = min(len(table), _CHECKED_IDS), roles.worker is not None
+    if n < _FEWEST_ANSWERS or len(roles.votes) > 3:
+        return
+    head = table.take(np.arange(n))
+    if is_long and numbers(roles.id).max() < n - 1:  # its items have several answers already
+        return
+    workers = {name: numbers(name) for name in ([roles.worker] if is_long else roles.votes)}
+    for name in (name for name in (roles.text, *roles.unused, *workers) if name not in (None, *ignored)):
+        items = numbers(name)
+        for worker in workers if items.max() < n / 2 else ():
+            if workers[worker].max() < n / 2 and _n_pairs(items, workers[worker]) == n:
+                raise ValueError(
+                    f"{table.origin}: each pair of {name!r} and {worker!r} occurs once, like the items and the "
+                    "workers in a table with one answer a row. Name the columns with id_column='...', "
+                    "worker_column='...' and label_column='...'; or, if each LF has a column, say layout='votes'."
+                )
 
 
 def refuse_unlike_answers(table: Table, roles: Roles, items: np.ndarray, ignored: Collection[Any]) -> None:

@@ -42,18 +42,15 @@ def votes_in(
     """
     table = _without_row_numbers(whole.without_empty_rows())
     doubts.refuse_totals(table)
-    ignored = options.ignore  # by the user
-    table, options, platform = without_platform(table, options)
+    table, named, platform = without_platform(table, options)
     expected = options.expected(fitted, in_table=True)
-    roles, cells = assign_roles(table, options, expected, fitted.names if fitted else ())
+    roles, cells = _checked_roles(table, named, fitted)
     if roles.worker is not None:
         answers = Answers.of(table, roles)
-        doubts.refuse_unlike_answers(table, roles, answers.rows, matching(table, ignored))
+        doubts.refuse_unlike_answers(table, roles, answers.rows, matching(table, options.ignore))
         layout, n_items = platform or f"long table of {len(table):,} answers", len(answers.items)
         read: Read = partial(_long, answers, repeats=options.repeats, layout=layout)
     else:
-        if roles.id is not None:
-            doubts.check_ids(table, roles, cells)
         if holds_counts(table, cells, options, fitted):
             votes, codebook = from_counts(table, cells, expected)
             return _beside(votes, table, roles, codebook, "counts of votes")
@@ -82,11 +79,24 @@ def votes_in(
 def roles_in_batches(head: Table, options: ReadOptions, fitted: Schema | None = None) -> Roles | None:
     """Return the roles in the first rows of a long run, or None unless each row has one vote in each LF's column."""
     head, options, _ = without_platform(head, options)
-    expected = options.expected(fitted, in_table=True)
-    roles, cells = assign_roles(head, options, expected, fitted.names if fitted else ())
-    is_ticked = boxes_by_value(count_values(cells.values()), expected.classes or (), always=False)
+    roles, cells = _checked_roles(head, options, fitted)
+    is_ticked = boxes_by_value(
+        count_values(cells.values()), options.following(fitted).classes or (), always=False
+    )
     is_wide = roles.worker is None and not is_ticked and not holds_counts(head, cells, options, fitted)
     return roles if is_wide else None
+
+
+def _checked_roles(
+    table: Table, options: ReadOptions, fitted: Schema | None
+) -> tuple[Roles, dict[Any, Cells]]:
+    expected = options.expected(fitted, in_table=True)
+    roles, cells = assign_roles(table, options, expected, fitted.names if fitted else ())
+    if not (options.id_column or options.lfs or options.layout):
+        doubts.refuse_hidden_items(table, roles, matching(table, options.ignore))
+    if roles.id is not None and roles.worker is None:
+        doubts.check_ids(table, roles, cells)
+    return roles, cells
 
 
 def wide(

@@ -32,6 +32,7 @@ _OTHER_NAMES = {
     *("date", "time", "timestamp", "split", "fold", "batch", "confidence"),
     *("agree", "agreement", "disagree", "disagreement", *_NOTE_NAMES, *TEXT_NAMES),
 }
+_ENOUGH_ROWS = 20  # to doubt an LF that gives every row a class which no other LF names
 _WEIGHT_NAMES = ("weight", "weights", "sample_weight", "count", "freq", "frequency")
 # A column named so holds the truth, or a summary of the other columns. Neither is one more opinion.
 _VERDICT_WORDS = {
@@ -185,13 +186,19 @@ def _not_votes(
     tallies = {name: _tally(found, expected.silent - classes) for name, found in cells.items() if found}
     users = Counter(key for tally in tallies.values() for key in tally)
     users.update([*classes, *range(len(classes))])
-    others, n_voting = [], sum(map(bool, tallies.values()))
+    others, n_voting, spelled = [], sum(map(bool, tallies.values())), set(map(words, cells))
     for name in unsure:
         tally = tallies.get(name, Counter())
         own, filled = [key for key in tally if users[key] == 1], tally.total()
         varied = len(own) > max(2, filled / 2) and not any((number_in(key) or 0) % 1 for key in own)
         foreign = sum(tally[key] for key in own) > filled / 2 and (varied or n_voting > 1)
+        is_constant = foreign and filled == len(table) and (isinstance(own[0], str) or filled >= _ENOUGH_ROWS)
         verdict = _is_verdict(name)
+        if words(name)[-1:] in (("confidence",), ("conf",)) and words(name)[:-1] in spelled:
+            raise ValueError(
+                f"{table.origin}: column {name!r} seems to say how sure another column is. Use it with a pattern, "
+                f"as in confidence_column='*_confidence', or leave it out with ignore=[{name!r}]."
+            )
         named = verdict or _ends_like_id(name) or "_".join(words(name)) in _OTHER_NAMES
         if name not in tallies or (named and (foreign or not filled)) or (foreign and varied):
             others.append(name)
@@ -201,7 +208,7 @@ def _not_votes(
                 f"answer. Score against it with gold_column={name!r}, leave it out with ignore=[{name!r}], or name "
                 "the LFs with lfs=[...] (a pattern such as '*' will do)."
             )
-        elif named or (foreign and (len(own) > 1 or (filled == len(table) and isinstance(own[0], str)))):
+        elif named or (foreign and (len(own) > 1 or is_constant)):
             raise ValueError(
                 f"{table.origin}: it is unclear whether column {name!r} is an LF; it has "
                 f"{preview(own if foreign else tally, 4)}{', which no other column has' if foreign else ''}. Leave it "

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,7 @@ class Table:
     @classmethod
     def of_frame(cls, frame: Any, first_row: int = 0) -> Table:
         """Return the table in a pandas, polars or Arrow frame, or in a Hugging Face dataset."""
-        frame = frame.with_format("arrow")[:] if hasattr(frame, "with_format") else frame
+        frame = _from_hub(frame) if hasattr(frame, "with_format") else frame
         names = lf_names(frame)
         columns = [as_column(frame[name]) for name in names]
         return cls.of(IN_MEMORY, names, columns, range(first_row, first_row + frame.shape[0]))
@@ -179,6 +180,16 @@ class Table:
         return self if empty is None else self.take(np.delete(np.arange(len(self)), empty))
 
 
+def _from_hub(dataset: Any) -> pa.Table:
+    """Each ClassLabel column numbers its own names. A lone one is usually the gold, beside votes in its numbers."""
+    table = dataset.with_format("arrow")[:]
+    named = {name: kind.names for name, kind in dataset.features.items() if hasattr(kind, "names")}
+    for name, names in named.items() if len(named) > 1 else ():
+        codes = pc.if_else(pc.less(table[name], 0), None, table[name])
+        table = table.set_column(table.column_names.index(name), name, pa.array(names).take(codes))
+    return table
+
+
 def as_column(values: Any) -> Any:
     """Return a series of any library, or a list, as a column of a `Table`."""
     if isinstance(values, list | tuple | range | np.ndarray):
@@ -206,9 +217,9 @@ def stored_column(column: Any) -> pa.Array:
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
-    """Categories differ from batch to batch, so they are read as their values."""
+    """Categories differ from batch to batch, so they are read as their values; decimals, as their digits."""
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return pa.large_string() if kind in (pa.string(), pa.string_view()) else kind
+    return pa.large_string() if kind in (pa.string(), pa.string_view()) or pa.types.is_decimal(kind) else kind
 
 
 def is_blank(column: Any) -> np.ndarray:
@@ -225,9 +236,8 @@ def _type_of(column: Any) -> pa.DataType | None:
 def _scalars(values: Iterable[Any]) -> Any:
     """Return Python values as an Arrow array if they are all text or all numbers, and otherwise as objects."""
     objects = values if isinstance(values, np.ndarray) else np.fromiter(values, object)
-    if isinstance(
-        next((value for value in objects if value is not None), ""), str | int | float | np.generic
-    ):
+    first = next((value for value in objects if value is not None), "")
+    if isinstance(first, str | Number | np.generic):
         with suppress(pa.ArrowException, ValueError, OverflowError):
             return stored_column(pa.array(objects, from_pandas=True))
     return objects

@@ -44,8 +44,11 @@ class VoteFile:
 
     @classmethod
     def of(cls, votes: Votes) -> VoteFile:
-        """Wrap votes that came from no file."""
-        return cls(votes, "in memory", {} if votes.items is None else {"id": arrow_ids(votes.items)})
+        """Wrap votes that came from no file. Without ids, a frame's index serves, unless it only counts the rows."""
+        ids = votes.items
+        if ids is None and not np.array_equal(votes.index, np.arange(len(votes))):  # type: ignore[arg-type]
+            ids = votes.index
+        return cls(votes, "in memory", {} if ids is None else {"id": arrow_ids(ids)})
 
     def __str__(self) -> str:
         return describe(len(self.votes), self.votes.schema, self.layout)

@@ -18,6 +18,7 @@ from pgmws.data.vote_file import VoteFile, joined
 from pgmws.data.votes import Votes
 from pgmws.io.arrays import load_arrays
 from pgmws.io.formats import read_table
+from pgmws.io.outputs import protect
 from pgmws.io.raw import FileError, PathLike, parsing, suffix_of
 
 _TEXT_WIDTH = 2**18  # few words of a corpus then share a column
@@ -52,6 +53,7 @@ def read_features(path: PathLike, votes: Votes | VoteFile, **options: Any) -> An
     **options
         ``header_row``, ``sheet`` and ``delimiter``, as in `ReadOptions`.
     """
+    protect(path)
     file = VoteFile.of(votes) if isinstance(votes, Votes) else votes
     is_array = suffix_of(path) in (".npy", ".npz")
     X, ids = _from_arrays(path) if is_array else _from_table(path, list(file.ids), options)

@@ -20,6 +20,7 @@ from pgmws.data.values import fold, preview
 from pgmws.data.vote_file import VoteFile, joined
 from pgmws.data.votes import Votes
 from pgmws.io.formats import read_table
+from pgmws.io.outputs import protect
 from pgmws.io.raw import FileError, PathLike
 
 
@@ -57,6 +58,7 @@ def read_gold(
     """
     from pgmws.estimators.decisions import class_names
 
+    protect(path)
     if isinstance(votes, Votes):
         votes = VoteFile.of(votes)
     labelled = Gold.read(path, votes, gold_column, **options).attach(votes)

@@ -70,7 +70,7 @@ def write_labels(
         The ``label`` of a `MultilabelModel` is the row's tags, joined by ``|``.
     votes : what `open_votes` returns, or anything that the model takes in memory
     path : path-like or None
-        Never a file that votes were read from. With None the rows are only counted.
+        Never a file that votes, gold or features were read from. With None the rows are only counted.
     tie_policy : {"abstain", "random", "first"}
         By default the label is empty on a tie and on a row without votes. The others always give a class.
     progress : callable, optional

@@ -13,7 +13,7 @@ _votes_read: set[Path] = set()  # kept here, because a slice or a plain array of
 
 
 def protect(path: PathLike) -> None:
-    """Note that votes came from `path`, so that this process never writes labels over it."""
+    """Note that votes, gold or features came from `path`, so that this process never writes labels over it."""
     _votes_read.add(Path(path).resolve())
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import os
+import re
 import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import replace
@@ -29,11 +30,9 @@ from pgmws.report.rows import notable_rows
 
 _MOST_LFS = 1_000  # in a table or a list
 _MOST_ACCURACIES, _MOST_CONFUSIONS, _MOST_NODES = 60, 36, 120  # LFs in a figure as wide as the page
-_MOST_PRECISIONS, _MOST_CONFUSED = (
-    6,
-    30,
-)  # classes, with a column each in the LF table and in a confusion matrix
+_MOST_PRECISIONS, _MOST_CONFUSED = 6, 30  # classes with a column each: of the LF table, of a confusion matrix
 _MOST_MISTAKEN, _MOST_MISTAKES = 12, 5  # LFs whose mistakes are shown, and the rows for each
+_PLAIN_ID = re.compile(r"[!-~]+")  # ASCII without spaces
 _SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "pgmws"}  # the browser's fonts; the same bytes each time
 
 
@@ -52,6 +51,8 @@ def write_report(
 
     The page shows what the model chose and how well it fits, the agreement, the LFs worst first, the
     dependent groups, where the model differs from majority vote, and the least certain rows, explained.
+    It lists at most 1,000 LFs, five mistakes of each of the worst twelve, and confusion matrices for up to
+    30 classes.
 
     Parameters
     ----------
@@ -62,8 +63,8 @@ def write_report(
     y : array-like of shape (n,), optional
         Gold labels, with -1 or None where unknown. They add scores, calibration and the LFs' mistakes.
     texts, ids : array-like of shape (n,), optional
-        What to show of each row, and what to call it. By default a row goes by its item or its position,
-        and no text is shown. A pandas Series is matched by the rows' ids or index, if they have any.
+        What to show of each row, and what to call it. By default no text is shown, and a row goes by its
+        item, or by its position if the items look like texts. A pandas Series is matched by the rows' ids or index, if they have any.
     confidence : float
         The probability at which a row counts as settled.
     features : array-like or sparse matrix, optional
@@ -115,7 +116,7 @@ def write_report(
         classes=votes.classes if votes.n_classes <= _MOST_PRECISIONS else [],
         votes=votes,
         sampled=not isinstance(source, InMemory),
-        ids=_for_each_row("ids", votes.items if ids is None else ids, votes),
+        ids=_for_each_row("ids", _plain_ids(votes) if ids is None else ids, votes),
         texts=_for_each_row("texts", texts, votes),
         rows=notable_rows(model, replace(votes, gold=None)),
         scores=gold_scores(model, source, y) if labelled.has_gold else None,
@@ -130,6 +131,13 @@ def _for_each_row(name: str, values: Any, votes: Votes) -> Any:
     """Return something that gives a row's value by its position."""
     values = None if values is None else in_row_order(name, values, votes)
     return getattr(values, "iloc", values)
+
+
+def _plain_ids(votes: Votes) -> Any:
+    """Some tables know an item only by its text, which nobody asked to show."""
+    if votes.items is None or not all(_PLAIN_ID.fullmatch(str(item)) for item in votes.items):
+        return None
+    return votes.items
 
 
 def _mistakes(votes: Votes, worst_first: Any) -> dict[Hashable, list[Any]]:

@@ -1,6 +1,8 @@
 """A table gives the same votes as a file and as a frame, and one that is not a column for each LF is known as such."""
 
 import json
+from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from pgmws import AnyOf, LabelModel, as_votes, from_answers, synthetic
 from pgmws.data.convert import as_tags
 from pgmws.data.soft import Soft
 from pgmws.estimators import EM, MajorityVote
-from pgmws.io import read_votes
+from pgmws.io import open_votes, read_votes
 
 L, Y, _, _ = synthetic.independent(200, 5, n_classes=3, accuracy=0.8, coverage=1.0, random_state=0)
 ITEM, WORKER = np.indices(L.shape).reshape(2, -1)
@@ -24,8 +26,9 @@ COUNTS = pd.DataFrame({name: (c == L).sum(axis=1) for c, name in enumerate(["oak
 class HuggingFace:
     """The part of `datasets.Dataset` that is used."""
 
-    def __init__(self, frame):
+    def __init__(self, frame, **class_labels):
         self.table = pa.table(frame)
+        self.features = {column: SimpleNamespace(names=names) for column, names in class_labels.items()}
         self.column_names, self.shape = self.table.column_names, self.table.shape
 
     def with_format(self, kind):
@@ -83,6 +86,10 @@ def test_answers_under_any_usual_names(read):
         (LONG.assign(aspect=np.where(WORKER < 2, "taste", "price")), "different questions", {"ignore": "aspect"}),
         (LONG.assign(status=np.where(ITEM % 9, "ok", "spam")), "should not count", {"ignore": "status"}),
         (pd.DataFrame({"id": ITEM, "by": WORKER % 5, "round": 0, "tag": L.ravel()}), "worker_column=", {"worker_column": "by", "label_column": "tag"}),
+        (LONG.set_axis(["question", "user", "answer"], axis=1).assign(user=WORKER), "worker_column=", {"id_column": "question", "worker_column": "user", "label_column": "answer"}),
+        (LONG.rename(columns={"task_id": "doc"}).assign(id=range(1000)), "'doc' and 'Worker ID'.*id_column=", {"id_column": "doc"}),
+        (WIDE.assign(n_votes=5), "whether column 'n_votes' is an LF", {"ignore": "n_votes"}),
+        (WIDE.assign(lf0_confidence=Y), "confidence_column=", {"ignore": "*_confidence"}),
         (WIDE.assign(count=7), "weight_column='count'", {"weight_column": "count"}),
     ],
 )  # fmt: skip
@@ -201,3 +208,43 @@ def test_numbered_columns_can_be_named_in_options():
 
 def test_y_between_x_and_z_is_an_lf():
     assert as_votes(pd.DataFrame(L[:, :3], columns=[*"xyz"])).names == ("x", "y", "z")
+
+
+@pytest.mark.parametrize("counts", [COUNTS, COUNTS.assign(oak=COUNTS.oak // 2)], ids=["even", "uneven"])
+def test_a_column_of_totals_is_no_class(read, counts):
+    for options in ({}, {"layout": "counts"}):
+        with pytest.raises(ValueError, match=r"sum of the others.*ignore=\['n'\]"):
+            read(counts.assign(n=counts.sum(axis=1)), **options)
+
+
+def test_true_and_false_for_each_class_are_counts(read):
+    votes = read(pd.get_dummies(COUNTS.columns[Y])[[*COUNTS]])
+    assert (votes.classes, np.asarray(votes).ravel().tolist()) == (tuple(COUNTS), Y.tolist())
+
+
+def test_a_list_of_each_row_s_votes_is_not_ticked_boxes():
+    with pytest.raises(ValueError, match="several answers and not ticked boxes"):
+        as_tags(pd.DataFrame({"id": range(200), "weak_labels": L.tolist()}))
+
+
+def test_a_column_of_decimals_is_an_lf():
+    frame = WIDE.assign(lf1=WIDE.lf1.map(Decimal))
+    for form in (frame, pa.table(frame)):
+        np.testing.assert_array_equal(as_votes(form), L)
+
+
+def test_class_label_columns_are_read_by_their_names():
+    dataset = HuggingFace({"a": [0, 1, 2], "b": [-1, 0, 1]}, a=["cat", "dog", "eel"], b=["dog", "eel"])
+    votes = as_votes(dataset)
+    assert (votes.classes, np.asarray(votes).tolist()) == (("cat", "dog", "eel"), [[0, -1], [1, 1], [2, 2]])
+
+
+@pytest.mark.parametrize("levels", [["task_id"], ["task_id", "Worker ID"]])
+def test_answers_indexed_by_their_items(levels):
+    np.testing.assert_array_equal(as_votes(LONG.set_index(levels)), L)
+
+
+def test_answers_under_other_names_are_not_streamed_as_lfs(tmp_path):
+    pd.DataFrame({"id": ITEM, "by": WORKER, "tag": L.ravel()}).to_parquet(tmp_path / "v.parquet")
+    with pytest.raises(ValueError, match="worker_column="):
+        open_votes(tmp_path / "v.parquet", memory=10_000)

@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from pgmws import LabelModel, synthetic
+from pgmws import LabelModel, as_votes, synthetic
 from pgmws.estimators import MajorityVote
-from pgmws.io import open_votes, read_votes, write_labels, write_table
+from pgmws.io import open_votes, read_gold, read_votes, write_labels, write_table
 from pgmws.io.formats import write_batches
 from pgmws.io.outputs import check_outputs
 
@@ -114,3 +114,13 @@ def test_the_draft_of_a_private_file_is_private(save, name):
 
     write_batches(batches(), path)
     assert modes == {path.stat().st_mode & 0o777} == {0o600}
+
+
+def test_a_frame_s_index_matches_its_gold_and_names_its_labels(save, tmp_path):
+    frame = pd.DataFrame({"a": [1, 0, 0], "b": [1, 0, 0]}, index=[2, 0, 1])
+    gold = save("id,gold\n0,0\n1,0\n2,1\n", "gold.csv")
+    assert read_gold(gold, as_votes(frame)).tolist() == [1, 0, 0]
+    write_labels(model := MajorityVote().fit(frame), frame, tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv", index_col="id")["label"].to_dict() == {2: 1, 0: 0, 1: 0}
+    with pytest.raises(ValueError, match="it is the input"):
+        write_labels(model, frame, gold)

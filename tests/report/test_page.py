@@ -160,3 +160,11 @@ def test_bad_input_leaves_the_earlier_page(fitted, tmp_path):
 def test_a_model_of_another_kind_is_refused_by_name(tmp_path):
     with pytest.raises(ValueError, match="not a MultilabelModel"):
         pgmws.write_report(pgmws.MultilabelModel(), [[0, 1]], tmp_path / "report.html")
+
+
+@pytest.mark.parametrize("private", ["private note", "私信です"])
+def test_items_that_are_texts_are_not_shown_unasked(tmp_path, private):
+    answers = pgmws.from_answers([private] * 3 + ["y"] * 3, list("abcabc"), list("uuvvvv"))
+    page = written(tmp_path, LabelModel().fit(answers), answers, y=["v", "v"])
+    assert "Row <bdi>0</bdi>" in page
+    assert private not in page
