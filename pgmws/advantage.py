@@ -16,6 +16,7 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from pgmws.data.chunked import Source
+from pgmws.data.matching import match_columns
 from pgmws.data.sources import as_source
 from pgmws.data.votes import Votes
 from pgmws.estimators.base import VoteEstimator
@@ -103,7 +104,7 @@ def modeling_advantage(L: Any, y: Any, model: Any, *, ties: Ties = "wrong") -> f
     y : array-like of shape (n,)
         Gold labels, with -1 or None where unknown.
     model : fitted estimator, or array-like of shape (m,)
-        An array holds the weights of a weighted vote.
+        An array holds the weights of a weighted vote, and a Series is matched to the LFs by name.
     ties : {"wrong", "half"}
         A tie earns nothing, as in the paper, or its share: a half between two classes. Ties are most
         of the published advantage. A row without votes is a tie for the vote, but a fitted model may
@@ -209,8 +210,9 @@ def decide(
     weights, n_classes
         See `advantage_bound`.
     learner : structure learner, optional
-        By default the edges are those of `pgmws.structure.learn_graph`. A learner's pair scores are cut at the elbow of the edge count,
-        or at its own threshold if that is higher: a curve has an elbow even when every score is noise.
+        By default the edges are those of `pgmws.structure.learn_graph`. A learner's pair scores are cut at the
+        elbow of the edge count, or at its own threshold if that is higher: a curve has an elbow even when every
+        score is noise.
 
     Examples
     --------
@@ -270,7 +272,10 @@ def _credit(scores: np.ndarray, ties: Ties) -> np.ndarray:
 
 
 def _weighted_vote(weights: Any, source: Source, tree: CliqueTree) -> Callable[[Votes], np.ndarray]:
-    schema, weights = source.schema, np.asarray(weights)
+    schema = source.schema
+    if hasattr(weights, "iloc"):
+        weights = weights.iloc[match_columns(list(weights.index), schema.names, is_labelled=True)]
+    weights = np.asarray(weights)
     if weights.shape != (schema.n_lfs,) or weights.dtype.kind not in "iuf" or not np.isfinite(weights).all():
         raise ValueError(
             f"model must be a fitted estimator, or a finite weight for each of {schema.n_lfs} LFs."

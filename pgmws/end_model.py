@@ -144,6 +144,8 @@ class EndModel(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if self.multilabel:
             return multilabel_scores(y, predicted, tags=self.classes_, sample_weight=weights).f1
         proba, classes = self._soft_labels(y, self.classes_)
+        if not weights @ proba.sum(axis=1):
+            raise ValueError("y has no known label, so there is nothing to score.")
         hits = proba * (predicted[:, None] == classes)
         return float(weights @ hits.sum(axis=1) / (weights @ proba.sum(axis=1)))
 
@@ -169,7 +171,10 @@ class EndModel(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 f"its shape is {values.shape} and its type {values.dtype}. Pass the label model's predict_proba."
             )
         k, proba = values.shape[1], values.astype(float)
-        named = (self.classes, getattr(y, "columns", None), fitted, range(k))
+        columns = getattr(y, "columns", None)
+        if columns is not None and fitted is not None and not set(fitted.tolist()) <= set(columns):
+            columns = None  # they do not name the classes, so they go by position
+        named = (self.classes, columns, fitted, range(k))
         classes = np.asarray(list(next(names for names in named if names is not None)))
         if len(classes) != k:
             raise ValueError(f"y has {k} columns for the {len(classes)} classes {classes.tolist()}.")
@@ -219,7 +224,8 @@ def _one_hot(labels: np.ndarray, classes: Any) -> tuple[np.ndarray, np.ndarray]:
         return (labels[:, None] == classes).astype(float), classes
     expected = Expected(None, None if classes is None else tuple(map(plain, classes)))
     codes, schema = encode(labels, (0,), expected, lambda i: f"y is {plain(labels[i])!r} in row {i}")
-    return (codes[:, None] == np.arange(schema.n_classes)).astype(float), np.asarray(schema.classes)
+    kept = np.unique(codes[codes >= 0]) if classes is None else np.arange(schema.n_classes)
+    return (codes[:, None] == kept).astype(float), np.asarray(schema.classes)[kept]
 
 
 def _with_unseen(classes: np.ndarray, labels: np.ndarray) -> list[Any]:

@@ -1,6 +1,7 @@
 from itertools import combinations_with_replacement, product
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.special import expit, softmax
@@ -121,3 +122,8 @@ def test_too_few_rows_for_edges_still_decide():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_weights_in_a_series_are_matched_by_name():
+    L = pd.DataFrame({"good": [1, 0], "bad": [0, 1]})
+    assert modeling_advantage(L, [1, 0], pd.Series({"bad": 0.5, "good": 1.5})) == 1

@@ -135,3 +135,15 @@ def test_class_weight_is_keyed_by_class(classes):
 def test_pandas_labels_go_by_their_index():
     X, y = pd.DataFrame({"x": np.arange(20.0)}), pd.Series(np.arange(20) > 9).astype(int)
     assert EndModel().fit(X, y[::-1]).score(X, y.sample(frac=1, random_state=0)) == 1
+
+
+def test_a_frame_whose_columns_name_no_class_is_scored_by_position():
+    proba = np.eye(2)[(X[:, 0] > 0) * 1]
+    model = EndModel().fit(X, pd.DataFrame(proba, columns=["ham", "spam"]))
+    assert model.score(X, pd.DataFrame(proba)) == model.score(X, proba) > 0.9
+    with pytest.raises(ValueError, match="no known label"):
+        model.score(X, [None] * len(X))
+
+
+def test_a_missing_hard_label_adds_no_class():
+    assert EndModel().fit(X[:3], [None, 1, 2]).classes_.tolist() == [1, 2]

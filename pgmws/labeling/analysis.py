@@ -16,7 +16,7 @@ from pgmws.data.schema import ABSTAIN, Schema
 from pgmws.data.sources import as_source
 from pgmws.data.values import key_of, to_array
 from pgmws.data.votes import Votes
-from pgmws.labeling.records import check_rows, is_missing, take_rows
+from pgmws.labeling.records import check_rows, in_row_order, is_missing, take_rows
 from pgmws.model.fit import count_states
 from pgmws.model.pairs import PairCounts, count_pairs
 
@@ -107,35 +107,40 @@ def conflict_matrix(L: Any) -> pd.DataFrame:
 def filter_unlabeled(*arrays: Any, L: Any) -> Any:
     """Return tables, arrays or lists cut to the rows on which some LF votes. Tied rows stay.
 
+    Where `L` has ids or an index, pandas arguments are matched by it, and come back in the order of `L`.
+
     Examples
     --------
     >>> filter_unlabeled(["a", "b"], [0.9, 0.5], L=[[1, -1], [-1, -1]])
     (['a'], [0.9])
     """
-    covered = np.asarray(as_source(L).map(attrgetter("covered")))
+    source = as_source(L)
+    covered, kept = np.asarray(source.map(attrgetter("covered"))), []
     for position, array in enumerate(arrays):
+        if isinstance(source, InMemory):
+            array = in_row_order(f"Argument {position}", array, source.votes)
         check_rows(f"Argument {position}", array, len(covered))
-    rows = np.flatnonzero(covered)
-    kept = tuple(take_rows(array.tocsr() if sparse.issparse(array) else array, rows) for array in arrays)
-    return kept[0] if len(kept) == 1 else kept
+        kept.append(take_rows(array.tocsr() if sparse.issparse(array) else array, np.flatnonzero(covered)))
+    return kept[0] if len(kept) == 1 else tuple(kept)
 
 
 def with_any_gold(votes: Votes, y: Any) -> Votes:
     """Attach gold labels, which may name a class that gets no vote and still count against the LFs."""
     if y is None:
         return votes
-    y, classes = to_array(by_row(y, votes.items, votes.index)), votes.classes
-    labels = [label for label in dict.fromkeys(y.ravel().tolist()) if not is_missing(label)]
-    if votes.schema.has_class_names:
-        known = {"", ABSTAIN, *map(key_of, classes)}
-        classes += tuple(
-            {key_of(v): v for v in labels if isinstance(v, str) and key_of(v) not in known}.values()
-        )
-    else:
-        classes = tuple(
-            range(max([len(classes), *(int(v) + 1 for v in labels if isinstance(v, int | float))]))
-        )
-    return cast(InMemory, as_source(votes, y=y, classes=classes)).votes
+    return cast(InMemory, as_source(votes, y=y, classes=classes_with_gold(votes, y))).votes
+
+
+def classes_with_gold(votes: Votes, y: Any) -> tuple[Hashable, ...]:
+    """Return the classes of the votes, followed by any that only the gold labels name."""
+    given = to_array(by_row(y, votes.items, votes.index)).ravel().tolist()
+    labels = [label for label in dict.fromkeys(given) if not is_missing(label)]
+    if not votes.schema.has_class_names:
+        numbers = [int(label) for label in labels if isinstance(label, int | float)]
+        return tuple(range(max([votes.n_classes - 1, *numbers]) + 1))
+    known = {"", ABSTAIN, *map(key_of, votes.classes)}
+    unvoted = {key_of(name): name for name in labels if isinstance(name, str) and key_of(name) not in known}
+    return (*votes.classes, *unvoted.values())
 
 
 def _some(n_rows: float) -> float:
@@ -157,14 +162,11 @@ def _lf_counts(chunk: Votes) -> tuple[Any, ...]:
     agreeing = (tally @ _compatible(schema) if schema.sets else tally)[rows, states]
     by_state = np.bincount(lfs * schema.n_states + states, weights, m * schema.n_states).reshape(m, -1)
     overlaps, conflicts = (np.bincount(lfs, weights * mark, m) for mark in (voters > 1, voters > agreeing))
-    by_class, right, checked = np.zeros(schema.n_classes), np.zeros(m), np.zeros(m)
-    if chunk.gold is not None:
-        by_class, gold = (
-            np.bincount(chunk.gold + 1, chunk.row_weights, schema.n_classes + 1)[1:],
-            chunk.gold[rows],
-        )
-        checked = np.bincount(lfs, weights * (gold >= 0), m)
-        right = np.bincount(lfs, weights * ((gold >= 0) & schema.support[states, gold]), m)
+    gold = np.full(n, ABSTAIN) if chunk.gold is None else chunk.gold
+    by_class = np.bincount(gold + 1, chunk.row_weights, schema.n_classes + 1)[1:]
+    judged = np.flatnonzero((gold >= 0)[rows])
+    lfs, weights, is_right = lfs[judged], weights[judged], schema.support[states[judged], gold[rows[judged]]]
+    right, checked = np.bincount(lfs, weights * is_right, m), np.bincount(lfs, weights, m)
     return chunk.total_weight, by_class, by_state, overlaps, conflicts, right, checked
 
 
@@ -176,8 +178,6 @@ def _compatible(schema: Schema) -> np.ndarray:
 def _pair_shares(source: Source, count: Callable[[PairCounts], np.ndarray]) -> pd.DataFrame:
     import pandas as pd
 
-    pairs, names = (
-        count_pairs(source, count_states(source)[:, 1:] > 0),
-        pd.Index(source.schema.names, tupleize_cols=False),
-    )
+    pairs = count_pairs(source, count_states(source)[:, 1:] > 0)
+    names = pd.Index(source.schema.names, tupleize_cols=False)
     return pd.DataFrame(count(pairs) / _some(pairs.n_rows), index=names, columns=names)

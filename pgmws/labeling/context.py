@@ -280,6 +280,8 @@ def term_finder(names: Any, case_sensitive: bool = False) -> Callable[[str], Ite
     fold: Callable[[str], str] = str if case_sensitive else str.casefold
     if not isinstance(names, Mapping):
         names = dict.fromkeys([names] if isinstance(names, str) else names)
+    if wrong := [name for name in names if not isinstance(name, str)]:
+        raise ValueError(f"The names to find must be texts, not {wrong[0]!r}. Drop it.")
     ids = {tuple(map(fold, TOKEN.findall(name))): key for name, key in names.items()}
     longest_from = {words[0]: len(words) for words in sorted(ids, key=len) if words}
 

@@ -78,7 +78,7 @@ def regex_lf(
     >>> regex_lf(r"check.*out", 1, ignore_case=True)({"text": "Check it out"})
     1
     """
-    compiled = _compile(pattern, ignore_case)
+    compiled = compile_pattern(pattern, ignore_case)
     rule = partial(_in_texts, field, methodcaller("match", compiled))
     return ColumnLF(name or f"regex_{compiled.pattern}", rule, [label], [field], pre)
 
@@ -178,19 +178,19 @@ def between_lf(
     (1, -1)
     """
     check_choice("order", order, ("any", "forward", "backward"))
-    compiled = _compile(pattern, ignore_case)
+    compiled = compile_pattern(pattern, ignore_case)
     fields = ["between"] if order == "any" else ["between", "in_order"]
     name = name or f"{'between' if order == 'any' else order}_{compiled.pattern}"
     return ColumnLF(name, partial(_has_match_between, compiled, order), [label], fields)
 
 
-def _compile(pattern: str | re.Pattern[str], ignore_case: bool) -> re.Pattern[str]:
+def compile_pattern(pattern: str | re.Pattern[str], ignore_case: bool = False) -> re.Pattern[str]:
     source, flags = (pattern.pattern, pattern.flags) if isinstance(pattern, re.Pattern) else (pattern, 0)
     try:
         return re.compile(source, flags | (re.IGNORECASE if ignore_case else 0))
     except (re.error, TypeError) as error:
         raise ValueError(
-            f"{source!r} is no regular expression: {error}. For plain text use keyword_lf."
+            f"{source!r} is no regular expression: {error}. For plain text use re.escape, or keyword_lf."
         ) from None
 
 

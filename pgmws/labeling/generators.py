@@ -10,7 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from pgmws.data.crowd import Repeats, answer_columns, from_answers
-from pgmws.data.schema import AnyOf, Schema
+from pgmws.data.schema import ABSTAIN, AnyOf, Schema
 from pgmws.data.values import plain
 from pgmws.labeling.declarative import Pre, keyword_lf, lookup_lf
 from pgmws.labeling.functions import ColumnLF
@@ -88,8 +88,8 @@ def keyword_lfs(table: Any, **options: Any) -> list[ColumnLF]:
     rows: list[tuple[Any, Any, Any]] = []
     if isinstance(table, Mapping):
         for key, value in table.items():
-            if isinstance(value, list | tuple) or type(value) is set:
-                rows += [(word, key, None) for word in (sorted(value) if isinstance(value, set) else value)]
+            if np.ndim(value) == 1 or type(value) in (set, frozenset):
+                rows += [(word, key, None) for word in (value if np.ndim(value) else sorted(value))]
             else:
                 rows.append((key, value, None))
     else:
@@ -135,6 +135,11 @@ def crowd_lfs(answers: Any, *, field: Hashable = None, repeats: Repeats = "error
     if roles is None:
         raise ValueError(
             f"A crowd table needs the columns item (or task), worker and label, not {list(columns)}."
+        )
+    if ABSTAIN in columns[roles[-1]]:
+        raise ValueError(
+            "The crowd table has the label -1, with which an LF abstains. Drop those rows if they mean no "
+            "answer, or else give the classes names."
         )
     votes = from_answers(*(columns[role] for role in roles), repeats=repeats)
     assert votes.items is not None

@@ -65,6 +65,10 @@ class Text(str):
 
 def as_record(row: Any) -> Any:
     """Return a mapping as a `Record`, a string as a `Text`, and any other object as it is."""
+    if type(row) is Text and isinstance(text := vars(row)["text"], str) and text != row:
+        edited = Text(text)  # a string cannot change, so one whose x.text was set is made anew
+        vars(edited).update(vars(row))
+        return edited
     return Record(row) if isinstance(row, Mapping) else Text.of(row) if type(row) is str else row
 
 
@@ -206,15 +210,19 @@ def check_rows(name: str, data: Any, n_rows: int) -> None:
 
 def in_row_order(name: str, data: Any, votes: Votes) -> Any:
     """Return data with a row for each of the votes'. Where those have ids or an index, pandas is matched by it."""
-    if hasattr(data, "iloc"):
-        import pandas as pd
-
-        positions = np.asarray(by_row(pd.Series(range(len(data)), data.index), votes.items, votes.index))
-        if pd.isna(positions).any():
-            raise ValueError(f"{name} lacks some of the rows of L. Give it the same ids or index.")
-        data = data.iloc[positions.astype(int)]
+    data = in_index_order(name, data, votes.items, votes.index) if hasattr(data, "iloc") else data
     check_rows(name, data, len(votes))
     return data
+
+
+def in_index_order(name: str, data: Any, items: np.ndarray | None, index: np.ndarray | None) -> Any:
+    """Return a pandas frame or Series in the order of the rows with these ids and this index."""
+    import pandas as pd
+
+    positions = np.asarray(by_row(pd.Series(range(len(data)), data.index), items, index))
+    if pd.isna(positions).any():
+        raise ValueError(f"{name} lacks some of the rows. Give it the same ids or index.")
+    return data.iloc[positions.astype(int)]
 
 
 def take_rows(data: Any, rows: np.ndarray) -> Any:

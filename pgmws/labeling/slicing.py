@@ -17,7 +17,7 @@ from pgmws.estimators.decisions import Score
 from pgmws.labeling.apply import apply_lfs
 from pgmws.labeling.functions import ColumnLF, LabelingFunction, as_lfs
 from pgmws.labeling.preprocess import decorate
-from pgmws.labeling.records import is_missing, take_rows
+from pgmws.labeling.records import in_index_order, is_missing, take_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,7 +63,7 @@ def apply_sfs(sfs: Any, data: Any, *, n_jobs: int = 1, progress: bool | None = N
 
     lfs = [_voting_on_members(sf) for sf in as_lfs(sfs, SlicingFunction)]
     votes = apply_lfs(lfs, data, n_classes=2, n_jobs=n_jobs, progress=progress)
-    index = data.index if isinstance(data, pd.DataFrame) else None
+    index = data.index if isinstance(data, pd.DataFrame | pd.Series) else None
     return pd.DataFrame(np.asarray(votes) != ABSTAIN, index=index, columns=list(votes.names))
 
 
@@ -91,8 +91,8 @@ def score_slices(
     predicted : array-like of shape (n, k) or (n,)
         Probabilities or labels. An abstention scores as a tie among all classes.
     classes : sequence, optional
-        The classes of the probability columns, such as a model's ``classes_``. By default ``0..k-1``, or
-        the names in sorted order.
+        The classes of the probability columns, such as a model's ``classes_``. By default those of a
+        DataFrame, or else ``0..k-1`` or the names in sorted order.
 
     Returns
     -------
@@ -110,7 +110,7 @@ def score_slices(
     """
     import pandas as pd
 
-    gold, proba = gold_and_proba(by_row(y, None, row_labels(slices)), predicted, classes)
+    gold, proba = gold_and_proba(y, predicted, classes, row_labels(slices))
     masks = {name: np.asarray(mask, bool) for name, mask in slices.items()}
     if "overall" in masks or any(mask.shape != gold.shape for mask in masks.values()):
         raise ValueError(f"Each slice needs a name other than 'overall', and a mask of the {len(gold)} rows.")
@@ -123,9 +123,20 @@ def score_slices(
     return pd.DataFrame(table.values(), pd.Index(table, name="slice", tupleize_cols=False))
 
 
-def gold_and_proba(y: Any, predicted: Any, classes: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return gold labels as codes, and predicted labels or probabilities as probabilities."""
-    y, predicted = to_array(y), to_array(predicted)
+def gold_and_proba(y: Any, predicted: Any, classes: Any, index: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    """Return gold labels as codes, and predicted labels or probabilities as probabilities.
+
+    Rows of pandas are matched by `index`, or else by that of `predicted`, and its columns to the classes by name.
+    """
+    if hasattr(predicted, "iloc"):
+        index = row_labels(predicted) if index is None else index
+        predicted = in_index_order("predicted", predicted, None, index)
+    if hasattr(predicted, "columns"):
+        if classes is None and list(predicted.columns) != list(range(predicted.shape[1])):
+            classes = list(predicted.columns)
+        if classes is not None and set(classes) == set(predicted.columns):
+            predicted = predicted[list(classes)]
+    y, predicted = to_array(by_row(y, None, index)), to_array(predicted)
     if len(y) != len(predicted):
         raise ValueError(f"y has {len(y)} labels for {len(predicted)} predictions; they must pair up.")
     named = None if classes is None else tuple(map(plain, classes))
@@ -146,8 +157,12 @@ def _voting_on_members(sf: LabelingFunction) -> LabelingFunction:
     if isinstance(sf, ColumnLF):
         labels = [1 if _is_vote(label) else ABSTAIN for label in sf.labels]
         return ColumnLF(sf.name, sf.rule, labels, sf.fields, sf.pre)
-    is_member = bool if isinstance(sf, SlicingFunction) else _is_vote
+    is_member = _is_true if isinstance(sf, SlicingFunction) else _is_vote
     return LabelingFunction(sf.name, partial(_membership, sf.bound, is_member), pre=sf.pre)
+
+
+def _is_true(answer: Any) -> bool:
+    return not is_missing(answer) and bool(answer)
 
 
 def _is_vote(vote: Any) -> bool:

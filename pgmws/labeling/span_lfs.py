@@ -15,6 +15,7 @@ from pgmws.data.schema import ABSTAIN
 from pgmws.data.token_votes import TokenVotes
 from pgmws.data.values import fold
 from pgmws.labeling.context import TOKEN, Document, Span, term_finder, texts_by_id
+from pgmws.labeling.declarative import compile_pattern
 from pgmws.labeling.functions import LabelingFunction, as_lfs
 from pgmws.labeling.nlp import parse_documents
 
@@ -53,7 +54,7 @@ def pattern_lf(pattern: str | re.Pattern[str], kind: str, *, name: str | None = 
     >>> pattern_lf(r"Dr\\. (?P<span>[A-Z]\\w+)", "PER")(Document("Ask Dr. Okafor."))
     [Span('Okafor', 'PER')]
     """
-    compiled = re.compile(pattern)
+    compiled = compile_pattern(pattern)
     group = compiled.groupindex.get("span", 0)
 
     def find(document: Document) -> list[Span]:
@@ -150,12 +151,7 @@ def apply_span_lfs(
                 codes[rows, j] = ABSTAIN
                 continue
             covered = [
-                (
-                    bisect_right(ends, s.start),
-                    bisect_left(starts, s.end),
-                    number[fold(s.kind)],
-                )
-                for s in spans
+                (bisect_right(ends, s.start), bisect_left(starts, s.end), number[fold(s.kind)]) for s in spans
             ]
             mark_spans(codes[rows, j], covered)
     tags = tags_for(kinds)

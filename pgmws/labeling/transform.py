@@ -169,7 +169,7 @@ def apply_tfs(
 
 def _like(original: Any, record: Any) -> Any:
     """Return a record as the plain dict or string that it was made from."""
-    if isinstance(record, Text):
+    if isinstance(original, str | None) and isinstance(record, Text | Record):
         return record["text"]
     return vars(record) if isinstance(original, dict) else record
 

@@ -104,3 +104,10 @@ def test_filtering_keeps_each_container():
         filter_unlabeled(frame[1:], L=L)
     with pytest.raises(ValueError, match="no rows"):
         lf_summary(L[:0])
+
+
+def test_rows_are_filtered_by_their_index():
+    frame = pd.DataFrame({"text": ["free", "hello", "free too"]}, index=[9, 3, 5])
+    L = apply_lfs([keyword_lf("free", 1)], frame)
+    rows, positions = filter_unlabeled(frame.sort_index(), [0, 1, 2], L=L)
+    assert (rows.text.tolist(), positions) == (["free", "free too"], [0, 2])

@@ -176,3 +176,13 @@ def test_a_classifier_votes_when_it_is_confident():
     rows = [{"text": text} for text in ["buy it", "a song", "buy song", None]]
     assert apply_lfs([classifier_lf(model)], rows)[:, 0].tolist() == [1, 0, -1, -1]
     assert fires(classifier_lf(model, confidence=0.5), rows) == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize("kind", [list, frozenset, np.array, pd.Series])
+def test_a_labels_keywords_come_in_any_collection(kind):
+    assert [lf.name for lf in keyword_lfs({"spam": kind(["free", "win"])})] == ["keyword_free", "keyword_win"]
+
+
+def test_a_crowds_minus_one_gets_advice_that_can_be_followed():
+    with pytest.raises(ValueError, match="Drop those rows"):
+        crowd_lfs(pd.DataFrame({"item": [1, 2], "worker": ["a", "a"], "label": [-1, 1]}))

@@ -36,3 +36,20 @@ def test_class_names_and_abstentions():
     assert score_slices({}, ["a"], [[0.1, 0.9]], classes=["b", "a"]).accuracy["overall"] == 1
     with pytest.raises(ValueError, match="mask of the 2 rows"):
         score_slices({"a": [True]}, [0, 1], [0, 1])
+
+
+def test_pandas_predictions_are_matched_by_their_index_and_their_columns():
+    slices = apply_sfs([short], FRAME.text)
+    gold = pd.Series(["spam", "ham", "ham"], FRAME.index)
+    proba = pd.DataFrame({"spam": [0.9, 0.2, 0.7], "ham": [0.1, 0.8, 0.3]}, FRAME.index)[::-1]
+    for predicted, classes in (proba, None), (proba, ["ham", "spam"]), (proba.idxmax(axis=1), None):
+        assert score_slices(slices, gold, predicted, classes=classes).accuracy.tolist() == [2 / 3, 1]
+    assert score_slices({}, gold[:2], proba[1:]).accuracy.item() == 1
+
+
+def test_a_missing_answer_is_outside_the_slice():
+    assert apply_sfs({"flag": lambda x: x.flag}, pd.DataFrame({"flag": [1, 0, None]})).flag.tolist() == [
+        1,
+        0,
+        0,
+    ]

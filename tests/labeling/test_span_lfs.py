@@ -65,3 +65,10 @@ def test_spacy_entities_are_kept_and_renamed():
 def test_errors_name_the_lf_and_the_document(lf, message):
     with pytest.raises(ValueError, match=message):
         apply_span_lfs({"rule": lf}, TEXTS)
+
+
+def test_a_bad_pattern_and_a_missing_name_are_refused():
+    with pytest.raises(ValueError, match="no regular expression"):
+        pattern_lf("(", "PER")
+    with pytest.raises(ValueError, match="must be texts, not nan"):
+        gazetteer_lf({"LOC": ["Oslo", float("nan")]})

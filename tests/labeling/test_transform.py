@@ -6,6 +6,7 @@ import pytest
 
 from pgmws.labeling import (
     ApplyAllPolicy,
+    LabelingFunction,
     MeanFieldPolicy,
     RandomPolicy,
     apply_tfs,
@@ -84,3 +85,13 @@ def test_faults():
         apply_tfs([exclaim], [{"text": "a"}], RandomPolicy(3))
     with pytest.raises(ValueError, match="sum to 1"):
         RandomPolicy(p=[0.5, 0.2])
+
+
+def test_a_plain_text_is_the_same_as_x_and_as_x_text_after_each_step():
+    def shout(x):
+        x.text = x.text.upper()
+        return x
+
+    tfs = [shout, lambda x: x + "!", lambda x: {"text": x.text + "?"}]
+    assert apply_tfs(tfs, ["a"], ApplyAllPolicy()) == ["a", "A!?"]
+    assert LabelingFunction("itself", str, pre=[shout])("a") == "A"
