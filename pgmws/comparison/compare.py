@@ -17,7 +17,7 @@ from pgmws.comparison.choices import Choice, as_list, by_label, choose, spelled
 from pgmws.comparison.runs import EstimatorRuns, attempt, learner_runs
 from pgmws.comparison.samples import Sample, real_sets, takes_size
 from pgmws.comparison.scores import ESTIMATOR_SCORES, NOT_SCORES
-from pgmws.comparison.trials import Progress, Row, Trial, run_points
+from pgmws.comparison.trials import Progress, Row, run_points
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,7 @@ def compare_estimators(
         random_state)``, or of `random_state` alone. It returns ``(L, y)``, a `Dataset` or a `Planted`.
         By default `DEFAULT_GENERATORS`, unless there are `datasets`.
     sizes, n_lfs : int or list of int
-        The numbers of rows and of LFs, for the generators that take them.
+        The numbers of rows and of LFs, for the generators that take them. The others are listed at their mean size.
     datasets : list, or dict from label to item, optional
         Each item is a name in `pgmws.datasets.names()`, a family ("rules", "crowd", "models" or "all"), either
         with a change as in ``"crowd+stray_votes"``, a file with gold labels (its path, or from
@@ -115,8 +115,7 @@ def compare_estimators(
     ]
     if datasets is not None and not real:
         raise ValueError("No data set was chosen. pgmws.datasets.names() lists the public ones.")
-    trial, points = _plan(runs, generators, real, sizes, n_lfs, repeats, random_state)
-    return _notes_last(run_points(trial, points, n_jobs, progress))
+    return _compare(runs, generators, real, sizes, n_lfs, repeats, n_jobs, random_state, progress)
 
 
 def compare_learners(
@@ -154,20 +153,21 @@ def compare_learners(
     [1.0]
     """
     runs = partial(learner_runs, _methods("learner", learners, choices.LEARNERS))
-    trial, points = _plan(runs, generators, [], sizes, n_lfs, repeats, random_state)
-    return _notes_last(run_points(trial, points, n_jobs, progress))
+    return _compare(runs, generators, [], sizes, n_lfs, repeats, n_jobs, random_state, progress)
 
 
-def _plan(
+def _compare(
     runs: Callable[[Sample | None, int], Iterable[Row]],
     generators: Choice | None,
     real: list[tuple[str, Any]],
     sizes: int | Iterable[int],
     n_lfs: int | Iterable[int],
     repeats: int,
+    n_jobs: int,
     random_state: int,
-) -> tuple[Trial, list[Row]]:
-    """Return the trial that gets one sample and makes every run on it, and the points at which to call it."""
+    progress: Progress | None,
+) -> pd.DataFrame:
+    """Draw each sample once, and make every run on it. A size of 0 stands for one that the source chooses."""
     shapes = list(product(_whole_numbers("sizes", sizes), _whole_numbers("n_lfs", n_lfs)))
     _whole_numbers("repeats", [repeats])
     _whole_numbers("random_state", [random_state], least=0)
@@ -188,23 +188,25 @@ def _plan(
         key = [random_state, zlib.crc32(generator.encode()), repeat]
         data_seed, fit_seed = map(int, np.random.SeedSequence(key).generate_state(2))
         got = attempt(partial(_draw, sources[generator], (n_rows, n_lfs) if n_rows else (), data_seed))
-        sample = got.get("sample")
+        sample, shared = got.get("sample"), dict[str, Any]()
         if sample is None:
-            shared: Row = {"warning": "", "reason": f"The generator failed. {got['reason']}"}
-        else:
-            shared = {} if n_rows else dict(zip(("n_rows", "n_lfs"), sample.votes.shape, strict=True))
+            shared = {"warning": "", "reason": f"The generator failed. {got['reason']}"}
+        elif not n_rows:
+            shared = dict(zip(("n_rows", "n_lfs"), sample.votes.shape, strict=True))
         return (row | shared for row in runs(sample, fit_seed))
 
-    return trial, points
+    results = run_points(trial, points, n_jobs, progress)
+    # Repeats are pooled by size, so those of a source that chooses its own all get their mean size.
+    is_unsized = results["generator"].isin([point["generator"] for point in points if not point["n_rows"]])
+    for size in ("n_rows", "n_lfs"):
+        mean = results[size].where(results[size] > 0).groupby(results["generator"]).transform("mean")
+        results.loc[is_unsized, size] = mean.fillna(0).round().astype(int)
+    last = ["seconds", "warning", "reason"]
+    return results[[*results.columns.drop(last), *last]]
 
 
 def _draw(source: Any, shape: tuple[int, ...], seed: int) -> Row:
     return {"sample": Sample.of(source(*shape, random_state=seed) if callable(source) else source)}
-
-
-def _notes_last(results: pd.DataFrame) -> pd.DataFrame:
-    last = ["seconds", "warning", "reason"]
-    return results[[*results.columns.drop(last), *last]]
 
 
 def _methods(kind: str, choice: Choice, known: dict[str, Callable[[], Any]]) -> dict[str, Any]:

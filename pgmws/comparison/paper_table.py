@@ -57,7 +57,10 @@ class PaperTable:
         return "".join(f"| {' | '.join(line)} |\n" for line in padded) + f"\n{_markdown_text(self.caption)}\n"
 
     def to_latex(self) -> str:
-        """Return a table environment, which needs the booktabs package."""
+        """Return a table environment that shrinks to the width of the text if it must.
+
+        It needs the booktabs and graphicx packages, and for names beyond the Latin alphabet XeLaTeX or LuaLaTeX.
+        """
         parts = [
             "".join(
                 " & ".join(_marked(cell, _latex_text, r"\textbf{{{}}}") for cell in row) + " \\\\\n"
@@ -68,9 +71,10 @@ class PaperTable:
         ]
         return (
             f"\\begin{{table}}\n\\centering\n\\caption{{{_latex_text(self.caption)}}}\n"
+            "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
             f"\\begin{{tabular}}{{l{'r' * len(self.header[1:])}}}\n\\toprule\n"
             + "\\midrule\n".join(parts)
-            + "\\bottomrule\n\\end{tabular}\n\\end{table}\n"
+            + "\\bottomrule\n\\end{tabular}}\n\\end{table}\n"
         )
 
     def __str__(self) -> str:
@@ -113,21 +117,21 @@ def results_table(
     caption = f"{what[0].upper()}{what[1:]}{' in percent' * (scale == 100)}. The best is bold."
     caption += " ± is the standard deviation over the repeats." * bool(settings.size().max() > 1)
     caption += " A dash is a run that failed or has no such score." * bool(runs.isna().any(axis=None))
-    footer, is_paired = [], False
+    footer, is_paired = [], min(significance.ranked_blocks(results, score).shape) > 1
     if results["generator"].nunique() > 1:
         by_set = runs.groupby("generator").mean().mask(runs.isna().groupby("generator").any())
         footer.append(_row("Mean", by_set.mean(skipna=False), sign, digits))
-    if runs.shape[1] > 1 and runs.notna().any(axis=None):
+    if is_paired:
         ranking = significance.mean_ranks(results, score, lower_is_better=lower_is_better)
-        if is_paired := ranking.n_blocks > 1:
-            pairs = significance.paired_differences(results, score, baseline=baseline or runs.columns[0])
-            footer.append(_row("Mean rank", ranking.ranks[runs.columns], -1, 2))
-            footer += _paired_rows(pairs.set_index("method").reindex(runs.columns), scale, digits)
-            caption += (
-                f" Differences are from {pairs['baseline'][0]}, paired over {ranking.n_blocks} "
-                f"{'data sets' if results['generator'].nunique() > 1 else 'repeats'}; p is from a t-test with Holm's "
-                f"adjustment. Mean ranks differ at the 5% level if they are {ranking.critical_difference:.2f} apart."
-            )
+        pairs = significance.paired_differences(results, score, baseline=baseline or runs.columns[0])
+        footer.append(_row("Mean rank", ranking.ranks.reindex(runs.columns), -1, 2))
+        footer += _paired_rows(pairs.set_index("method").reindex(runs.columns), scale, digits)
+        blocks = f"{ranking.n_blocks} {'data sets' if results['generator'].nunique() > 1 else 'repeats'}"
+        blocks += ", or those in which both have a score" * bool(pairs["blocks"].min() < ranking.n_blocks)
+        caption += (
+            f" Differences are from {pairs['baseline'][0]}, paired over {blocks}; p is from a t-test with Holm's "
+            f"adjustment. Mean ranks differ at the 5% level if they are {ranking.critical_difference:.2f} apart."
+        )
     header = [Cell(""), *map(Cell, runs.columns)]
     if runs.shape[1] > max(_MOST_ACROSS, len(body) + len(footer)):
         header, *body = map(list, zip(header, *body, *footer, strict=True))

@@ -19,7 +19,7 @@ from pgmws.data.votes import Votes
 
 NO_TRUE_GRAPH = "The data has no true graph."
 _WARM_UP_ROWS = 1_000  # enough to reach the code that a full run reaches
-_warm: set[tuple[Any, ...]] = set()  # the kinds of run whose imports and caches this process has paid for
+_warm: set[tuple[Any, ...]] = set()  # the kinds of run that this process has already warmed up
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ def _timed(work: Callable[[Any], Any], template: Any, votes: Votes, variant: Any
     """Return the result and its seconds, leaving out what only the first call of its kind costs."""
 
     def copied(votes: Votes) -> Any:
-        """No method spoils the next one's input. pgmws's own get the names, and sparse votes stay sparse."""
+        """A copy, as a method may change it: `Votes` for pgmws's own methods, and a plain array for others."""
         is_ours = type(template).fit.__module__.startswith("pgmws.")
         return replace(votes, matrix=votes.matrix.copy()) if is_ours else np.array(votes)
 

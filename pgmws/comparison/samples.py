@@ -17,6 +17,7 @@ from pgmws.comparison.choices import CHANGES, labelled, spelled
 from pgmws.data.coding import encode_gold
 from pgmws.data.convert import as_votes
 from pgmws.data.votes import Votes
+from pgmws.labeling.analysis import classes_with_gold
 
 VOTE_FAMILIES = ("rules", "crowd", "models")
 
@@ -31,7 +32,7 @@ class Sample:
     graph: Any = None
     accuracies: np.ndarray | None = None
     oracle: np.ndarray | None = None
-    n_parts: int = 1  # into which the rows are dealt, to be scored apart
+    n_parts: int = 1  # the rows are scored in this many random parts
 
     def __post_init__(self) -> None:
         if self.y.shape != (len(self.votes),):
@@ -51,17 +52,15 @@ class Sample:
                 raise ValueError(
                     f"{data.name} is for tagging, and the benchmark takes one class for each row."
                 )
-            return cls(data.votes, data.y, data.metric)
+            return cls(data.votes, data.y, spelled("metric", data.metric, ("accuracy", "f1", "macro_f1")))
         if not hasattr(data, "L") and not (isinstance(data, tuple) and len(data) >= 2):
             raise ValueError(f"Expected the votes and the labels, (L, y), but got a {type(data).__name__}.")
         L, y = (getattr(data, "votes", data.L), data.y) if hasattr(data, "L") else data[:2]
-        votes, labels = as_votes(L), np.asarray(y)
-        is_numbered = labels.dtype.kind in "iuf" and not votes.schema.has_class_names
-        if is_numbered and (labels >= votes.n_classes).any():  # a class that gets no vote
-            votes = as_votes(votes.matrix, int(np.nanmax(labels)) + 1, names=votes.names)
+        votes = as_votes(L)
+        votes = as_votes(votes, classes=classes_with_gold(votes, y))
         return cls(
             votes,
-            encode_gold(y, votes.schema),
+            encode_gold(y, votes.schema, votes.items, votes.index),
             graph=getattr(data, "graph", None),
             accuracies=getattr(data, "accuracies", None),
             oracle=data.oracle() if hasattr(data, "oracle") else None,
@@ -88,7 +87,8 @@ def takes_size(generator: Callable[..., Any]) -> bool:
 
 def real_sets(choice: Any) -> Iterator[tuple[str, Sample | Callable[..., Any]]]:
     """Yield each set that `choice` asks for, with its label: a sample, or a generator if it is a changed set."""
-    is_pair = isinstance(choice, tuple) and len(choice) == 2 and hasattr(choice[0], "shape")
+    is_pair = isinstance(choice, tuple) and len(choice) == 2
+    is_pair = is_pair and (hasattr(choice[0], "shape") or isinstance(choice[0], list))
     items = labelled([choice] if is_pair or hasattr(choice, "L") else choice)
     for number, (label, item) in enumerate(items, start=1):
         if isinstance(item, str) and (public := _public_sets(item)):

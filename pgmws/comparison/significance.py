@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgmws.comparison.choices import spelled
+from pgmws.comparison.runs import NO_TRUE_GRAPH
 from pgmws.comparison.scores import LOSSES, score_columns
 
 if TYPE_CHECKING:
@@ -32,7 +33,8 @@ class Ranking:
     Attributes
     ----------
     ranks : Series
-        By method, best first. The best rank is 1, ties share theirs, and a failed run ranks last.
+        By method, best first. The best rank is 1, ties share theirs, and a failed run ranks last. A method that
+        lacks the score in a block without having failed, as for want of a true graph, is left out.
     critical_difference : float
         Nemenyi's: the least gap between two mean ranks that is significant, allowing for all pairs.
     p_value : float
@@ -75,10 +77,8 @@ def mean_ranks(
     """
     from scipy import stats
 
-    blocks = _blocks(results, score).round(_DIGITS).dropna(how="all")
-    ranks = (direction(results, score, lower_is_better) * blocks).rank(
-        axis=1, ascending=False, na_option="bottom"
-    )
+    blocks = direction(results, score, lower_is_better) * ranked_blocks(results, score)
+    ranks = blocks.rank(axis=1, ascending=False, na_option="bottom")
     n, k = ranks.shape
     if k < 2 or n < 1:
         raise ValueError(f"Ranks need two methods and a score, but there are {k} method(s) in {n} block(s).")
@@ -128,6 +128,16 @@ def paired_differences(
     return table.assign(p_t=_holm(table["p_t"]), p_wilcoxon=_holm(table["p_wilcoxon"]))
 
 
+def ranked_blocks(results: pd.DataFrame, score: str | None) -> pd.DataFrame:
+    """Return the blocks that have a score, by the methods that either have one or failed in each of them."""
+    blocks = _blocks(results, score).round(_DIGITS).dropna(how="all")
+    failed = ~results["reason"].fillna("").isin(["", NO_TRUE_GRAPH]) if "reason" in results else True
+    is_rankable = (results[chosen_score(results, score)].notna() | failed).map({True: 1.0})
+    return blocks.loc[
+        :, _blocks(results.assign(ranked=is_rankable), "ranked").loc[blocks.index].notna().all()
+    ]
+
+
 def scores_by_method(results: pd.DataFrame, score: str | None) -> pd.DataFrame:
     """Return a column of scores for each method, and a row for each sample; NaN where a run failed or was not made."""
     score, methods = chosen_score(results, score), method_labels(results)
@@ -155,9 +165,8 @@ def chosen_score(results: pd.DataFrame, score: str | None) -> str:
 
 def direction(results: pd.DataFrame, score: str | None, lower_is_better: bool | None) -> int:
     """Return the sign that makes a higher score the better one."""
-    return (
-        -1 if (chosen_score(results, score) in LOSSES if lower_is_better is None else lower_is_better) else 1
-    )
+    is_loss = chosen_score(results, score) in LOSSES if lower_is_better is None else lower_is_better
+    return -1 if is_loss else 1
 
 
 def _blocks(results: pd.DataFrame, score: str | None) -> pd.DataFrame:

@@ -21,10 +21,7 @@ if TYPE_CHECKING:
 _QUANTILES = {"quartiles": (0.25, 0.75), "range": (0.0, 1.0)}
 _SIZES = {"n_rows": "rows", "n_lfs": "LFs"}
 _PANEL, _LEGEND_WIDTH = (3.6, 2.7), 2.0  # inches
-_DODGE, _ALL_DODGES = (
-    0.055,
-    0.36,
-)  # inches between neighbouring curves, and at most from the first to the last
+_DODGE, _ALL_DODGES = 0.055, 0.36  # inches between neighbouring curves, and at most from first to last
 
 
 def benchmark_curves(
@@ -62,7 +59,8 @@ def benchmark_curves(
     >>> benchmark_curves(trials, "n", "error", "method").lines[0].get_ydata().tolist()
     [5.0, 1.5]
     """
-    _check_columns(table, x, y, group)
+    if absent := [column for column in (x, y, group) if column is not None and column not in table]:
+        raise ValueError(f"The table has no column {absent[0]!r}. Its columns are {list(table.columns)}.")
     groups = [y] if group is None else table[group].dropna().unique()
     with canvas(ax) as ax:
         lines = _draw_curves(ax, table, x, y, group, styles or method_styles(groups), spread)
@@ -98,7 +96,7 @@ def benchmark_facets(
     other = next(size for size in _SIZES if size != x)
     results = results if "graph" in results else results.assign(graph="")
     rows = list(results[results[score].notna()].groupby(["generator", other], sort=False))
-    graphs, styles = results["graph"].unique(), method_styles(results[method].unique())
+    graphs, styles = results["graph"].unique(), method_styles(sorted(results[method].unique()))
     lines: dict[Any, Any] = {}
     if not rows:
         raise ValueError(f"No run has the score {score!r}, so there is nothing to draw.")
@@ -113,10 +111,10 @@ def benchmark_facets(
         for axes, ((generator, size), runs) in zip(panels, rows, strict=True):
             for ax, graph in zip(axes, graphs, strict=True):
                 lines |= _draw_curves(ax, runs[runs["graph"] == graph], x, score, method, styles, "se")
-                title = f"{as_text(generator)}, {size:,} {_SIZES[other]}" + f", graph: {graph}" * (
-                    len(graphs) > 1
-                )
-                ax.set(title=title, xlabel=_SIZES[x])
+                title = f"{as_text(generator)}, {size:,} {_SIZES[other]}"
+                ax.set(title=f"{title}, graph: {graph}" if len(graphs) > 1 else title, xlabel=_SIZES[x])
+                if not ax.lines:
+                    ax.set(xticks=[], xlabel="no scores")
             for ax in axes:
                 _scale(ax, bool(ax.lines), score in LOSSES and bool((runs[score].dropna() > 0).all()))
             axes[0].set_ylabel(
@@ -198,12 +196,6 @@ def _scale(ax: Axes, log_x: bool, log_y: bool) -> None:
             ax.set(**{f"{axis}scale": "log"})
     log_ticks(ax.xaxis)
     log_ticks(ax.yaxis)
-
-
-def _check_columns(table: pd.DataFrame, *columns: str | None) -> None:
-    for column in columns:
-        if column is not None and column not in table.columns:
-            raise ValueError(f"The table has no column {column!r}. Its columns are {list(table.columns)}.")
 
 
 def _band(trials: Any, spread: str | None) -> tuple[pd.Series, pd.Series, pd.Series]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from itertools import cycle
 from typing import Any
@@ -34,13 +34,12 @@ def method_styles(names: Iterable[Hashable]) -> dict[Any, dict[str, Any]]:
     """
     places = {name: _PLACES.get(re.split(r"\W", str(name))[0]) for name in names}
     unused = [i for i in range(len(_PALETTE)) if i not in places.values()]
-    if any(
-        place is not None for place in places.values()
-    ):  # then keep clear of the absent methods' colours too
+    if len(unused) < len(_PALETTE):  # beside built-in methods, start with the colours that none of them has
         unused.reverse()
-    free, seen, styles = cycle(unused or range(len(_PALETTE))), Counter[int](), {}
+    free = defaultdict[str, int](cycle(unused or range(len(_PALETTE))).__next__)
+    seen, styles = Counter[int](), {}
     for name, known in places.items():
-        place = next(free) if known is None else known
+        place = free[str(name).partition(" (")[0]] if known is None else known
         styles[name] = {
             "color": _PALETTE[place],
             "marker": MARKERS[(place + 2 * seen[place]) % len(MARKERS)],

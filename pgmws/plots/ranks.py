@@ -29,10 +29,11 @@ def critical_difference(ranking: Ranking, ax: Axes | Figure | None = None) -> Ax
     """
     ranks, k, gap = ranking.ranks, len(ranking.ranks), ranking.critical_difference
     groups, half = _level_groups(ranks.to_numpy(), gap), (k + 1) // 2
+    styles = method_styles(sorted(ranks.index))  # as in `benchmark_facets`, whatever the ranks
     first_label = _BAR_STEP * len(groups) + 0.8
     with canvas(ax, (7.0, 1.1 + 0.22 * (first_label + half))) as ax:
-        for i, (name, style) in enumerate(method_styles(ranks.index).items()):
-            is_left, rank = i < half, ranks[name]
+        for i, (name, rank) in enumerate(ranks.items()):
+            is_left, style = i < half, styles[name]
             end, depth = (1, first_label + i) if is_left else (k, first_label + k - 1 - i)
             ax.plot(
                 [rank, rank, end], [0, depth, depth], markevery=[0], clip_on=False, linewidth=1.2, **style

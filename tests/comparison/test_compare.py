@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import brier_score_loss, f1_score, log_loss
 
-from pgmws import datasets, synthetic
+from pgmws import as_votes, datasets, synthetic
 from pgmws.comparison import (
     ESTIMATORS,
     GENERATORS,
@@ -262,3 +262,24 @@ def test_the_parts_of_one_set_add_up_to_it_and_pair_the_methods():
     assert summarize(parts)["accuracy"].tolist() == pytest.approx(whole["accuracy"].tolist())
     (pair,) = paired_differences(parts).itertuples()
     assert (pair.blocks, pair.low > 0) == (10, True)
+
+
+def test_gold_in_a_series_is_matched_by_its_index_and_may_name_a_class_without_votes():
+    L = pd.DataFrame([["a"] * 3, ["b"] * 3, ["b"] * 3, ["a"] * 3], index=[3, 2, 1, 0])
+    gold = pd.Series(["a", "b", "c", "a"], L.index).iloc[[1, 0, 3, 2]]
+    assert compare_estimators("MajorityVote", datasets=(L, gold))["accuracy"].item() == 0.75
+    lists = ([[0, 0, 0], [1, 1, 1], [1, 1, 1]], [0, None, 2])
+    assert compare_estimators("MajorityVote", datasets=lists)["accuracy"].item() == 0.5
+
+
+def test_signed_votes_are_scored_against_signed_gold():
+    votes = as_votes([[1, 1, 0], [-1, 0, -1], [-1, -1, 1], [0, 1, 1]], coding="signed")
+    assert compare_estimators("MajorityVote", datasets=(votes, [1, -1, 1, 1]))["accuracy"].item() == 0.75
+
+
+def test_the_repeats_of_a_generator_that_varies_its_size_stay_together():
+    sizes = iter([100, 200, 600])
+    results = once(
+        "EM", generators=lambda random_state: synthetic.independent(next(sizes), 5, random_state=0), repeats=3
+    )
+    assert summarize(results)[["n_rows", "runs"]].to_numpy().tolist() == [[300, 3]]

@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +9,7 @@ from scipy import stats
 
 from pgmws import plots
 from pgmws.comparison import mean_ranks, paired_differences, results_table
+from pgmws.comparison.runs import NO_TRUE_GRAPH
 
 
 def runs(scores, methods, score="score", over="generator"):
@@ -91,3 +95,34 @@ def test_the_area_under_a_drawn_edge_curve_is_its_average_precision():
     scores = [[0, 0.9, 0.5], [0.9, 0, 0.1], [0.5, 0.1, 0]]
     recall, precision = plots.edge_curves({"mine": scores}, [(0, 1), (1, 2)], Figure()).lines[0].get_data()
     assert np.diff(recall) @ precision[1:] == pytest.approx((1 + 2 / 3) / 2)
+
+
+@pytest.mark.parametrize("reason", [None, "", NO_TRUE_GRAPH])
+def test_a_method_that_could_not_be_scored_everywhere_is_not_ranked_as_if_it_had_failed(reason):
+    results = runs([[0.9, 0.5, 0.6], [np.nan, 0.5, 0.6]], "abc")
+    results["reason"] = np.where(results["score"].isna(), reason, "")
+    results = results.dropna() if reason is None else results  # then the run was never made
+    assert mean_ranks(results).ranks.to_dict() == {"c": 1, "b": 2}
+    assert [cell.text for cell in results_table(results).footer[1]] == ["Mean rank", "–", "2.00", "1.00"]
+    assert not results_table(results[results["estimator"] != "c"]).is_paired
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_a_wide_table_with_odd_names_compiles_and_fits_the_page(tmp_path):
+    table = results_table(
+        runs(SCORES, [f"{name} with a long name" for name in ("a_b%", "&|#", "[$^~", "{\\")])
+    )
+    page = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}%s\end{document}"
+    (tmp_path / "paper.tex").write_text(page % table.to_latex(), encoding="utf-8")
+    log = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "paper"], cwd=tmp_path)
+    assert b"Overfull" not in log
+
+
+def test_your_own_methods_have_the_same_colours_in_the_ranks_and_the_curves():
+    results = runs([[1, 2, 3], [1, 2, 3]], ["mine", "other", "EM"])
+    curves = plots.benchmark_facets(results, figure=Figure()).axes[0].lines
+    ax = plots.critical_difference(mean_ranks(results), Figure())
+    in_ranks = {
+        text.get_text().split()[0]: line.get_color() for text, line in zip(ax.texts, ax.lines, strict=False)
+    }
+    assert in_ranks == {line.get_label(): line.get_color() for line in curves}
