@@ -1,11 +1,8 @@
 """Does the sentence say that the chemical causes the disease? Patterns and a knowledge base as LFs.
 
-    python examples/chemical_disease.py examples/chemicals
-
-The corpus in that folder was written and labelled by a language model; see its README.
+The corpus in examples/chemicals was written and labelled by a language model; see its README.
 """
 
-import argparse
 from pathlib import Path
 
 import pandas as pd
@@ -27,16 +24,14 @@ from pgmws.labeling import (
     tag_documents,
 )
 
+FOLDER = Path(__file__).parent / "chemicals"
 OTHER, CAUSES = 0, 1
 
 
 @labeling_function
 def denied(x: Candidate) -> int | None:
-    return (
-        OTHER
-        if {"no", "not", "never"} & {word.lower() for word in x.words_before() + x.words_between}
-        else None
-    )
+    words = {word.lower() for word in x.words_before() + x.words_between}
+    return OTHER if words & {"no", "not", "never"} else None
 
 
 PATTERNS = [
@@ -57,16 +52,16 @@ def masked(x: Candidate) -> str:
     return " ".join([*x.words_before(), left, x.between, right, *x.words_after()])
 
 
-def main(path: Path) -> pd.DataFrame:
-    corpus = pd.read_csv(path / "sentences.tsv", sep="\t", keep_default_na=False)
-    terms = pd.read_csv(path / "terms.csv").groupby("kind").name.agg(list).to_dict()
+def main() -> pd.DataFrame:
+    corpus = pd.read_csv(FOLDER / "sentences.tsv", sep="\t", keep_default_na=False)
+    terms = pd.read_csv(FOLDER / "terms.csv").groupby("kind").name.agg(list).to_dict()
     train, test = (
         extract_candidates(tag_documents(corpus.text[corpus.split == split], terms), "Chemical", "Disease")
         for split in ("train", "test")
     )
     gold = [int(">".join(map(str, x.key)).lower() in corpus.causes[x.document.id].split(";")) for x in test]
 
-    knowledge = pd.read_csv(path / "knowledge_base.csv")
+    knowledge = pd.read_csv(FOLDER / "knowledge_base.csv")
     lfs = [*PATTERNS, *knowledge_base_lfs(knowledge, {"side_effect": CAUSES, "therapy": OTHER})]
     L_train, L_test = apply_lfs(lfs, train), apply_lfs(lfs, test)
     print(lf_summary(L_train).round(2), end="\n\n")
@@ -96,6 +91,4 @@ def main(path: Path) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("path", type=Path)
-    main(parser.parse_args().path)
+    main()

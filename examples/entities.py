@@ -1,7 +1,5 @@
 """People, places and companies in short news items, from span LFs and SequenceLabelModel.
 
-    python examples/entities.py
-
 The items are made up here from templates, so the true spans are known and nothing is downloaded.
 """
 

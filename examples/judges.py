@@ -1,13 +1,9 @@
 """From a panel of language-model judges to a rate that can be reported, with its interval.
 
-    python examples/judges.py
-
 Six judges answered yes-or-no questions on the framing of news articles (Calderon, Reichart and Dror 2025).
 People answered them all too, but we look at only 100 of their answers, as a small budget would allow.
 The votes are downloaded on the first run.
 """
-
-import argparse
 
 import numpy as np
 import pandas as pd
@@ -44,5 +40,4 @@ def main() -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter).parse_args()
     main()

@@ -1,13 +1,9 @@
 """Tagging olympiad problems, each with several subjects or none, from LFs that only vote for their tag.
 
-    python examples/olympiad.py FOLDER
-
-The folder holds labeled_data.json, a list of problems with the fields post_canonical and tags, from the
-tagolym project. The person LF needs spaCy and its model en_core_web_sm.
+The problems are from the tagolym project, and are downloaded on the first run. The person LF needs spaCy and its
+model en_core_web_sm.
 """
 
-import argparse
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -16,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
-from pgmws import EndModel, MultilabelModel
+from pgmws import EndModel, MultilabelModel, datasets
 from pgmws.labeling import (
     apply_lfs,
     keyword_lf,
@@ -72,11 +68,10 @@ LFS = [
 ]
 
 
-def main(path: Path) -> pd.DataFrame:
-    problems = pd.read_json(path / "labeled_data.json" if path.is_dir() else path)
-    train, test = train_test_split(
-        problems.rename(columns={"post_canonical": "text"}), test_size=1 / 3, random_state=0
-    )
+def main() -> pd.DataFrame:
+    olympiad = datasets.load("text/olympiad")
+    problems = pd.DataFrame(olympiad.y, columns=olympiad.classes).assign(text=olympiad.texts)
+    train, test = train_test_split(problems, test_size=1 / 3, random_state=0)
     L_train, L_test = apply_lfs(LFS, train, classes=TAGS), apply_lfs(LFS, test, classes=TAGS)
     print(lf_summary(L_train).round(2), end="\n\n")
 
@@ -88,9 +83,9 @@ def main(path: Path) -> pd.DataFrame:
     end_model.fit(train.text, label_model.predict_proba(L_train), L_train.covered)
 
     results = {
-        "majority vote": TiedVote().fit(L_train).score(L_test, test.tags),
-        "label model": label_model.score(L_test, test.tags),
-        "end model": multilabel_scores(test.tags, end_model.predict(test.text), tags=TAGS),
+        "majority vote": TiedVote().fit(L_train).score(L_test, test[TAGS]),
+        "label model": label_model.score(L_test, test[TAGS]),
+        "end model": multilabel_scores(test[TAGS], end_model.predict(test.text), tags=TAGS),
     }
     scores = pd.DataFrame({name: result._asdict() for name, result in results.items()})
     print(f"On {len(test)} held-out problems, weighted over the tags:")
@@ -99,6 +94,4 @@ def main(path: Path) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("path", type=Path)
-    main(parser.parse_args().path)
+    main()

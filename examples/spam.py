@@ -1,20 +1,15 @@
 """Spam in YouTube comments: from nine rules to a classifier, without one training label.
 
-    python examples/spam.py youtube.csv
-
-The file has the columns text, split (train or test) and gold (0 ham, 1 spam). The comments are the
-YouTube Spam Collection, and the rules follow those of Snorkel's spam tutorial.
+The comments are UCI's YouTube Spam Collection in WRENCH's splits, and are downloaded on the first run. The rules
+follow those of Snorkel's spam tutorial.
 """
-
-import argparse
-from pathlib import Path
 
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from pgmws import EndModel, LabelModel
+from pgmws import EndModel, LabelModel, datasets
 from pgmws.estimators import MajorityVote
 from pgmws.io import text_features
 from pgmws.labeling import ABSTAIN, Record, apply_lfs, keyword_lf, labeling_function, lf_summary, regex_lf
@@ -40,8 +35,9 @@ LFS = [
 ]
 
 
-def main(path: Path) -> pd.DataFrame:
-    comments = pd.read_csv(path, keep_default_na=False)
+def main() -> pd.DataFrame:
+    youtube = datasets.load("rules/youtube")
+    comments = pd.DataFrame({"text": youtube.texts, "split": youtube.splits, "gold": youtube.y})
     train, test = comments[comments.split == "train"], comments[comments.split == "test"]
     L_train, L_test = apply_lfs(LFS, train), apply_lfs(LFS, test)
     print(lf_summary(L_train).round(2), end="\n\n")
@@ -73,6 +69,4 @@ def main(path: Path) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("path", type=Path)
-    main(parser.parse_args().path)
+    main()

@@ -1,14 +1,8 @@
 """The mood of weather tweets, with crowd workers as LFs: soft labels against hard ones.
 
-    python examples/weather.py FOLDER
-
-The folder holds the two files of CrowdFlower's weather sentiment task: the workers' answers
-(weather-non-agg-DFE.csv), and a label for each tweet from all 20 answers, which a second crowd checked
-(weather-evaluated-agg-DFE.csv). With 20 answers little doubt is left, so we keep 3, as a small budget would.
+The answers are those of CrowdFlower's weather sentiment task, and are downloaded on the first run. Gold is the label
+from all 20 answers, where a second crowd confirmed it. We keep 3 answers a tweet, as a small budget would.
 """
-
-import argparse
-from pathlib import Path
 
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -16,28 +10,29 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
-from pgmws import EndModel, LabelModel
+from pgmws import EndModel, LabelModel, datasets
 from pgmws.estimators import MajorityVote
 from pgmws.labeling import apply_lfs, crowd_lfs
 
 ANSWERS_PER_TWEET = 3
 
 
-def main(path: Path) -> pd.DataFrame:
-    answers = pd.read_csv(path / "weather-non-agg-DFE.csv")
-    answers = answers.rename(columns={"tweet_id": "item", "worker_id": "worker", "emotion": "label"})
-    answers = answers.sample(frac=1, random_state=0).groupby("item").head(ANSWERS_PER_TWEET)
-    train, test = train_test_split(
-        pd.read_csv(path / "weather-evaluated-agg-DFE.csv"), test_size=0.3, random_state=0
-    )
-    test = test[test.correct_category == "Yes"]
+def main() -> pd.DataFrame:
+    weather = datasets.load("text/weather")
+    tweets = pd.DataFrame({"text": weather.texts, "gold": weather.y}).reset_index(names="item")
+    train, test = train_test_split(tweets, test_size=0.3, random_state=0)
+    test = test[test.gold >= 0]
 
-    lfs, classes = crowd_lfs(answers, field="tweet_id"), sorted(answers.label.unique())
+    answers = pd.DataFrame(weather.L).reset_index(names="item").melt("item", None, "worker", "label")
+    answers = (
+        answers[answers.label >= 0].sample(frac=1, random_state=0).groupby("item").head(ANSWERS_PER_TWEET)
+    )
+    lfs, classes = crowd_lfs(answers), range(weather.n_classes)
     L_train, L_test = apply_lfs(lfs, train, classes=classes), apply_lfs(lfs, test, classes=classes)
     majority, label_model = MajorityVote().fit(L_train), LabelModel().fit(L_train)
     accuracy: dict[str, float] = {
-        "majority vote": majority.score(L_test, test.sentiment),
-        "label model": label_model.score(L_test, test.sentiment),
+        "majority vote": majority.score(L_test, test.gold),
+        "label model": label_model.score(L_test, test.gold),
     }
 
     # The end models read only the text, so they can label tweets that no worker has seen.
@@ -47,11 +42,11 @@ def main(path: Path) -> pd.DataFrame:
     training_labels = {
         "end model": label_model.predict_proba(L_train),
         "end model, hard": label_model.predict(L_train, tie_policy="random"),
-        "end model, gold": train.sentiment,
+        "end model, gold": train.gold,
     }
     for name, labels in training_labels.items():
-        end_model = EndModel(classifier, classes=classes).fit(train.tweet_body, labels)
-        accuracy[name] = end_model.score(test.tweet_body, test.sentiment)
+        end_model = EndModel(classifier, classes=classes).fit(train.text, labels)
+        accuracy[name] = end_model.score(test.text, test.gold)
 
     scores = pd.DataFrame(accuracy, index=["accuracy"], dtype=float)
     print(f"On {len(test)} held-out tweets, from {len(lfs)} workers; the first end model has soft labels:")
@@ -60,6 +55,4 @@ def main(path: Path) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("path", type=Path)
-    main(parser.parse_args().path)
+    main()

@@ -1,33 +1,37 @@
 import runpy
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
+from pgmws import datasets
+from pgmws.datasets import originals
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 METHODS = ["majority vote", "label model", "end model"]
 
 
-def run(name, *path):
-    return runpy.run_path(str(EXAMPLES / f"{name}.py"))["main"](*path)
+def run(name):
+    return runpy.run_path(str(EXAMPLES / f"{name}.py"))["main"]()
 
 
 def test_the_spam_end_model_beats_the_label_model_on_all_test_rows(data, capsys):
-    accuracy = run("spam", data / "text" / "youtube.csv").loc["accuracy"]
+    accuracy = run("spam").loc["accuracy"]
     assert accuracy["end model"] > max(accuracy["label model"], accuracy["majority vote"]) + 0.03
     assert "all 250 test comments" in capsys.readouterr().out
 
 
 @pytest.mark.skipif(not find_spec("en_core_web_sm"), reason="en_core_web_sm is not installed")
 def test_olympiad_tags_beat_the_workaround(data):
-    f1 = run("olympiad", data / "text" / "olympiad").loc["f1"]
+    f1 = run("olympiad").loc["f1"]
     assert f1["label model"] > f1["majority vote"] + 0.02
     assert f1["end model"] > 0.6
 
 
-def test_soft_weather_labels_come_close_to_gold(data):
-    accuracy = run("weather", data / "text" / "weather").loc["accuracy"]
+def test_soft_weather_labels_come_close_to_gold(data, monkeypatch):
+    tweets = originals.weather(*sorted((data / "text/weather").iterdir()))  # the mirror lacks these files
+    monkeypatch.setattr(datasets, "load", {"text/weather": tweets}.get)
+    accuracy = run("weather").loc["accuracy"]
     assert accuracy["end model"] > accuracy["end model, gold"] - 0.06
     assert accuracy[[*METHODS, "end model, hard"]].min() > 0.55
 
@@ -38,9 +42,13 @@ def test_the_judges_rate_is_near_the_peoples(data):
     assert abs(share - truth) < high - low  # four standard errors; one draw may miss the interval itself
 
 
-def test_chemical_disease_from_the_command_line(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["chemical_disease.py", str(EXAMPLES / "chemicals")])
+def test_chemical_disease_from_the_command_line(capsys):
     runpy.run_path(str(EXAMPLES / "chemical_disease.py"), run_name="__main__")
     header, accuracy, *_ = capsys.readouterr().out.splitlines()[-4:]
     assert header.split() == " ".join(METHODS).split()
     assert min(map(float, accuracy.split()[1:])) > 0.7
+
+
+def test_the_model_finds_the_entities_that_no_lf_finds_alone():
+    f1 = run("entities")
+    assert f1["label model"] > 0.8 > 0.6 > f1["best LF"]
