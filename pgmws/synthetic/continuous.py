@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
 import networkx as nx
 import numpy as np
 
-from pgmws.synthetic.planted import lf_values
+from pgmws.synthetic.planted import clique_graph, lf_shares, lf_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,25 +87,16 @@ def continuous(
     ((100, 5), [(0, 1)])
     """
     rng = np.random.default_rng(random_state)
-    settings = {"gain": gain, "noise": noise, "offset": offset, "coverage": coverage}
-    gains, spreads, offsets, voting = (lf_values(name, value, n_lfs, rng) for name, value in settings.items())
+    settings = {"gain": gain, "noise": noise, "offset": offset}
+    gains, spreads, offsets = (lf_values(name, value, n_lfs, rng) for name, value in settings.items())
+    voting, graph = lf_shares("coverage", coverage, n_lfs, rng), clique_graph(sizes, n_lfs)
     if not (variance > 0 and (spreads > 0).all()):
         raise ValueError(f"variance and noise must be positive, not {variance!r} and {noise!r}.")
-    if not (0 <= correlation < 1 and ((voting >= 0) & (voting <= 1)).all()):
-        raise ValueError(
-            f"correlation lies in [0, 1) and coverage in [0, 1], not {correlation!r} and {coverage!r}."
-        )
-    if sum(sizes) > n_lfs:
-        raise ValueError(f"The cliques hold {sum(sizes)} LFs, but n_lfs={n_lfs}. Raise n_lfs.")
-    graph = nx.empty_graph(n_lfs)
-    for members in np.split(np.arange(sum(sizes)), np.cumsum(sizes, dtype=int)):
-        graph.add_edges_from(combinations(members.tolist(), 2))
+    if not 0 <= correlation < 1:
+        raise ValueError(f"correlation lies in [0, 1), not {correlation!r}.")
     covariance = (np.eye(n_lfs) + correlation * nx.to_numpy_array(graph)) * np.outer(spreads, spreads)
     y = rng.normal(mean, np.sqrt(variance), n_rows)
-    L = (
-        offsets
-        + np.outer(y, gains)
-        + rng.multivariate_normal(np.zeros(n_lfs), covariance, n_rows, method="cholesky")
-    )
+    errors = rng.multivariate_normal(np.zeros(n_lfs), covariance, n_rows, method="cholesky")
+    L = offsets + np.outer(y, gains) + errors
     L[rng.random(L.shape) >= voting] = np.nan
     return PlantedContinuous(L, y, graph, mean, variance, offsets, gains, covariance)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,14 @@ from pgmws.data.schema import Schema
 from pgmws.graph import CliqueTree, as_graph
 from pgmws.model.factors import calibrate
 from pgmws.model.params import Params
-from pgmws.synthetic.planted import Planted, edge_potentials, from_params, lf_values, planted_balance
+from pgmws.synthetic.planted import (
+    Planted,
+    clique_graph,
+    edge_potentials,
+    from_params,
+    lf_values,
+    planted_balance,
+)
 
 
 def factor_graph(
@@ -64,11 +70,8 @@ def factor_graph(
     ([(0, 1), (2, 3)], 0.88)
     """
     rng, schema = np.random.default_rng(random_state), Schema(tuple(range(n_lfs)), tuple(range(n_classes)))
-    if sum(sizes) > n_lfs:
-        raise ValueError(f"The cliques hold {sum(sizes)} LFs, but n_lfs={n_lfs}. Raise n_lfs.")
     graph = as_graph(graph, schema.names)
-    for members in np.split(np.arange(sum(sizes)), np.cumsum(sizes, dtype=int)):
-        graph.add_edges_from(combinations(members.tolist(), 2))
+    graph.add_edges_from(clique_graph(sizes, n_lfs).edges)
     balance = planted_balance(class_balance, n_classes)
     theta, rho = lf_values("accuracy", accuracy, n_lfs, rng), lf_values("propensity", propensity, n_lfs, rng)
     nodes = rho[:, None, None] + theta[:, None, None] * np.where(schema.support, 1, -1)

@@ -7,13 +7,12 @@ moment estimators need three independent groups.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import combinations
 from typing import Any
 
 import networkx as nx
 import numpy as np
 
-from pgmws.synthetic.planted import Planted, on_graph
+from pgmws.synthetic.planted import Planted, clique_graph, on_graph
 
 
 def independent(n_rows: int, n_lfs: int, **settings: Any) -> Planted:
@@ -30,14 +29,7 @@ def independent(n_rows: int, n_lfs: int, **settings: Any) -> Planted:
 
 def cliques(n_rows: int, n_lfs: int, *, sizes: Sequence[int] = (3, 2), **settings: Any) -> Planted:
     """Draw from disjoint cliques of the given sizes on the first LFs; the rest are independent."""
-    starts = np.cumsum([0, *sizes]).tolist()
-    _linked(starts[-1], n_lfs)
-    edges = [
-        edge
-        for start, size in zip(starts, sizes, strict=False)
-        for edge in combinations(range(start, start + size), 2)
-    ]
-    return _on_edges(n_rows, n_lfs, edges, settings)
+    return on_graph(n_rows, clique_graph(sizes, n_lfs), **settings)
 
 
 def chain(n_rows: int, n_lfs: int, *, n_linked: int | None = None, **settings: Any) -> Planted:

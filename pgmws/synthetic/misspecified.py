@@ -92,6 +92,8 @@ def worker_batches(
     from a Dirichlet distribution with mean `class_balance`; a lower `concentration` makes batches more one-sided.
     """
     check_size(n_lfs, n_classes)
+    if min(batch_size, team_size, concentration) <= 0:
+        raise ValueError("batch_size, team_size and concentration must all be above 0.")
     rng, batch = np.random.default_rng(random_state), np.arange(n_rows) // batch_size
     n_batches = -(-n_rows // batch_size)
     balances = rng.dirichlet(concentration * n_classes * planted_balance(class_balance, n_classes), n_batches)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import accumulate, combinations, pairwise
 from typing import Any
 
 import networkx as nx
@@ -128,6 +129,16 @@ def on_graph(
     tree = CliqueTree.from_graph(graph, schema)
     tables = _couple(tree, marginals, edge_potentials(tree, as_graph(graph, schema.names), schema, strength))
     return from_params(Params(schema, tree, balance, tables), n_rows, graph, rng)
+
+
+def clique_graph(sizes: Sequence[int], n_lfs: int) -> nx.Graph:
+    """Return disjoint cliques of these sizes on the first LFs."""
+    if sum(sizes) > n_lfs:
+        raise ValueError(f"The cliques hold {sum(sizes)} LFs, but n_lfs={n_lfs}. Raise n_lfs.")
+    graph = nx.empty_graph(n_lfs)
+    for start, end in pairwise(accumulate(sizes, initial=0)):
+        graph.add_edges_from(combinations(range(start, end), 2))
+    return graph
 
 
 def planted_balance(class_balance: Any, n_classes: int) -> np.ndarray:

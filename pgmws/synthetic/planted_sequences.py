@@ -10,7 +10,7 @@ import numpy as np
 
 from pgmws.data.bio import TokenSpans, first_tokens, mark_spans, spans_of, tags_for
 from pgmws.data.schema import ABSTAIN
-from pgmws.synthetic.planted import lf_values
+from pgmws.synthetic.planted import lf_shares, lf_values
 
 _MEAN_SPAN = 1.6  # tokens, about as in news text
 _SPANS_PER_TOKEN = 0.11
@@ -81,10 +81,10 @@ def sequences(
         )
     rng = np.random.default_rng(random_state)
     given = {"recall": recall, "confusion": confusion, "boundary_error": boundary_error, "coverage": coverage}
-    rates = {name: lf_values(name, value, n_sources, rng) for name, value in given.items()}
+    rates = {name: lf_shares(name, value, n_sources, rng) for name, value in given.items()}
     alarms = lf_values("false_alarms", false_alarms, n_sources, rng)
-    if (alarms < 0).any() or not all(((rate >= 0) & (rate <= 1)).all() for rate in rates.values()):
-        raise ValueError(f"{', '.join(given)} must lie from 0 to 1, and false_alarms must not be negative.")
+    if (alarms < 0).any():
+        raise ValueError(f"false_alarms must not be negative, but it is {false_alarms!r}.")
     lengths = 1 + rng.poisson(mean_length - 1, n_sequences)
     ends = np.repeat(np.cumsum(lengths), lengths)  # of each token's sequence
     firsts = ends - np.repeat(lengths, lengths)

@@ -36,3 +36,9 @@ def test_a_lenient_grader_gives_the_next_grade():
     assert (L[:, :2] == np.column_stack([y, np.minimum(y + 1, 4)])).all()
     within = np.linspace(-0.5, 0.5, 101)
     assert (L[y == 2, 2] == 2).mean() == pytest.approx(np.mean(2 * norm.cdf(0.5 - within) - 1), abs=0.02)
+
+
+@pytest.mark.parametrize("setting", ["batch_size", "team_size", "concentration"])
+def test_empty_batches_and_teams_are_refused(setting):
+    with pytest.raises(ValueError, match="must all be above 0"):
+        synthetic.worker_batches(10, 5, **{setting: 0})
