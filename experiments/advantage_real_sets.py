@@ -6,7 +6,6 @@ without votes; the other binary rule sets test the same claims on new data.
 """
 
 from functools import partial
-from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -19,7 +18,6 @@ from pgmws.experiments.drawing import bars, panels
 from pgmws.experiments.setups import BALANCED, Grid, Rows, blocks
 
 SOURCE = "Ratner et al. 2018, Table 1"
-QUICK: dict[str, Any] = {}
 TINY = {"sets": ("cdr", "youtube")}
 MODEL, PRINTED, CORRECTED = "FactorGraph's advantage", "printed bound", "corrected bound"
 PUBLISHED = pd.Series({("cdr", MODEL): 4.9, ("cdr", PRINTED): 7.9})

@@ -16,20 +16,9 @@ from scipy.special import expit, logit
 from pgmws import synthetic
 from pgmws.advantage import advantage_bound, modeling_advantage, published_bound
 from pgmws.estimators import EM
-from pgmws.experiments.claims import (
-    Claim,
-    Estimate,
-    jackknife,
-    means,
-    own_check,
-    paper_claim,
-)
+from pgmws.experiments.claims import Claim, Estimate, jackknife, means, own_check, paper_claim
 from pgmws.experiments.drawing import curves, panels, reference
-from pgmws.experiments.setups import (
-    BALANCED,
-    Grid,
-    Rows,
-)
+from pgmws.experiments.setups import BALANCED, Grid, Rows
 
 SOURCE = "Ratner et al. 2018, Figure 4"
 QUICK = {"trials": 8}

@@ -10,9 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from pgmws import synthetic
-from pgmws.estimators import (
-    estimate_balance,
-)
+from pgmws.estimators import estimate_balance
 from pgmws.experiments.claims import Claim, jackknife, means, own_check, paper_claim, slope
 from pgmws.experiments.drawing import curves, panels, rate, reference
 from pgmws.experiments.setups import Grid, Rows

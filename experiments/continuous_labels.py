@@ -11,18 +11,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from pgmws import ContinuousLabelModel, synthetic
-from pgmws.experiments.claims import (
-    Claim,
-    jackknife,
-    means,
-    own_check,
-    paper_claim,
-)
+from pgmws.experiments.claims import Claim, jackknife, means, own_check, paper_claim
 from pgmws.experiments.drawing import curves, panels, reference
-from pgmws.experiments.setups import (
-    Grid,
-    Rows,
-)
+from pgmws.experiments.setups import Grid, Rows
 
 SOURCE = "Shin et al. 2022, regression study"
 QUICK = {"trials": 10}

@@ -6,7 +6,6 @@ no sentences, so labels are scored where the paper also trains a classifier on t
 """
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,24 +13,11 @@ from matplotlib.figure import Figure
 
 from pgmws import LabelModel, datasets
 from pgmws.estimators import FactorGraph, MajorityVote
-from pgmws.experiments.claims import (
-    Claim,
-    jackknife,
-    not_comparable,
-    paper_claim,
-)
+from pgmws.experiments.claims import Claim, jackknife, not_comparable, paper_claim
 from pgmws.experiments.drawing import bars, panels
-from pgmws.experiments.setups import (
-    BALANCED,
-    Grid,
-    Rows,
-    block_counts,
-    percent_scores,
-)
+from pgmws.experiments.setups import BALANCED, Grid, Rows, block_counts, percent_scores
 
 SOURCE = "Ratner et al. 2018, Table 3 (directions only, not confirmed against the table)"
-QUICK: dict[str, Any] = {}
-TINY = QUICK
 DISTANT, MODEL = "distant supervision", "FactorGraph"
 
 

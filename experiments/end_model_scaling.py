@@ -14,20 +14,9 @@ from scipy.special import ndtr
 
 from pgmws import EndModel, synthetic
 from pgmws.estimators import EM, MajorityVote
-from pgmws.experiments.claims import (
-    Claim,
-    all_of,
-    jackknife,
-    means,
-    paper_claim,
-    slope,
-)
+from pgmws.experiments.claims import Claim, all_of, jackknife, means, paper_claim, slope
 from pgmws.experiments.drawing import curves, panels, rate
-from pgmws.experiments.setups import (
-    BALANCED,
-    Grid,
-    Rows,
-)
+from pgmws.experiments.setups import BALANCED, Grid, Rows
 
 SOURCE = "Ratner et al. 2018, section 2.3; Ratner et al. 2019"
 QUICK = {"n": (300, 1_000, 3_000, 10_000), "trials": 6}

@@ -13,19 +13,9 @@ from matplotlib.figure import Figure
 from pgmws import synthetic
 from pgmws.comparison import label_accuracy
 from pgmws.estimators import EM, InverseCovariance, MajorityVote, Triplets
-from pgmws.experiments.claims import (
-    Claim,
-    jackknife,
-    means,
-    own_check,
-)
+from pgmws.experiments.claims import Claim, jackknife, means, own_check
 from pgmws.experiments.drawing import curves, panels, reference
-from pgmws.experiments.setups import (
-    BALANCED,
-    Grid,
-    Rows,
-    squared_error,
-)
+from pgmws.experiments.setups import BALANCED, Grid, Rows, squared_error
 
 SOURCE = "None: this study is pgmws's own"
 QUICK = {"trials": 8}

@@ -13,21 +13,9 @@ from matplotlib.figure import Figure
 
 from pgmws import LabelModel, synthetic
 from pgmws.estimators import EM, InverseCovariance, Triplets
-from pgmws.experiments.claims import (
-    Claim,
-    jackknife,
-    means,
-    own_check,
-    paper_claim,
-    slope,
-)
+from pgmws.experiments.claims import Claim, jackknife, means, own_check, paper_claim, slope
 from pgmws.experiments.drawing import curves, panels, reference
-from pgmws.experiments.setups import (
-    BALANCED,
-    Grid,
-    Rows,
-    squared_error,
-)
+from pgmws.experiments.setups import BALANCED, Grid, Rows, squared_error
 from pgmws.inspection import cramer_rao_bound
 
 SOURCE = "Ratner et al. 2019, synthetic study; Fu et al. 2020, Theorem 1"
@@ -70,9 +58,8 @@ def wasted(results: pd.DataFrame) -> pd.DataFrame:
 def draw(results: pd.DataFrame) -> Figure:
     figure, (left, right) = panels(2)
     fits, bound = wasted(results), means(results, "error", "n")[BOUND]
-    is_paper = fits["method"].isin(PAPERS)
-    fits = pd.concat([fits[is_paper], fits[~is_paper]])  # first, so that they look the same in both panels
-    curves(left, fits[fits["method"].isin(PAPERS)], "n", "error", log="xy")
+    papers = fits.assign(error=fits["error"].where(fits["method"].isin(PAPERS)))  # the others would hide them
+    curves(left, papers, "n", "error", log="xy")
     reference(left, bound, BOUND)
     curves(right, fits, "n", "waste", log="x", ylabel="Squared error, as a multiple of the bound")
     reference(right, bound / bound, BOUND)

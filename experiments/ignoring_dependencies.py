@@ -15,20 +15,9 @@ from matplotlib.figure import Figure
 from pgmws import LabelModel, synthetic
 from pgmws.comparison import label_accuracy
 from pgmws.estimators import EM, MajorityVote
-from pgmws.experiments.claims import (
-    Claim,
-    Estimate,
-    all_of,
-    jackknife,
-    means,
-    own_check,
-    paper_claim,
-)
+from pgmws.experiments.claims import Claim, Estimate, all_of, jackknife, means, own_check, paper_claim
 from pgmws.experiments.drawing import bars, curves, panels, reference
-from pgmws.experiments.setups import (
-    Grid,
-    Rows,
-)
+from pgmws.experiments.setups import Grid, Rows
 
 SOURCE = "Ratner et al. 2018, Example 3.1; Ratner et al. 2019"
 QUICK = {"trials": 5}

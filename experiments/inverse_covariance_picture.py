@@ -4,8 +4,6 @@ Eight LFs form cliques of 2, 3, 2 and 1. Σ is their signed votes' exact covaria
 between the classes in the mean vote, and v the variance of the class indicator, z = Σ⁻¹d / √(1/v − dᵀΣ⁻¹d).
 """
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -17,8 +15,6 @@ from pgmws.experiments.drawing import panels
 from pgmws.experiments.setups import BALANCED, Grid
 
 SOURCE = "Sala, Understanding the Label Model"
-QUICK: dict[str, Any] = {}
-TINY = QUICK
 SIGNS = np.array([0, -1, 1])  # of an abstention, a vote for class 0 and a vote for class 1
 TITLES = {"covariance": "Σ", "inverse": "Σ⁻¹", "low_rank": "z zᵀ", "K": "K = Σ⁻¹ + z zᵀ"}
 

@@ -7,7 +7,6 @@ without votes counts as negative.
 """
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,23 +14,11 @@ from matplotlib.figure import Figure
 
 from pgmws import LabelModel, datasets
 from pgmws.estimators import FactorGraph, MajorityVote
-from pgmws.experiments.claims import (
-    Claim,
-    jackknife,
-    paper_claim,
-)
+from pgmws.experiments.claims import Claim, jackknife, paper_claim
 from pgmws.experiments.drawing import bars, panels
-from pgmws.experiments.setups import (
-    BALANCED,
-    Grid,
-    Rows,
-    block_counts,
-    percent_scores,
-)
+from pgmws.experiments.setups import BALANCED, Grid, Rows, block_counts, percent_scores
 
 SOURCE = "Ratner et al. 2018, Table 6 (directions only, not confirmed against the table)"
-QUICK: dict[str, Any] = {}
-TINY = QUICK
 STEPS = ["text patterns", "+ distant supervision", "+ structure"]
 MODEL = "FactorGraph"
 

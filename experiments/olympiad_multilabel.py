@@ -19,18 +19,9 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
 from pgmws import EndModel, MultilabelModel, Votes, as_votes, datasets
-from pgmws.experiments.claims import (
-    Claim,
-    Estimate,
-    jackknife,
-    means,
-    paper_claim,
-)
+from pgmws.experiments.claims import Claim, Estimate, jackknife, means, paper_claim
 from pgmws.experiments.drawing import bars, panels
-from pgmws.experiments.setups import (
-    Grid,
-    Rows,
-)
+from pgmws.experiments.setups import Grid, Rows
 from pgmws.multilabel import TiedVote, multilabel_scores
 
 SOURCE = "Uzila 2022"
@@ -83,9 +74,8 @@ def measure(grid: Grid, *, n_train: int = 135, n_test: int = 46, trials: int = 2
 
 def over_splits(results: pd.DataFrame, statistic: Any) -> Estimate:
     overlap = results["seed"].nunique() * results["n_test"].iloc[0] / results["n_train"].iloc[0]
-    return jackknife(results, lambda table: statistic(means(table, "score", "metric"))).widened(
-        (1 + overlap) ** 0.5
-    )
+    estimate = jackknife(results, lambda table: statistic(means(table, "score", "metric")))
+    return replace(estimate, error=estimate.error * (1 + overlap) ** 0.5)
 
 
 def draw(results: pd.DataFrame) -> Figure:
@@ -96,10 +86,8 @@ def draw(results: pd.DataFrame) -> Figure:
 
 
 def judge(results: pd.DataFrame) -> list[Claim]:
-    gain, published = (
-        over_splits(results, lambda scores: scores[END] - scores[VOTE]),
-        PUBLISHED[END] - PUBLISHED[VOTE],
-    )
+    gain = over_splits(results, lambda scores: scores[END] - scores[VOTE])
+    published = PUBLISHED[END] - PUBLISHED[VOTE]
     claims = {
         "precision": ("The end model is more precise than the vote.", gain["precision"].above(0)),
         "recall": ("It recalls less.", gain["recall"].below(0)),

@@ -9,14 +9,7 @@ from math import log
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pgmws.experiments.claims import (
-    Claim,
-    jackknife,
-    means,
-    own_check,
-    paper_claim,
-    size_needed,
-)
+from pgmws.experiments.claims import Claim, jackknife, means, own_check, paper_claim, size_needed
 from pgmws.experiments.drawing import curves, panels
 from pgmws.experiments.setups import Grid, Rows, bach
 from pgmws.structure import PseudoLikelihood, ScoreTest, edge_scores

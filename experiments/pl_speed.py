@@ -14,21 +14,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from pgmws.estimators import FactorGraph
-from pgmws.experiments.claims import (
-    Claim,
-    jackknife,
-    listing,
-    means,
-    not_comparable,
-    paper_claim,
-)
+from pgmws.experiments.claims import Claim, jackknife, listing, means, not_comparable, paper_claim
 from pgmws.experiments.drawing import bars, curves, panels
-from pgmws.experiments.setups import (
-    Grid,
-    Rows,
-    bach,
-    timed,
-)
+from pgmws.experiments.setups import Grid, Rows, bach, timed
 from pgmws.structure import PseudoLikelihood
 
 SOURCE = "Bach et al. 2017, section 5.2"

@@ -10,19 +10,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from pgmws import synthetic
-from pgmws.experiments.claims import (
-    Claim,
-    jackknife,
-    means,
-    own_check,
-    paper_claim,
-    size_needed,
-)
+from pgmws.experiments.claims import Claim, jackknife, means, own_check, paper_claim, size_needed
 from pgmws.experiments.drawing import curves, panels
-from pgmws.experiments.setups import (
-    Grid,
-    Rows,
-)
+from pgmws.experiments.setups import Grid, Rows
 from pgmws.structure import RobustPCA, edge_scores
 
 SOURCE = "Varma et al. 2019"

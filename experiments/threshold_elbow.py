@@ -14,21 +14,9 @@ from matplotlib.figure import Figure
 
 from pgmws import datasets, synthetic
 from pgmws.estimators import FactorGraph
-from pgmws.experiments.claims import (
-    Claim,
-    all_of,
-    jackknife,
-    not_comparable,
-    paper_claim,
-)
+from pgmws.experiments.claims import Claim, all_of, jackknife, not_comparable, paper_claim
 from pgmws.experiments.drawing import curves, mark, panels, reference
-from pgmws.experiments.setups import (
-    BALANCED,
-    Grid,
-    Rows,
-    block_counts,
-    percent_scores,
-)
+from pgmws.experiments.setups import BALANCED, Grid, Rows, block_counts, percent_scores
 from pgmws.structure import PseudoLikelihood
 
 SOURCE = "Ratner et al. 2018, Figure 5"

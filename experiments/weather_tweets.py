@@ -16,20 +16,9 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
 from pgmws import EndModel, LabelModel, datasets
-from pgmws.experiments.claims import (
-    Claim,
-    jackknife,
-    listing,
-    not_comparable,
-    paper_claim,
-)
+from pgmws.experiments.claims import Claim, jackknife, listing, not_comparable, paper_claim
 from pgmws.experiments.drawing import bars, panels
-from pgmws.experiments.setups import (
-    Grid,
-    Rows,
-    block_counts,
-    percent_scores,
-)
+from pgmws.experiments.setups import Grid, Rows, block_counts, percent_scores
 
 SOURCE = "Ratner et al. 2018, Tables 4 and 5"
 QUICK = {"folds": 4}

@@ -24,18 +24,13 @@ from pgmws.experiments.claims import (
     paper_claim,
 )
 from pgmws.experiments.drawing import bars, panels
-from pgmws.experiments.setups import (
-    Grid,
-    Rows,
-    block_counts,
-    percent_scores,
-)
+from pgmws.experiments.setups import Grid, Rows, block_counts, percent_scores
 
 SOURCE = "Zhang et al. 2021 (WRENCH), label-model table"
 QUICK = {"sets": ("youtube", "imdb", "sms", "cdr")}
 TINY = {"sets": ("youtube", "cdr")}
 VOTE = "MajorityVote"
-MODELS: dict[str, Any] = {  # DS, DP, MeTaL and FS there
+MODELS: dict[str, Any] = {  # WRENCH calls these DS, DP, MeTaL and FS
     "EM": EM,
     "FactorGraph": FactorGraph,
     "InverseCovariance-published": partial(InverseCovariance, form="published"),
@@ -118,7 +113,7 @@ def judge(results: pd.DataFrame) -> list[Claim]:
         ),
         own_check(
             "`LabelModel`, which was developed with these sets in view, is nowhere a point behind majority vote.",
-            f"its least lead is that of {default.value.index[0]}, {default:+.1f}",
+            f"at worst {default:+.1f}, for {default.value.index[0]}",
             default.above(-1),
         ),
     ]

@@ -43,9 +43,8 @@ def paper_claim(text: str, published: str, ours: object, outcome: Outcome, why: 
 
 
 def own_check(text: str, ours: object, outcome: Outcome, why: str = "") -> Claim:
-    return Claim(
-        text, "", str(ours), "inconclusive" if outcome is None else "holds" if outcome else "fails", why
-    )
+    verdict = "inconclusive" if outcome is None else "holds" if outcome else "fails"
+    return Claim(text, "", str(ours), verdict, why)
 
 
 def not_comparable(text: str, published: str, ours: object, why: str) -> Claim:
@@ -82,9 +81,6 @@ class Estimate:
 
     def below(self, high: float) -> Outcome:
         return self.within(-np.inf, high)
-
-    def widened(self, factor: float) -> Estimate:
-        return replace(self, error=self.error * factor)
 
     def __getitem__(self, labels: Any) -> Estimate:
         labels = labels if isinstance(labels, list | pd.Series) else [labels]
@@ -129,11 +125,8 @@ def means(results: pd.DataFrame, value: str, by: str, columns: str = "method") -
 
 def slope(values: pd.Series) -> float:
     """Return the least-squares slope of the values against their index, on logarithmic axes."""
-    return (
-        float(np.log(values).cov(x := np.log(values.index.to_series())) / x.var())
-        if len(values) > 1
-        else np.nan
-    )
+    x = np.log(values.index.to_series())
+    return float(np.log(values).cov(x) / x.var()) if len(values) > 1 else np.nan
 
 
 def size_needed(successes: pd.Series) -> float:

@@ -22,6 +22,7 @@ _AXIS_LABELS = {
     "seconds": "Seconds to fit",
 }
 _HATCHES = {"-": "", "--": "////", ":": "....", "-.": "xxxx"}  # a method's variants, as bars
+_ERROR_BARS = {"linewidth": 0.8, "ecolor": "#555555"}
 _INCHES_PER_LETTER = 0.068  # of a legend's text
 
 
@@ -52,13 +53,10 @@ def curves(
 
     Groups other than methods take shades of one scale, so that a colour always stands for the same method.
     """
-    groups = results[by].unique()
-    shades = zip(
-        groups, colormaps["copper"](np.linspace(0.1, 0.9, len(groups))), plots.MARKERS * 9, strict=False
-    )
-    styles = (
-        None if by == "method" else {name: {"color": shade, "marker": mark} for name, shade, mark in shades}
-    )
+    styles = plots.method_styles(results[by].unique())
+    if by != "method":
+        for style, shade in zip(styles.values(), np.linspace(0.1, 0.9, len(styles)), strict=True):
+            style["color"] = colormaps["copper"](shade)
     plots.benchmark_curves(
         results, x, y, by, ax, spread="se", log_x="x" in log, log_y="y" in log, styles=styles
     )
@@ -96,15 +94,7 @@ def bars(ax: Axes, heights: Estimate, published: pd.Series | None = None, **sett
     for method, style in styles.items():
         x, value, error = (series.xs(method, level=1) for series in (places, heights.value, heights.error))
         look = {"color": style["color"], "hatch": _HATCHES[style["linestyle"]], "edgecolor": "white"}
-        ax.bar(
-            x,
-            value,
-            width,
-            yerr=error,
-            label=method,
-            error_kw={"linewidth": 0.8, "ecolor": "#555555"},
-            **look,
-        )
+        ax.bar(x, value, width, yerr=error, label=method, error_kw=_ERROR_BARS, **look)
     if published is not None and len(shown := published.index.intersection(index)):
         mark(ax, places[shown], published[shown])
     ax.set_xticks(range(len(groups)), groups)

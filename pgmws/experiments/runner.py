@@ -32,7 +32,7 @@ def settings_of(name: str, size: str = "full", changes: Mapping[str, str] = {}) 
     """Return an experiment's settings at a size, with those of `changes` that it has, read from text."""
     experiment = load(name)
     defaults = experiment.measure.__kwdefaults__
-    settings = defaults | ({} if size == "full" else getattr(experiment, size.upper()))
+    settings = defaults | getattr(experiment, size.upper(), {})
     return settings | {
         key: _parsed(key, text, defaults[key]) for key, text in changes.items() if key in defaults
     }
@@ -64,7 +64,7 @@ def perform(
     )
     out.mkdir(parents=True, exist_ok=True)
     gallery.record(out, name, None)  # no earlier verdict stands beside the new numbers
-    with atomic_path(out / f"{name}.csv") as path:  # first, so that nothing later can cost the trials
+    with atomic_path(out / f"{name}.csv") as path:  # first, so that the trials outlive a failed figure
         path.write_text(table, encoding="utf-8")
     return present(name, out, size if settings == settings_of(name, size) else "changed", settings)
 
@@ -72,10 +72,7 @@ def perform(
 def present(name: str, out: Path, size: str, settings: dict[str, Any]) -> list[Claim]:
     """Draw and judge an experiment from its CSV file, which thus holds all that they rest on."""
     experiment, results = load(name), pd.read_csv(out / f"{name}.csv")
-    with (
-        np.errstate(all="ignore"),
-        plots.style(),
-    ):  # a statistic that is undefined gives an inconclusive verdict
+    with np.errstate(all="ignore"), plots.style():  # an undefined statistic is an inconclusive verdict
         _save(experiment.draw(results), out / name)
         claims = experiment.judge(results)
     gallery.record(

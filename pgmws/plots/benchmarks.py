@@ -168,20 +168,17 @@ def _draw_curves(
     if spread is not None:
         check_choice("spread", spread, ("sd", "se", *_QUANTILES))
     levels = {} if table[x].dtype.kind in "iuf" else {level: i for i, level in enumerate(table[x].unique())}
+    groups = {name: table if group is None else table[table[group] == name] for name in styles}
+    groups = {name: rows for name, rows in groups.items() if rows[y].notna().any()}
     lines = {}
-    for i, (name, style) in enumerate(styles.items()):
-        rows = table if group is None else table[table[group] == name]
-        values = rows[y].astype(float)
-        if values.isna().all():
-            continue
-        centre, low, high = _band(
-            values.groupby(rows[x].map(levels).astype(int) if levels else rows[x]), spread
-        )
+    for i, (name, rows) in enumerate(groups.items()):
+        places, style = rows[x].map(levels).astype(int) if levels else rows[x], styles[name]
+        centre, low, high = _band(rows[y].astype(float).groupby(places), spread)
         (lines[name],) = drawn = ax.plot(
             centre.index, centre, label=as_text(name, 48), linewidth=1.2, **style
         )
         bars = [ax.vlines(centre.index, low, high, color=style["color"], linewidth=0.8)] if spread else []
-        inches = (i - (len(styles) - 1) / 2) * min(_DODGE, _ALL_DODGES / len(styles))
+        inches = (i - (len(groups) - 1) / 2) * min(_DODGE, _ALL_DODGES / len(groups))
         for artist in (*drawn, *bars):
             artist.set_transform(ax.transData + ScaledTranslation(inches, 0, ax.figure.dpi_scale_trans))
     ax.margins(x=0.08)
