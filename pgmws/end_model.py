@@ -65,7 +65,7 @@ class EndModel(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     ----------
     classifier : scikit-learn classifier, optional
         Any whose ``fit`` takes ``sample_weight``, or a ``Pipeline`` that ends in one. By default,
-        logistic regression.
+        logistic regression. An `EndModel` can also be the last step of a ``Pipeline``.
     classes : sequence, optional
         The names of the probability columns, such as a label model's ``classes_``. By default, the
         columns of a DataFrame, or ``0..k-1``.

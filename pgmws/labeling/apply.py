@@ -69,7 +69,7 @@ def apply_lfs(
         Whether to draw a bar on standard error; by default, in a terminal or a notebook.
     lazy : bool
         For Dask data whose votes are too many to gather: return a Dask frame of class numbers, with a
-        column for each LF. It needs `n_classes` or `classes`.
+        column for each LF. It needs `n_classes` or `classes`, and holds no faults, sets or soft votes.
 
     Returns
     -------

@@ -69,9 +69,10 @@ def regex_lf(
     name: Hashable = None,
     pre: Pre = None,
 ) -> ColumnLF:
-    """Return an LF that votes `label` where ``re.search(pattern, text)`` succeeds.
+    r"""Return an LF that votes `label` where ``re.search(pattern, text)`` succeeds.
 
-    The other parameters are those of `keyword_lf`. A compiled pattern keeps its flags.
+    The other parameters are those of `keyword_lf`. A compiled pattern keeps its flags. Patterns are slower with
+    lookarounds, back-references or flags, and with ``\b``, ``\d``, ``\s``, ``\w`` or ``$`` on text beyond ASCII.
 
     Examples
     --------

@@ -16,7 +16,7 @@ DEFAULT_MODEL = "en_core_web_sm"
 
 
 class SpacyPreprocessor(Preprocessor):
-    """Add the spaCy parse of one field to a record. Those with the same model share their parses.
+    """Add the spaCy parse of one field to a record. Those with the same model share the last 2,048 parses.
 
     Parameters
     ----------

@@ -58,7 +58,7 @@ def preprocessor(
     pre : sequence of Preprocessor, optional
     memoize, memoize_key
         Accepted so that Snorkel scripts run, and without effect: `apply_lfs` always shares a result
-        between the LFs, and drops it when its batch of rows is done.
+        between the LFs, and drops it when its batch of 1,024 rows is done.
 
     Examples
     --------
