@@ -95,7 +95,7 @@ class ExtendedModel(VoteEstimator):
         evidence, is_news = fit.evidence, False
         log_odds: LogOdds = evidence.log_odds
         if source.empty.features is not None:
-            features, evidence, log_odds = fit_features(source, evidence)
+            features, evidence, log_odds = fit_features(source, evidence, fit.details.trust)
             extras, is_news = (
                 replace(extras, features=replace(features, names=self._feature_names)),
                 features.weight > 0,

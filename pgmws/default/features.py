@@ -89,8 +89,8 @@ class _CrossFit:
         return scores.T
 
 
-def fit_features(source: Source, evidence: Evidence) -> tuple[FeatureModel, Evidence, LogOdds]:
-    """Fit the features of `source`, given the `evidence` of its votes.
+def fit_features(source: Source, evidence: Evidence, trust: float) -> tuple[FeatureModel, Evidence, LogOdds]:
+    """Fit the features of `source`, given the `evidence` of its votes and the `trust` in their model.
 
     Returns the features' model, the evidence as they correct it, and the log-odds of both for these very rows,
     taken out of fold.
@@ -110,7 +110,7 @@ def fit_features(source: Source, evidence: Evidence) -> tuple[FeatureModel, Evid
         raw, sampled = _CrossFit(*map(np.array, zip(*others, strict=True))), _SAMPLE_ROWS / n_informed
         views = _stacked(source.sum(partial(_views, **by_votes, cross_fit=raw, sampled=sampled)))
         slopes, offsets = _as_log_ratios(views)
-        weights = weigh(views._replace(scores=slopes[:, None] * views.scores + offsets[:, None]))
+        weights = weigh(views._replace(scores=slopes[:, None] * views.scores + offsets[:, None]), trust)
         w = weights.features
         return _CrossFit(
             w * slopes[:, None] * raw.coefficients, w * (slopes * raw.intercepts + offsets)

@@ -7,6 +7,11 @@ If the two are independent given the class, and p = P(y | votes) has the mean π
 times likelier given the features' scores s than without them (Kong and Schoenebeck 2018). Its logarithm,
 summed over rows, is maximised over the weight w and two corrections to p that the features can check: a
 factor t >= 1 on the votes' log-odds, and a bonus b_j for the class that LF j votes for.
+
+Features may also echo an LF, as when a rule is a threshold on one of them. The likelihood then takes that LF
+for perfect. So bonuses that are large beside the votes' own log-odds refute the independence, and leave the
+features a modest weight. A slight echo is enough to mislead weak features, as it does a weak instrument, so
+they count for less unless the votes have borne out their model.
 """
 
 from __future__ import annotations
@@ -21,6 +26,9 @@ from pgmws.default.odds import softmax
 _WEIGHT_SD, _FACTOR_SD = 0.25, 0.5  # of log w around 0, and of t around 1
 _BONUS_SD = 0.5  # of the sum of the bonuses on a row, in log-odds
 _CHANCE_GAIN, _CHANCE_GAIN_BY_CLASS = 3.0, 1.5  # useless features seldom gain more log likelihood
+_WEAK = 0.1  # the share of the class's variance that features explain, at which they count half
+_ECHO = 0.35  # bonuses this large beside the votes' log-odds are half believed
+_ECHO_WEIGHT = 0.5  # the most w of features that may count an LF twice
 
 
 class Views(NamedTuple):
@@ -38,8 +46,21 @@ class Weights(NamedTuple):
     bonuses: np.ndarray  # b
 
 
-def weigh(views: Views) -> Weights:
-    """Return the likeliest w, t and b, drawn back to 0, 1 and 0 as far as chance could explain their gain."""
+def weigh(views: Views, trust: float) -> Weights:
+    """Return the likeliest w, t and b, drawn back as far as the features are lucky, weak or an echo."""
+    likeliest, gain = _maximise(views)
+    w, t, b = likeliest
+    chance = _CHANCE_GAIN + _CHANCE_GAIN_BY_CLASS * len(views.votes)
+    beyond_luck = 1 - (chance / max(gain, chance)) ** 2
+    strong = 1 / (1 + (_WEAK * (1 - trust) / _explained(views)) ** 2)
+    independent = 1 / (1 + (_echo(views, likeliest) / _ECHO) ** 8)
+    w -= (1 - independent) * max(w - _ECHO_WEIGHT, 0)
+    kept = beyond_luck * strong
+    return Weights(kept * w, 1 + kept * independent * (t - 1), kept * independent * b)
+
+
+def _maximise(views: Views) -> tuple[Weights, float]:
+    """Return the most probable weights, and their log likelihood ratio plus their log prior."""
     from scipy.optimize import minimize
 
     m = views.ballots.shape[1]
@@ -50,21 +71,41 @@ def weigh(views: Views) -> Weights:
 
     def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
         gain, gradient = _gain(views, at := weights_at(z))
-        return z @ z / 2 - gain, z - np.r_[
-            _WEIGHT_SD * at.features, _FACTOR_SD, np.full(m, bonus_sd)
-        ] * gradient
+        scales = np.r_[_WEIGHT_SD * at.features, _FACTOR_SD, np.full(m, bonus_sd)]
+        return z @ z / 2 - gain, z - scales * gradient
 
     bounds = [(None, 12), (0, None), *[(None, None)] * m]  # w stays finite while the search overshoots
     best = minimize(loss, np.zeros(m + 2), jac=True, bounds=bounds, options={"ftol": 1e-6})
-    chance = _CHANCE_GAIN + _CHANCE_GAIN_BY_CLASS * len(views.votes)
-    (w, t, b), kept = weights_at(best.x), 1 - (chance / max(-float(best.fun), chance)) ** 2
-    return Weights(kept * w, 1 + kept * (t - 1), kept * b)
+    return weights_at(best.x), -float(best.fun)
+
+
+def _bonuses(views: Views, at: Weights) -> np.ndarray:
+    """Return what the bonuses add to the log-odds, shape (k, n)."""
+    return (views.ballots @ at.bonuses).reshape(views.votes.shape[::-1]).T
+
+
+def _echo(views: Views, at: Weights) -> float:
+    """Return the spread of a row's bonuses over the classes, relative to that of its votes' log-odds.
+
+    With two LFs it is 0: nothing else could say which is right.
+    """
+    activity = views.ballots.power(2).sum(axis=0)
+    n_lfs = activity.sum() ** 2 / (activity @ activity + 1e-12)
+    added, own = (np.var(x, axis=0) @ views.weights for x in (_bonuses(views, at), at.factor * views.votes))
+    return float(np.sqrt(added / (own + 1e-9)) * np.interp(n_lfs, (2, 4), (0, 1)))
+
+
+def _explained(views: Views) -> float:
+    """Return the variance of P(y | features) over the rows, as a share of that of the class itself."""
+    shares = views.weights / views.weights.sum()
+    proba = softmax(np.log(softmax(views.votes) @ shares + 1e-12)[:, None] + views.scores)
+    mean = proba @ shares
+    return float((((proba - mean[:, None]) ** 2 @ shares).sum() + 1e-12) / (mean @ (1 - mean) + 1e-6))
 
 
 def _gain(views: Views, at: Weights) -> tuple[float, np.ndarray]:
     """Return the log likelihood ratio, and its gradient in w, t and b."""
-    weights, bonuses = views.weights, (views.ballots @ at.bonuses).reshape(views.votes.shape[::-1]).T
-    p = softmax(at.factor * views.votes + bonuses)
+    weights, p = views.weights, softmax(at.factor * views.votes + _bonuses(views, at))
     pi, ratios = p @ weights / weights.sum(), softmax(at.features * views.scores) + 1e-100
     with_votes, without = (p * ratios).sum(axis=0), pi @ ratios
     posterior, relative = p * ratios / with_votes, ratios / without

@@ -69,6 +69,33 @@ def test_weak_features_do_not_harm_a_good_crowd():
     assert accuracy(L, X, y) > accuracy(L, None, y) - 0.003
 
 
+def test_weak_features_that_echo_one_judge_do_not_hand_it_the_panel():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=4000)
+    impressions = 2 * y[:, None] - 1 + rng.normal(size=(4000, 1)) * 0.8 + rng.normal(size=(4000, 6))
+    L = np.c_[impressions > 0, rng.random(4000) < 0.45 + 0.1 * y].astype(int)
+    L[:, :3] = np.where(rng.random((4000, 1)) < 0.15, 1, L[:, :3])  # a shared lapse, which the model misses
+    X = L[:, [6]] + rng.normal(size=(4000, 2))
+    assert LabelModel().fit(L).trust_ < 0.5
+    assert accuracy(L, X, y) > accuracy(L, None, y) - 0.01
+
+
+@pytest.mark.parametrize("n_echoed", [1, 3])
+def test_features_that_hold_what_the_lfs_read_do_not_collapse_the_labels(n_echoed):
+    L, noise, y, _ = planted((0.7, 0.75, 0.8) * 3, coverage=0.7, shift=0, d=n_echoed)
+    read = np.array([-1, 1, 0])[L[:, :n_echoed]] + 0.2 * noise  # each LF is two thresholds on its column
+    assert accuracy(L, read, y) > accuracy(L, None, y) - 0.02
+
+
+@pytest.mark.parametrize("name", ["youtube", "trec", "care_civilcomments", "agnews"])
+def test_a_few_minor_components_of_real_embeddings_do_little_harm(data, name):
+    file = np.load(data / "features" / f"{name}.npz")
+    L, X, y = file["L"], file["X"].astype(float), file["y"]
+    losses = [accuracy(L, None, y) - accuracy(L, X[:, start::16], y) for start in range(4, 16, 2)]
+    assert np.mean(losses) < 0.015
+    assert max(losses) < 0.03
+
+
 @pytest.mark.filterwarnings("ignore::pgmws.FitWarning")
 def test_features_show_which_of_two_lfs_is_right():
     L, X, y, bayes = planted((0.95, 0.55), coverage=1, shift=1.5)
