@@ -40,18 +40,21 @@ class TagModel:
         P(vote | tag), by source, whether it tagged the token before, vote and tag.
     alike : ndarray of shape (m, m)
         How far two sources count as one.
+    voices : ndarray of shape (m,)
+        Each source's say, which is little for a noisy copy of another.
     """
 
     steps: np.ndarray
     emissions: np.ndarray
     alike: np.ndarray
+    voices: np.ndarray
 
     def chain(
         self, proposals: Proposals, power: float = 1.0, ballots: sparse.csr_array | None = None
     ) -> TagChain:
         """Return the posterior of the proposed tokens' tags, each path's probability raised to `power`."""
         if ballots is None:
-            ballots = _ballots(proposals, span_vote.shared_weights(proposals.codes, self.alike))
+            ballots = _ballots(proposals, span_vote.shared_weights(proposals.codes, self.alike, self.voices))
         logs = ballots @ np.log(self.emissions).reshape(-1, len(self.steps))
         return proposals.chain(self.steps**power, np.exp(power * (logs - logs.max(axis=1, keepdims=True))))
 
@@ -60,6 +63,7 @@ class TagModel:
         check_array(self.steps, (k, k), 0, 1)
         check_array(self.emissions, (m, 2, k, k), 1e-300, 1)
         check_array(self.alike, (m, m), 0, 1)
+        check_array(self.voices, (m,), 0, 1)
         if not np.array_equal(self.steps > 0, legal_steps(k)) or (self.alike.diagonal() != 1).any():
             raise ValueError("its steps are not those of BIO tags, or a source differs from itself")
 
@@ -73,10 +77,12 @@ def fit_tag_model(proposals: Proposals) -> tuple[TagModel, np.ndarray]:
     """Return the fitted model, and the weight of each source's O against each kind."""
     codes, k = proposals.codes, proposals.n_tags
     pairs = span_vote.count_tag_pairs(proposals.data.votes)
-    alike = span_vote.likeness(pairs)
-    weights = span_vote.shared_weights(codes, alike)
+    alike, voices = span_vote.likeness(pairs), span_vote.voices(pairs)
+    weights = span_vote.shared_weights(codes, alike, voices)
     for_outside = span_vote.outside_weights(proposals, weights, alike)
-    shares = span_vote.vote_shares(codes, weights, span_vote.tag_weights(pairs, alike), for_outside)
+    shares = span_vote.vote_shares(
+        proposals.opened(), weights, span_vote.tag_weights(pairs, alike), for_outside
+    )
     vote = proposals.chain(legal_steps(k).astype(float), shares)
     voted_steps, voted_tags = vote.step_counts(), vote.marginals[proposals.slots]
     ballots, cast = _ballots(proposals, weights), _ballots(proposals, np.ones(codes.shape)).T
@@ -89,7 +95,7 @@ def fit_tag_model(proposals: Proposals) -> tuple[TagModel, np.ndarray]:
         votes = counts.tags.reshape(-1, 2, k, k) + _PRIOR_VOTES * _usual_source(k)
         votes[:, :, OUTSIDE, OUTSIDE] += other_votes
         return TagModel(
-            steps / steps.sum(axis=1, keepdims=True), votes / votes.sum(axis=2, keepdims=True), alike
+            steps / steps.sum(axis=1, keepdims=True), votes / votes.sum(axis=2, keepdims=True), alike, voices
         )
 
     def e_step(model: TagModel) -> _TagCounts:

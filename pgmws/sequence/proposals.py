@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pgmws.data.bio import OUTSIDE
+from pgmws.data.bio import OUTSIDE, kind_of
 from pgmws.data.schema import ABSTAIN
 from pgmws.data.token_votes import TokenVotes
 from pgmws.sequence.markov import TagChain
@@ -52,6 +52,15 @@ class Proposals:
     def n_seen(self) -> np.ndarray:
         """How many of all the tokens each source saw, shape (m,)."""
         return np.count_nonzero(self._all_codes != ABSTAIN, axis=0)
+
+    def opened(self) -> np.ndarray:
+        """Return `codes` as BIO tags, for sources whose spans mostly open with an I, as IO and IOB1 tags do."""
+        codes, before = self.codes, self._all_codes[self.rows - 1]
+        opens = (codes > OUTSIDE) & (
+            self.data.is_first[self.rows, None] | (kind_of(before) != kind_of(codes))
+        )
+        with_i = opens & (codes % 2 == 0)
+        return codes - (with_i & (2 * with_i.sum(axis=0) > opens.sum(axis=0)))
 
     def other_votes(self) -> np.ndarray:
         """Return each source's O votes on the other tokens, by `was_in_span`, shape (m, 2)."""

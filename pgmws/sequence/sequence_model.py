@@ -204,7 +204,7 @@ class SequenceLabelModel(SavedModel):
 
     def _doubt(self, proposals: Proposals) -> np.ndarray:
         """Return for each slot of the chain the chance that it is O whatever the votes say."""
-        weights = shared_weights(proposals.codes, self.fitted().tag_model.alike)
+        weights = shared_weights(proposals.codes, self.fit_.tag_model.alike, self.fit_.tag_model.voices)
         n_tagging = np.bincount(
             proposals.slots, (weights * (proposals.codes > OUTSIDE)).sum(axis=1), proposals.n_slots
         )

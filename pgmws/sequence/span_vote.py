@@ -12,14 +12,19 @@ from pgmws.data.chunked import InMemory
 from pgmws.data.schema import ABSTAIN
 from pgmws.data.votes import Votes
 from pgmws.model.pairs import PairCounts, count_pairs
+from pgmws.model.params import TINY
 from pgmws.sequence.proposals import Proposals
 
-_COPY_POWER = 8  # sound sources also agree, so only a near copy should count as one
+_COPY_POWER = 16  # sound sources also agree, so only a near copy should count as one
+_CLOSE = (0.4, 0.6)  # the kappas between which a source starts to pass for another's copy, and fully does
+_EXPLAINED = (0.93, 0.98)  # likewise r_hj r_hl / r_jl, which sound sources reach only beside a flawless h
+_LEAST_VOICE = 0.05  # a copy still decides the tokens that its original did not see
 _SUPPORT_POWER = 3  # a token that one other source tags counts an eighth of one that two tag
-_AGREEMENT_POWER, _APART_POWER = 1.5, 4
+_AGREEMENT_POWER = 1.5  # a source that names the others' kind half of the time counts a third
+_APART_POWER = 4  # only a source that hardly ever meets another is taken to fill their gaps
 _SHARPNESS = 12  # of the vote: the side with 1.2 times the weight gets 90%
-_PRIOR_TOKENS = 2.0  # added to each rate
-_PREFIX_DOUBT = 0.005  # lets an I that continues nothing be read as a B
+_PRIOR_TOKENS = 2.0  # imaginary tokens in each rate, so that a rare source proves little
+_PREFIX_DOUBT = 0.005  # lets an I open a span whose first token was outvoted
 
 
 def count_tag_pairs(votes: Votes) -> PairCounts:
@@ -41,14 +46,27 @@ def likeness(pairs: PairCounts) -> np.ndarray:
     return alike
 
 
-def shared_weights(codes: np.ndarray, alike: np.ndarray) -> np.ndarray:
-    """Return each vote's weight, shape (p, m). Copies that name the same kind, or say O, share one vote."""
+def voices(pairs: PairCounts) -> np.ndarray:
+    """Return each source's say, shape (m,): 1, or little for a noisy copy, which adds nothing to its original.
+
+    With r their kappa, source j is a noisy copy of h if they are close and h explains how j agrees with every
+    third source l: ``r_jl = r_hj r_hl``. Sound sources that err apart agree more than that.
+    """
+    r = np.maximum(pairs.kappa, 0) * (1 - np.eye(len(pairs.n_votes)))
+    explained = r * ((r**2).sum(axis=1, keepdims=True) - r**2) / np.maximum(r @ r, TINY)
+    follows = np.interp(r, _CLOSE, (0, 1)) * np.interp(explained, _EXPLAINED, (0, 1))
+    one_way = follows - follows.T  # exact copies follow each other, and `likeness` makes them share
+    return np.maximum(1 - one_way.max(axis=0), _LEAST_VOICE)
+
+
+def shared_weights(codes: np.ndarray, alike: np.ndarray, voices: np.ndarray) -> np.ndarray:
+    """Return each vote's weight, shape (p, m). Copies that name the same kind, or say O, share one voice."""
     weights, sides = np.zeros(codes.shape), np.where(codes == ABSTAIN, -2, kind_of(codes))
     for side in range(-1, sides.max(initial=-1) + 1):
         rows, sources = np.nonzero(sides == side)
         taken, row = np.unique(rows, return_inverse=True)
-        casts = sparse.csr_array((np.ones(len(row)), (row, sources)), (len(taken), len(alike)))
-        weights[rows, sources] = 1 / (casts @ alike)[row, sources]
+        casts = sparse.csr_array((voices[sources], (row, sources)), (len(taken), len(alike)))
+        weights[rows, sources] = voices[sources] / np.maximum((casts @ alike)[row, sources], 1)
     return weights
 
 

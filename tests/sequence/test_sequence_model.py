@@ -101,6 +101,20 @@ def test_copies_of_the_worst_source_change_little():
     assert fitted_f1(planted, planted.L[:, [0] * 5 + [1, 2, 3, 4]]) > fitted_f1(planted) - 0.01
 
 
+def test_noisy_copies_of_a_short_list_do_not_outvote_a_longer_one():
+    planted = synthetic.sequences(800, 3, ["TERM"], recall=[0.9, 0.35, 0.05], random_state=0, **PRECISE)
+    rng, short = np.random.default_rng(0), planted.L[:, 1]
+    copies = [np.where(rng.random(len(short)) < 0.9, short, rng.permutation(short)) for _ in range(4)]
+    assert fitted_f1(planted, np.column_stack([planted.L, *copies])) > fitted_f1(planted) - 0.01
+
+
+def test_sound_taggers_are_not_taken_for_copies_and_outvote_an_eager_one():
+    planted = synthetic.sequences(500, 3, recall=0.95, random_state=0, **PRECISE)
+    invents = (planted.y == "O") & (np.random.default_rng(0).random(len(planted.y)) < 0.15)
+    L = np.column_stack([planted.L, np.where(invents, "B-PER", planted.y)])
+    assert fitted_f1(planted, L) > f1(planted, plurality(L)) - 0.01
+
+
 def test_a_few_stray_tags_move_the_other_probabilities_little(planted, model):
     L = planted.L.copy()
     L[::1500, 0] = "B-ORG"
@@ -122,6 +136,12 @@ def test_spans_that_open_with_i_are_read_as_in_iob1(planted):
     assert fitted_f1(planted, L) > fitted_f1(planted) - 0.06
 
 
+def test_a_span_that_opens_with_i_is_not_lost_to_another_sources_o():
+    planted = synthetic.sequences(500, 2, random_state=5)
+    io = np.char.replace(planted.L.astype(str), "B-", "I-")
+    assert fitted_f1(planted, io) > f1(planted, plurality(io, ["O"])) - 0.01
+
+
 def test_a_span_runs_through_a_token_that_nobody_saw(model):
     assert model.predict([["B-LOC"] * 5, [None] * 5, ["I-LOC"] * 5]).tolist() == ["B-LOC", "I-LOC", "I-LOC"]
 
@@ -129,7 +149,8 @@ def test_a_span_runs_through_a_token_that_nobody_saw(model):
 def test_probabilities_match_enumeration_of_the_stated_model():
     drawn = synthetic.sequences(300, 3, ["A"], random_state=0)
     model = SequenceLabelModel().fit(drawn.L, drawn.lengths)
-    steps, emissions, alike = vars(model.fit_.tag_model).values()
+    steps, emissions, alike, voices = vars(model.fit_.tag_model).values()
+    assert voices.tolist() == [1, 1, 1]
     codes = np.array([[1, 1, 0], [2, 0, -1], [0, 0, 0], [0, 2, 1], [2, 2, 2], [1, 0, 1]])
     expected = []
     for votes in codes[:4], codes[4:]:
