@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import attrgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -24,6 +23,7 @@ from pgmws.model.statistics import Counts
 
 _USUAL_SUBTYPES, _HIDDEN_STATES = 10, 100  # the paper's number for each class, and the most in all
 _USUAL_STARTS, _CLASS_STARTS = 10, 50  # each class draws its own luck, so many classes need few starts
+_AGREEING_STARTS = 3  # if these end within `tol` of one another, luck plays no part
 _SUBTYPE_CELLS = 2**24  # in all the subtypes' tables; a step holds about ten such arrays, or 1.3 GB
 _SCREENING_TOL = 1e-4  # nats for each row: restarts differ by far more, so only the best one is finished
 
@@ -51,7 +51,7 @@ class EBCC(IBCC):
         The Dirichlet weight that the subtypes of a class share; a small one leaves most of them empty.
     n_init : int, optional
         Random starts, of which the one with the highest evidence lower bound is kept: by default 10,
-        falling to 1 between 5 and 26 classes.
+        falling to 1 between 5 and 26 classes, and only 3 if those end at the same bound.
     tol : float
         As in `IBCC`, but looser: twin subtypes merge for thousands of steps, without changing a label.
     max_iter : int
@@ -133,10 +133,16 @@ class EBCC(IBCC):
             concentration=self.concentration,
         )
         run = partial(model.fit, problem.source.finer(n_subtypes // 2 + 1), max_passes=self.max_iter)
-        starts = (_split_at_random(start, n_subtypes, problem.rng) for _ in range(n_init))
-        screened = (run(counts, tol=max(self.tol, _SCREENING_TOL)) for counts in starts)
+        bounds = []
         with serial_blas():
-            return model, run(max(screened, key=attrgetter("objective")), tol=self.tol)
+            for _ in range(n_init):
+                end = run(_split_at_random(start, n_subtypes, problem.rng), tol=max(self.tol, _SCREENING_TOL))
+                bounds.append(end.objective / start.n_rows)
+                if bounds[-1] == max(bounds):
+                    best = end
+                if self.n_init is None and len(bounds) == _AGREEING_STARTS and np.ptp(bounds) < self.tol:
+                    break
+            return model, run(best, tol=self.tol)
 
     def _affordable_subtypes(self, k: int, n_cells: int) -> int:
         wanted = self.n_subtypes or int(np.clip(_HIDDEN_STATES // k, 2, _USUAL_SUBTYPES))

@@ -66,7 +66,8 @@ class GLAD(IndependentEstimator):
     Worker j is right on item i with probability sigmoid(ability_j ease_i), wrong answers are equally likely,
     and silence says nothing. Abilities and the logs of eases are N(1, 1) beforehand. The paper fits an ease
     for each item. Here it is integrated out, on seven Gauss-Hermite points, so that the model has a
-    likelihood and labels new items; `eases` gives each item's.
+    likelihood and labels new items; `eases` gives each item's. Where all items are equally hard, that prior
+    makes it overrate the best workers: about a point of accuracy is lost to `MACE` or `EM`.
 
     References
     ----------

@@ -110,6 +110,13 @@ class TestEveryModel:
         assert model.score(L, y) > 0.9
 
 
+def test_starts_that_agree_end_the_search_without_changing_the_answer():
+    L = synthetic.independent(20_000, 8, random_state=0).L
+    few, every = (EBCC(n_init=n_init, random_state=0).fit(L) for n_init in (None, 10))
+    assert few.lower_bound_ == pytest.approx(every.lower_bound_, abs=1e-4)
+    np.testing.assert_allclose(few.predict_proba(L), every.predict_proba(L), atol=0.01)
+
+
 def test_bad_settings_are_named():
     with pytest.raises(ValueError, match="n_subtypes must be a positive"):
         EBCC(n_subtypes=0).fit([[0, 1, 1]])
