@@ -58,8 +58,13 @@ class Dataset:
 
     @property
     def votes(self) -> Votes:
-        """`L` with the names of the LFs and of the classes, and without the gold labels."""
+        """`L` with the names of the LFs and of the classes, and without the labels. `gold` goes with it."""
         return Votes(self.L, Schema(self.names or tuple(range(self.L.shape[1])), self.classes))
+
+    @property
+    def gold(self) -> np.ndarray:
+        """`y` as class names, with None where unknown. Beside `votes` on a scale of 1 to 5, `y` would be one off."""
+        return np.fromiter([*self.classes, None], object)[self.y] if self.y.ndim == 1 else self.y
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return iter((self.L, self.y))

@@ -6,6 +6,7 @@ import pytest
 
 from pgmws import datasets
 from pgmws.datasets import catalogue, originals
+from pgmws.estimators import MajorityVote
 
 FILES = {"label.csv": b"item,worker,label\n1,7,0\n0,7,1\n0,3,0\n0,7,0\n", "truth.csv": b"item,truth\n1,0\n"}
 
@@ -91,3 +92,9 @@ def test_texts_and_splits_line_up_with_the_rows(data):
     problems = datasets.load("text/olympiad")
     assert problems.y[0].tolist() == [name == "geometry" for name in problems.classes]
     assert problems.texts[0].startswith("Let $AA_1$")
+
+
+def test_gold_goes_with_the_named_votes_where_classes_are_numbered_from_one():
+    graded = datasets.Dataset(np.array([[1, 1, 1], [2, 2, 2], [0, 0, 0]]), np.array([1, 2, -1]), (1, 2, 3))
+    assert graded.gold.tolist() == [2, 3, None]
+    assert MajorityVote().fit(graded.votes).score(graded.votes, graded.gold) == 1
