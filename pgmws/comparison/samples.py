@@ -99,7 +99,7 @@ def real_sets(choice: Any) -> Iterator[tuple[str, Sample | Callable[..., Any]]]:
             from pgmws.io import open_votes
 
             yield label or str(item), Sample.of_file(open_votes(item, memory=2**62), item)  # never a stream
-        elif hasattr(item, "gold") and hasattr(item, "votes"):
+        elif hasattr(item, "path"):  # from `open_votes`
             yield label or str(item.path), Sample.of_file(item, item.path)
         else:
             yield label or getattr(item, "name", "") or f"set {number}", Sample.of(item)
