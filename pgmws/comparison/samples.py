@@ -16,6 +16,7 @@ from pgmws import datasets
 from pgmws.comparison.choices import CHANGES, labelled, spelled
 from pgmws.data.coding import encode_gold
 from pgmws.data.convert import as_votes
+from pgmws.data.vote_file import VoteFile
 from pgmws.data.votes import Votes
 from pgmws.labeling.analysis import classes_with_gold
 
@@ -99,8 +100,8 @@ def real_sets(choice: Any) -> Iterator[tuple[str, Sample | Callable[..., Any]]]:
             from pgmws.io import open_votes
 
             yield label or str(item), Sample.of_file(open_votes(item, memory=2**62), item)  # never a stream
-        elif hasattr(item, "path"):  # from `open_votes`
-            yield label or str(item.path), Sample.of_file(item, item.path)
+        elif isinstance(item, VoteFile):
+            yield label or f"set {number}", Sample.of_file(item, label or f"Set {number}")
         else:
             yield label or getattr(item, "name", "") or f"set {number}", Sample.of(item)
 

@@ -22,6 +22,7 @@ from pgmws.comparison import (
     summarize,
 )
 from pgmws.estimators import EM
+from pgmws.io import open_votes
 from pgmws.structure import ScoreTest
 
 once = partial(compare_estimators, generators="independent", sizes=400, n_lfs=6, graphs="none", repeats=1)
@@ -238,6 +239,8 @@ def test_a_file_is_read_with_its_class_names_and_rows_without_votes_can_be_left_
         for rows in ("all", "voted")
     ]
     assert scores == pytest.approx([2.5 / 3, 1])
+    opened = compare_estimators("MajorityVote", datasets=open_votes(tmp_path / "votes.csv"))
+    assert opened["accuracy"].item() == scores[0]
 
 
 def test_an_estimators_own_edges_are_used_whatever_graphs_are_asked_for():
