@@ -8,19 +8,23 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
-@contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a temporary path, with the same suffix, that replaces `path` once the block succeeds."""
-    target = Path(path).resolve()  # write through a symbolic link instead of replacing it
+def target_of(path: str | os.PathLike[str]) -> Path:
+    """Return the file to replace, through any symbolic link, or say why there can be none."""
+    target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     if target.exists() and not target.is_file():
         raise ValueError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
+    return target
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a temporary path, with the same suffix, that replaces `path` once the block succeeds."""
+    target = target_of(path)
     draft = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name}")
     try:
-        draft.touch(
-            0o600 if target.exists() else 0o666, exist_ok=False
-        )  # the file it replaces may be private
+        draft.touch(0o600 if target.exists() else 0o666, exist_ok=False)  # the target may be private
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())

@@ -24,6 +24,14 @@ def say(text: object = "") -> None:
     print(printable(text), flush=True)
 
 
+def say_written(paths: Sequence[object]) -> None:
+    say(
+        f"Wrote {', '.join(map(str, paths))}."
+        if paths
+        else "Nothing was written; give -o FILE for the labels."
+    )
+
+
 def complain(kind: str, message: str) -> None:
     """Show one line on stderr, with the library's keyword arguments spelled as options."""
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import pgmws
-from pgmws.cli.console import refuse, say
+from pgmws.cli.console import refuse, say, say_written
 from pgmws.cli.fitting import Fitting
 from pgmws.cli.reading import GoldTable, Memory, OtherTable, Reading, other_table, read_any
 from pgmws.cli.writing import Writing
@@ -93,22 +93,18 @@ def label(
         say(f"{counts}{' The fit saw those gold labels.' * fitting.fit_gold}")
     if writing.save_model is not None:
         fitted.save(writing.save_model)
-    written = ", ".join(map(str, writing.paths))
-    say(f"Wrote {written}." if written else "Nothing was written; give -o FILE for the labels.")
+    say_written(writing.paths)
 
 
 def _read(path: Path, options: ReadOptions, memory: str, fitted: Any) -> VoteFile | TagFile | VoteStream:
     """Read later files as the fitted one was read, even where they alone would leave it open."""
-    if not hasattr(fitted, "predict_tags"):
-        file = read_any(path, options, memory, fitted and fitted.params_.schema)
-        if fitted and isinstance(file, TagFile):
-            raise ValueError(
-                f"The answers in {path} tick several boxes, but the model gives each row one class."
-            )
-        return file
-    return read_any(
-        path, replace(options, classes=fitted.classes_.tolist()), memory, is_tagged=fitted.schema_ is None
-    )
+    if hasattr(fitted, "predict_tags"):
+        options = replace(options, classes=fitted.classes_.tolist())
+        return read_any(path, options, memory, is_tagged=fitted.schema_ is None)
+    file = read_any(path, options, memory, fitted and fitted.params_.schema)
+    if fitted and isinstance(file, TagFile):
+        raise ValueError(f"The answers in {path} tick several boxes, but the model gives each row one class.")
+    return file
 
 
 def _with_features(file: VoteFile | VoteStream, path: Path | None, *, from_texts: bool) -> VoteFile:

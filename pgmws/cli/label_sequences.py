@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import pgmws
-from pgmws.cli.console import refuse, say, show_table, working
+from pgmws.cli.console import refuse, say, say_written, show_table, working
 from pgmws.cli.fitting import Fitting
 from pgmws.cli.reading import typed
 from pgmws.cli.writing import Writing
@@ -46,9 +46,8 @@ def label_sequences(
     )
     output, written = writing.output, [*writing.paths, *filter(None, [spans])]
     check_outputs(written, [votes, gold, model])
-    for table in filter(
-        None, (None if output and suffix_of(output) in CONLL else output, spans, writing.lf_table)
-    ):
+    is_conll = output is not None and suffix_of(output) in CONLL
+    for table in filter(None, (None if is_conll else output, spans, writing.lf_table)):
         check_writable(table)
     data = _read(votes, gold, **{name: options[name] for name in _OPTIONS})
     with working("Fitting"):
@@ -75,11 +74,7 @@ def label_sequences(
     if data.gold is not None:
         say(f"Against the gold tags of {np.count_nonzero(data.gold):,} tokens:")
         _show(score_spans(data.gold, fitted.predict(data), data.lengths))
-    say(
-        f"Wrote {', '.join(map(str, written))}."
-        if written
-        else "Nothing was written; give -o FILE for the labels."
-    )
+    say_written(written)
 
 
 def _read(path: Path, gold: Path | None, gold_column: str | None, **options: Any) -> TokenVotes:

@@ -67,10 +67,8 @@ def _show_lfs(model: VoteEstimator, source: InMemory) -> None:
     group_of = {name: g for g, group in enumerate(dependent_groups(fit.graph), start=1) for name in group}
 
     def row(j: int) -> list[object]:
-        name, voted = (
-            schema.names[j],
-            [schema.classes[c] for c in np.flatnonzero(counts[j, 1 : schema.n_classes + 1])],
-        )
+        name = schema.names[j]
+        voted = [schema.classes[c] for c in np.flatnonzero(counts[j, 1 : schema.n_classes + 1])]
         notes = [flag for flag in flags if flags[flag][j]]
         notes += [f"dependent group {group_of[name]}"] if name in group_of else []
         on_gold = f"{n_right[j] / n_judged[j]:.3f} of {n_judged[j]:,.0f}" if n_judged[j] else "-"
@@ -84,15 +82,8 @@ def _show_lfs(model: VoteEstimator, source: InMemory) -> None:
             ", ".join(notes),
         ]
 
-    header = [
-        "LF",
-        "votes for",
-        "votes",
-        "coverage",
-        "est. accuracy",
-        *["on gold"] * source.has_gold,
-        "notes",
-    ]
+    gold_header = ["on gold"] * source.has_gold
+    header = ["LF", "votes for", "votes", "coverage", "est. accuracy", *gold_header, "notes"]
     shown = worst_first(model.accuracies_, n_right, n_judged)[:_MOST_LFS]
     show_table(header, map(row, shown), words=("LF", "votes for", "notes"))
     if len(shown) < schema.n_lfs:

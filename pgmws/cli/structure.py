@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import networkx as nx
 from cyclopts import Parameter
 
-from pgmws.cli.console import say, show_table, working
+from pgmws.cli.console import say, say_written, show_table, working
 from pgmws.cli.figures import FigureFormat, figure
 from pgmws.cli.reading import Memory, Reading, read, watching
 from pgmws.graph import dependent_groups
@@ -90,7 +90,7 @@ def structure(
     say(f"{name} found {graph.number_of_edges():,} edge(s) above the threshold {chosen.threshold_:.3g}.")
     _show(graph)
     say(f"Advice: {advice}")
-    say(f"Wrote {', '.join(map(str, [output, *drawings]))}.")
+    say_written([output, *drawings])
 
 
 def _advice(votes: Any, found: nx.Graph) -> str:

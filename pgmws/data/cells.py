@@ -33,9 +33,8 @@ class Cells:
         """Return the cells of a NumPy or an Arrow array, or None if they take too many values to be classes."""
         if isinstance(array, np.ndarray):
             if array.dtype.kind in "biuf" and (small := narrowed(array, MAX_CLASSES)):
-                index, high = (
-                    small  # class numbers index themselves; -1 reads the last, and NaN the one before
-                )
+                # Class numbers index themselves; -1 reads the last, and NaN the one before.
+                index, high = small
                 return cls([*range(high + 1), None, ABSTAIN], index)
             shape, array = array.shape, array.ravel()
         else:

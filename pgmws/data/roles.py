@@ -133,6 +133,12 @@ def id_columns(table: Table, *, sure: bool) -> list[Any]:
     return named + likely + table.named([INDEX])
 
 
+def shared_ids(table: Table, vote_ids: Collection[Any]) -> list[Any]:
+    """Return the columns of a second table that are named as the votes' ids, if it has them all."""
+    shared = [name for key in vote_ids for name in table.columns if fold(name) == fold(key)]
+    return shared if len(shared) == len(vote_ids) else []
+
+
 def gold_columns(table: Table) -> list[Any]:
     """Return the columns named like gold labels, those that say so in as many words first."""
     explicit = [n for n in table.columns if _GOLD_WORDS.intersection(words(n)) and "lf" not in words(n)]

@@ -118,8 +118,7 @@ class Table:
         """Return a column as text without surrounding spaces, and empty where it has no value."""
         column = self.columns[name]
         if isinstance(column, np.ndarray) or column.type.num_fields:
-            # JSON can hold half of an emoji, as a text cut short does; UTF-8 cannot.
-            column = pa.array([as_text(value).encode(errors="replace") for value in column.tolist()])
+            column = as_texts(column.tolist())
         return pc.utf8_trim_whitespace(column.cast(pa.large_string())).fill_null("")
 
     def ids(self, name: Hashable) -> Any:
@@ -206,6 +205,11 @@ def as_column(values: Any) -> Any:
     if pa.types.is_dictionary(column.type):  # categories are cells already
         return column if isinstance(column, pa.Array) else column.combine_chunks()
     return stored_column(column)
+
+
+def as_texts(values: Iterable[Any]) -> pa.Array:
+    """JSON can hold half of an emoji, as a text cut short does; UTF-8 cannot."""
+    return pa.array([as_text(value).encode(errors="replace") for value in values], pa.large_string())
 
 
 def stored_column(column: Any) -> pa.Array:

@@ -100,6 +100,11 @@ def in_order(classes: Iterable[Hashable]) -> tuple[Hashable, ...]:
     return tuple(sorted(classes, key=lambda c: (1, fold(c)) if number_in(c) is None else (0, number_in(c))))
 
 
+def natural(name: Any) -> str:
+    """Return a key that sorts "e2" before "e10"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(name))
+
+
 def preview(values: Iterable[object], most: int = 8) -> str:
     """Return the first few values, for a message."""
     shown = [

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from pgmws.data.coding import Codebook
 from pgmws.data.schema import Schema
-from pgmws.data.values import as_text, preview
+from pgmws.data.table import as_texts
+from pgmws.data.values import preview
 from pgmws.data.votes import Votes
 
 
@@ -96,7 +97,7 @@ def numpy_ids(ids: Any) -> np.ndarray:
 def arrow_ids(ids: Any) -> pa.Array:
     if not isinstance(ids, np.ndarray) or ids.dtype.kind in "iu":
         return pa.array(ids)
-    return pa.array(map(as_text, ids.tolist()), pa.large_string())
+    return as_texts(ids.tolist())
 
 
 def joined(columns: list[Any]) -> pa.Array:

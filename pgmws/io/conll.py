@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,24 +17,26 @@ Split = Callable[[str], list[str]]
 _UNSEEN = {"", "_", "-", "?", "-1"}  # what files put for a token that a source did not see
 _TOKEN_NAMES = ("token", "tokens", "word", "form", "text")
 _PHRASE_KINDS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
-_OTHER_SCHEME = re.compile(
-    r"[BI]|[ESLU]-[A-Z]\S*|[BI]_[A-Z]+"
-)  # refused, and not taken for a column of words
+_OTHER_SCHEME = re.compile(r"[BI]|[ESLU]-[A-Z]\S*|[BI]_[A-Z]+")  # refused, and not taken for words
 _NOTE = re.compile(r"# (?!global\.columns)\S+ = ")  # as in CoNLL-U's "# text = ..."
 _HEADER_START = re.compile(r"^#\s*(global\.columns\s*=\s*)?")
 _QUOTED = re.compile(r'"((?:[^"]|"")+)"')
 
 
 @dataclass(frozen=True)
-class Conll:
+class Tagged:
     """The tokens of a file, the lengths of its sentences, and its columns of tags by name."""
 
     tokens: list[str]
     lengths: np.ndarray
     columns: dict[str, np.ndarray]
+    gold: np.ndarray | None = None  # only WRENCH's sets have these
+    ids: list[str] | None = None
+    recommended: Sequence[str] = ()
+    kinds: Sequence[str] = ()
 
 
-def read_conll(path: PathLike) -> Conll:
+def read_conll(path: PathLike) -> Tagged:
     """Return the contents of a file whose columns are parted by tabs, or else by spaces."""
     lines = read_text(path).split("\n")
     has_tabs = sum("\t" in line for line in lines[:1000]) > len(lines[:1000]) / 4
@@ -61,7 +63,7 @@ def read_conll(path: PathLike) -> Conll:
     }
     if not found:
         raise FileError(f"{path} has no column of tags. The tags are O, B-KIND and I-KIND.")
-    return Conll(list(tokens), np.unique(sentences, return_counts=True)[1], _without_phrases(found))
+    return Tagged(list(tokens), np.unique(sentences, return_counts=True)[1], _without_phrases(found))
 
 
 def looks_like_conll(start: str) -> bool:
@@ -84,9 +86,8 @@ def _at_tabs(line: str) -> list[str]:
 
 
 def _at_spaces(line: str) -> list[str]:
-    return [
-        cell for cell in line.replace("\t", " ").split(" ") if cell
-    ]  # a token may be another kind of space
+    """A token may be another kind of space."""
+    return [cell for cell in line.replace("\t", " ").split(" ") if cell]
 
 
 def _sort_lines(lines: list[str], split: Split) -> tuple[dict[int, str], dict[int, list[str]], list[int]]:
@@ -149,9 +150,8 @@ def _has_tags(cells: list[str]) -> bool:
 def _holds_tags(cells: np.ndarray) -> bool:
     counts = {cell: count for cell, count in Counter(cells).items() if cell not in _UNSEEN}
     n_tags = sum(count for cell, count in counts.items() if _is_tag_like(cell))
-    return not counts or (
-        n_tags > 0 and 2 * (n_tags + counts.get("0", 0)) >= sum(counts.values())
-    )  # 0 mistypes O
+    n_mistyped = counts.get("0", 0)  # for O
+    return not counts or (n_tags > 0 and 2 * (n_tags + n_mistyped) >= sum(counts.values()))
 
 
 def _tags(cells: np.ndarray, numbers: list[int], where: str) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgmws.data.features import as_features
-from pgmws.data.roles import gold_columns, id_columns
+from pgmws.data.roles import gold_columns, id_columns, shared_ids
 from pgmws.data.table import Table
-from pgmws.data.values import fold, number_in, preview
+from pgmws.data.values import fold, natural, number_in, preview
 from pgmws.data.vote_file import VoteFile, joined
 from pgmws.data.votes import Votes
 from pgmws.io.arrays import load_arrays
@@ -86,21 +85,18 @@ def _from_arrays(path: PathLike) -> tuple[Any, pa.Array | None]:
 
 def _from_table(path: PathLike, vote_ids: list[Any], options: dict[str, Any]) -> tuple[Any, pa.Array | None]:
     table = read_table(path, **options).without_empty_rows()
-    shared = [name for key in vote_ids for name in table.columns if fold(name) == fold(key)]
-    keys = shared if shared and len(shared) == len(vote_ids) else id_columns(table, sure=True)[:1]
+    shared = shared_ids(table, vote_ids)
+    keys = shared or id_columns(table, sure=True)[:1]
     numbers = table.without([*keys, *id_columns(table, sure=True)])
     if gold := gold_columns(numbers):
         raise FileError(f"{path}: column {gold[0]!r} is named like the answer. Remove it, or rename it.")
     if not numbers.columns or not len(numbers):
         raise FileError(f"{path} has no features.")
     is_numbered = keys == table.named(["index"]) and not shared  # as pandas saves a frame
-    X = np.column_stack([_numbers(numbers, name) for name in sorted(numbers.columns, key=_natural)])
+    X = np.column_stack(
+        [_numbers(numbers, name) for name in sorted(numbers.columns, key=lambda n: natural(fold(n)))]
+    )
     return X, None if is_numbered or not keys else joined([table.text(key) for key in keys])
-
-
-def _natural(name: Any) -> str:
-    """Sort "e2" before "e10"."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), fold(name))
 
 
 def _numbers(table: Table, name: Any) -> np.ndarray:

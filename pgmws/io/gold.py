@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 from pgmws.data.answers import by_item, numbered, require_ids
 from pgmws.data.coding import Codebook, Expected
 from pgmws.data.layouts import gold_codes
-from pgmws.data.roles import gold_columns, id_columns
+from pgmws.data.roles import gold_columns, id_columns, shared_ids
 from pgmws.data.schema import ABSTAIN
 from pgmws.data.table import Table
-from pgmws.data.values import fold, preview
+from pgmws.data.values import preview
 from pgmws.data.vote_file import VoteFile, joined
 from pgmws.data.votes import Votes
 from pgmws.io.formats import read_table
@@ -141,12 +141,7 @@ def _columns(
     """Return the columns that identify a row, and the column of labels. Without a header, names say nothing."""
     name = None if gold_column is None else table.find(gold_column)
     free = table.without([name])
-    shared = [column for key in vote_ids for column in free.columns if fold(column) == fold(key)]
-    keys = (
-        shared
-        if shared and len(shared) == len(vote_ids) and not is_headless
-        else id_columns(free, sure=False)[:1]
-    )
+    keys = shared_ids(free, [] if is_headless else vote_ids) or id_columns(free, sure=False)[:1]
     keys = keys if id_column is None else [table.find(id_column)]
     rest = table.without([*keys, *id_columns(free, sure=True)])
     if name is None:

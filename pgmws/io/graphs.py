@@ -16,7 +16,7 @@ import pyarrow as pa
 from pgmws.atomic import atomic_path
 from pgmws.data.coding import NA_WORDS, SILENT_WORDS
 from pgmws.data.table import Table
-from pgmws.data.values import fold, key_of, number_in, preview
+from pgmws.data.values import fold, key_of, number_in, plain, preview
 from pgmws.io.formats import check_writable, read_table, write_batches
 from pgmws.io.raw import PARQUET, FileError, PathLike, parsing, read_json, read_text, suffix_of
 
@@ -144,19 +144,7 @@ def write_graph(graph: nx.Graph, path: PathLike) -> None:
     """
     check_graph_writable(path)
     suffix = suffix_of(path)
-    # The formats hold plain numbers and text; NumPy's scalars and None would each break one of them.
-    edges = [
-        (
-            str(a),
-            str(b),
-            {
-                str(key): float(v) if key == "weight" else _plain(v)
-                for key, v in data.items()
-                if v is not None
-            },
-        )
-        for a, b, data in graph.edges(data=True)
-    ]
+    edges = [(str(a), str(b), _plain(data)) for a, b, data in graph.edges(data=True)]
     if suffix in _TABLES:
         keys = dict.fromkeys(key for *_, data in edges for key in data)
         columns = {end: pa.array([edge[i] for edge in edges], pa.string()) for i, end in enumerate(_ENDS[0])}
@@ -164,14 +152,14 @@ def write_graph(graph: nx.Graph, path: PathLike) -> None:
             [pa.table(columns | {key: [data.get(key) for *_, data in edges] for key in keys})], path
         )
         return
-    plain = nx.empty_graph(map(str, graph))
-    plain.add_edges_from(edges)
-    if suffix in (".graphml", ".gexf") and (odd := list(filter(_NOT_XML.search, plain))):
+    named = nx.empty_graph(map(str, graph))
+    named.add_edges_from(edges)
+    if suffix in (".graphml", ".gexf") and (odd := list(filter(_NOT_XML.search, named))):
         raise FileError(
             f"XML cannot hold the control character in the name {odd[0]!r}. Write the graph as .json."
         )
     with atomic_path(path) as draft:
-        _WRITERS[suffix](plain, draft)
+        _WRITERS[suffix](named, draft)
 
 
 def check_graph_writable(path: PathLike) -> None:
@@ -183,9 +171,10 @@ def check_graph_writable(path: PathLike) -> None:
         )
 
 
-def _plain(value: Any) -> Any:
-    value = value.item() if hasattr(value, "item") else value
-    return value if type(value) in (int, float) else str(value)
+def _plain(data: dict[Any, Any]) -> dict[str, Any]:
+    """The formats hold plain numbers and text; NumPy's scalars and None would each break one of them."""
+    given = {str(key): float(v) if key == "weight" else plain(v) for key, v in data.items() if v is not None}
+    return {key: value if type(value) in (int, float) else str(value) for key, value in given.items()}
 
 
 def _from_table(table: Table, headless: bool) -> nx.Graph:

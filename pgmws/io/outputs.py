@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from pgmws.atomic import target_of
 from pgmws.io.raw import PARQUET, FileError, PathLike
 
 _READ_IN_FOLDERS = (*PARQUET, ".json")
@@ -25,7 +26,7 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
     """Refuse an output that is an input or another output under any name, or that has no place to go."""
     sources, seen = [Path(path) for path in inputs if path is not None], set()
     for output in (Path(path) for path in outputs if path is not None):
-        target = output.resolve()
+        target = target_of(output)
         for source in sources:
             if _is_part_of(target, source):
                 what = "part of the input folder" if source.is_dir() else "the input"
@@ -35,10 +36,6 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
         if target in seen:
             raise FileError(f"Two outputs would both be written to {output}. Give each its own name.")
         seen.add(target)
-        if not target.parent.is_dir():
-            raise FileError(f"Cannot write {output}: the folder {target.parent} does not exist.")
-        if target.exists() and not target.is_file():
-            raise FileError(f"Cannot write {output}: it is a folder or a device. Give the name of a file.")
         if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
             raise FileError(f"Cannot write {output}: it or its folder is read-only.")
 

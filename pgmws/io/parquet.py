@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from pgmws.data.table import Table, plain_type, stored_column
-from pgmws.data.values import preview, tidy
+from pgmws.data.values import natural, preview, tidy
 from pgmws.io.raw import PARQUET, FileError, PathLike, parsing
 
 MAX_CELLS = 2**29  # as many as the largest text file can hold
@@ -133,7 +132,7 @@ def _parts(path: Path) -> tuple[Path, ...]:
     ]
     if not parts:
         raise FileError(f"The folder {path} has neither Parquet files nor WRENCH splits such as train.json.")
-    return tuple(sorted(parts, key=lambda part: re.sub(r"\d+", lambda n: n.group().zfill(20), str(part))))
+    return tuple(sorted(parts, key=natural))
 
 
 def _counters(file: Any) -> dict[str, range]:

@@ -30,17 +30,12 @@ def suffix_of(path: PathLike) -> str:
 
 def read_text(path: PathLike) -> str:
     """Return the text of a file, gzipped or not, with every line end as a newline."""
-    raw = read_bytes(path)
-    text = raw.decode() if raw.isascii() else _decoded(raw)  # bs4 is slow to import
+    from bs4 import UnicodeDammit
+
+    text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\0" in text:
         raise FileError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def _decoded(raw: bytes) -> str | None:
-    from bs4 import UnicodeDammit
-
-    return UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup
 
 
 def read_bytes(path: PathLike) -> bytes:

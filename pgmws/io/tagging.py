@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +14,16 @@ import pyarrow as pa
 from pgmws.atomic import atomic_path
 from pgmws.data.bio import kinds_of, tags_for
 from pgmws.data.convert import as_votes
-from pgmws.data.roles import GOLD_NAMES
+from pgmws.data.options import ReadOptions
+from pgmws.data.roles import gold_columns, matching
+from pgmws.data.table import Table
 from pgmws.data.token_votes import TokenVotes, as_token_votes, place_of
-from pgmws.data.values import words
 from pgmws.io.conll import looks_like_conll, read_conll
 from pgmws.io.formats import write_table
 from pgmws.io.outputs import check_spares_votes, protect
 from pgmws.io.raw import FileError, PathLike, suffix_of
-from pgmws.io.wrench_tagging import read_wrench_tagging, split_files
+from pgmws.io.wrench import split_files
+from pgmws.io.wrench_tagging import read_wrench_tagging
 
 CONLL = (".conll", ".conllu", ".iob", ".iob2", ".bio")
 _START_BYTES = 2**18  # enough of a file to hold its first record, or many sentences
@@ -32,7 +33,7 @@ def is_tagging(path: PathLike) -> bool:
     """Whether this is a CoNLL file, by its name or its first lines, or one of WRENCH's tagging sets."""
     if suffix_of(path) in CONLL:
         return True
-    for file in filter(Path.is_file, split_files(Path(path))[:1]):
+    for file in filter(Path.is_file, split_files(path)[:1]):
         with file.open("rb") as opened:
             start = opened.read(_START_BYTES).replace(b"\0", b"").decode("latin-1")  # tags are ASCII
         if suffix_of(file) == ".json":
@@ -71,36 +72,25 @@ def read_tagging(
     TokenVotes(3 tokens, 2 sequences, 2 sources, kinds ('LOC',))
     """
     protect(path)
-    lfs, ignore, splits = ([names] if isinstance(names, str) else names for names in (lfs, ignore, splits))
-    if Path(path).is_dir() or suffix_of(path) == ".json":
-        records = read_wrench_tagging(split_files(Path(path), splits))
-        tokens, lengths, columns, gold, ids = (
-            records.tokens,
-            records.lengths,
-            records.columns,
-            records.gold,
-            records.ids,
-        )
-        usual, kinds = records.meta.get("lf_rec") or list(columns), records.meta.get("entity_types") or []
-    else:
-        file = read_conll(path)
-        tokens, lengths, columns, gold, ids = file.tokens, file.lengths, file.columns, np.array([]), None
-        gold_column = gold_column or next((name for name in columns if _is_gold(name)), None)
-        usual, kinds = list(columns), []
+    said = ReadOptions(lfs=lfs, ignore=ignore, splits=splits)
+    is_wrench = Path(path).is_dir() or suffix_of(path) == ".json"
+    file = read_wrench_tagging(split_files(path, said.splits)) if is_wrench else read_conll(path)
+    columns, gold = file.columns, file.gold
+    if gold_column is None and not is_wrench:
+        gold_column = next(iter(gold_columns(Table(str(path), columns, range(0)))), None)
     if gold_column is not None:
         gold = columns.pop(_matching([gold_column], columns, path)[0])
-    unwanted = _matching(ignore, columns, path)
-    names = [
-        n for n in (_matching(lfs, columns, path) if lfs else usual) if n in columns and n not in unwanted
-    ]
+    wanted = _matching(said.lfs, columns, path) or file.recommended or columns
+    unwanted = _matching(said.ignore, columns, path)
+    names = [name for name in wanted if name in columns and name not in unwanted]
     if not names:
         raise FileError(f"{path} has no column of votes, beside the gold tags and those left out.")
     cells = np.column_stack([columns[name] for name in names])
-    kinds = kinds_of([*tags_for(kinds), *sorted(set(cells.ravel()) - {None})])
+    kinds = kinds_of([*tags_for(file.kinds), *sorted(set(cells.ravel()) - {None})])
     if not kinds:
         raise FileError(f"No source in {path} tags any span.")
-    found = as_token_votes(as_votes(cells, classes=tags_for(kinds), names=names), lengths)
-    return replace(found, tokens=tokens, gold=gold if gold.any() else None, ids=ids)
+    found = as_token_votes(as_votes(cells, classes=tags_for(kinds), names=names), file.lengths)
+    return replace(found, tokens=file.tokens, gold=gold if np.any(gold) else None, ids=file.ids)
 
 
 def read_gold_tags(path: PathLike, data: TokenVotes, column: str | None = None) -> np.ndarray:
@@ -146,17 +136,7 @@ def write_tagging(model: Any, data: TokenVotes, path: PathLike) -> None:
     write_table(pa.table(columns | shares), path)
 
 
-def _is_gold(name: str) -> bool:
-    return "_".join(words(name)) in GOLD_NAMES or not {"gold", "truth"}.isdisjoint(words(name))
-
-
 def _matching(patterns: Iterable[str], columns: dict[str, Any], path: PathLike) -> list[str]:
-    found: list[str] = []
-    for pattern in patterns:
-        names = [name for name in columns if name in (pattern, f"column_{pattern}")] or [
-            name for name in columns if fnmatchcase(name.casefold(), pattern.casefold())
-        ]
-        if not names:
-            raise FileError(f"{path} has no column of tags called {pattern!r}. It has {', '.join(columns)}.")
-        found += names
-    return list(dict.fromkeys(found))
+    """Without a header, a column may be given by its number."""
+    names = [f"column_{name}" if f"column_{name}" in columns else name for name in patterns]
+    return matching(Table(f"{path}, among its tags,", columns, range(0)), names)

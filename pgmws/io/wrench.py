@@ -2,56 +2,68 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
-
-import pyarrow as pa
 
 from pgmws.data.coding import encode_gold
 from pgmws.data.convert import as_votes
 from pgmws.data.options import ReadOptions
+from pgmws.data.table import as_texts
 from pgmws.data.values import preview
 from pgmws.data.vote_file import VoteFile
 from pgmws.io.raw import FileError, PathLike, read_json
 
-SPLITS = ("train", "valid", "test")
+_SPLITS = ("train", "valid", "test")
 _SCALARS = {int, float, type(None)}
+
+
+def split_files(path: PathLike, splits: Sequence[str] = ()) -> list[Path]:
+    """Return a folder's files for these splits, by default all that it has; or the one file that `path` is."""
+    if not Path(path).is_dir():
+        return [Path(path)]
+    files = [Path(path, f"{split}.json") for split in splits or _SPLITS]
+    return [file for file in files if splits or file.is_file()]
+
+
+def records_in(files: list[Path], parsed: Any = None) -> Iterator[tuple[Path, str, Any]]:
+    """Yield the file, the id and the contents of each record. A lone file may be `parsed` already."""
+    for file in files:
+        records = parsed or read_json(file)
+        if not isinstance(records, dict):
+            raise FileError(f"{file} is not a WRENCH split, which is one object from each id to its record.")
+        yield from ((file, key, record) for key, record in records.items())
 
 
 def is_wrench(path: PathLike, data: Any = None) -> bool:
     """Whether this is a folder of splits, or a file whose parsed `data` is one."""
+    if Path(path).is_dir():
+        return bool(split_files(path))
     first = next(iter(data.values()), None) if isinstance(data, dict) else None
-    return (isinstance(first, dict) and "weak_labels" in first) or any(
-        Path(path, f"{s}.json").is_file() for s in SPLITS
-    )
+    return isinstance(first, dict) and "weak_labels" in first
 
 
 def read_wrench(path: PathLike, options: ReadOptions, data: Any = None) -> VoteFile:
     """Return the rows of one split's file, or of a folder's splits one after another, in file order."""
     options.refuse_columns(path, "text_column")
-    path = Path(path)
-    if path.is_dir():
-        splits = options.splits or [split for split in SPLITS if (path / f"{split}.json").is_file()]
-        folder, files = path, {split: path / f"{split}.json" for split in splits}
-    else:
-        folder, files = path.parent, {path.stem: path}
-    rows = [
-        (split, *item)
-        for split, file in files.items()
-        for item in _records(file, data or read_json(file)).items()
-    ]
-    if not rows:
+    files, L = split_files(path, options.splits), list[list[Any]]()
+    if not (rows := list(records_in(files, data))):
         raise FileError(f"{path} has no records.")
-    split_of, ids, records = zip(*rows, strict=True)
-    width = len(records[0]["weak_labels"])
-    for split, key, record in rows:
-        if len(record["weak_labels"]) != width:
+    for file, key, record in rows:
+        row = record.get("weak_labels") if isinstance(record, dict) else None
+        if not isinstance(row, list) or not {type(record.get("label")), *map(type, row)} <= _SCALARS:
             raise FileError(
-                f"{files[split]}: record {key!r} has {len(record['weak_labels'])} weak labels, but the first has {width}."
+                f"{file}: record {key!r} needs 'weak_labels' with one class number for each LF, and at most one "
+                "'label'. A tagging set is read by pgmws label, or by pgmws.io.read_tagging."
             )
-    classes = options.classes or _class_names(folder / "label.json")
+        L.append(row)
+        if len(row) != len(L[0]):
+            raise FileError(
+                f"{file}: record {key!r} has {len(row)} weak labels, but the first has {len(L[0])}."
+            )
+    file_of, keys, records = zip(*rows, strict=True)
+    classes = options.classes or _class_names(files[0].with_name("label.json"))
     try:
-        L = [record["weak_labels"] for record in records]
         votes = as_votes(
             L, options.n_classes, classes=classes, coding=options.coding, abstain=options.abstain
         )
@@ -59,27 +71,16 @@ def read_wrench(path: PathLike, options: ReadOptions, data: Any = None) -> VoteF
     except ValueError as error:
         raise FileError(f"{path}: {error}") from None
     texts = [_text(record.get("data")) for record in records]
+    splits = (
+        {"split": as_texts(file.stem for file in file_of)} if files[1:] else {}
+    )  # ids start again in each
     return VoteFile(
         votes,
-        f"WRENCH splits {preview(files)}" + ", gold 'label'" * bool((gold >= 0).any()),
-        # Ids start again in each split.
-        ({"split": _strings(split_of)} if len(files) > 1 else {}) | {"id": _strings(ids)},
+        f"WRENCH splits {preview(file.stem for file in files)}" + ", gold 'label'" * bool((gold >= 0).any()),
+        splits | {"id": as_texts(keys)},
         gold if (gold >= 0).any() else None,
-        _strings(texts) if any(texts) else None,
+        as_texts(texts) if any(texts) else None,
     )
-
-
-def _records(path: Path, records: Any) -> dict[str, Any]:
-    if not isinstance(records, dict):
-        raise FileError(f"{path} is not a WRENCH split, which is one object from each id to its record.")
-    for key, record in records.items():
-        votes = record.get("weak_labels") if isinstance(record, dict) else None
-        if not isinstance(votes, list) or not {type(record.get("label")), *map(type, votes)} <= _SCALARS:
-            raise FileError(
-                f"{path}: record {key!r} needs 'weak_labels' with one class number for each LF, and at most one 'label'. "
-                "A tagging set is read by pgmws label, or by pgmws.io.read_tagging."
-            )
-    return records
 
 
 def _class_names(path: Path) -> list[str] | None:
@@ -90,14 +91,9 @@ def _class_names(path: Path) -> list[str] | None:
         raise FileError(
             f'{path} must map each class number from 0 up to its name: {{"0": "ham", "1": "spam"}}.'
         )
-    return _strings([str(names[str(code)]) for code in range(len(names))]).to_pylist()
+    return as_texts(names[str(code)] for code in range(len(names))).to_pylist()
 
 
 def _text(data: Any) -> str:
     text = data.get("text") if isinstance(data, dict) else data
     return text if isinstance(text, str) else ""
-
-
-def _strings(texts: Any) -> pa.Array:
-    """JSON can hold half of an emoji, as a text cut short does; UTF-8 cannot."""
-    return pa.array([text.encode(errors="replace") for text in texts], pa.large_string())

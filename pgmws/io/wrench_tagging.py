@@ -2,40 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pgmws.data.bio import is_tag
+from pgmws.io.conll import Tagged
 from pgmws.io.raw import FileError, read_json
-from pgmws.io.wrench import SPLITS
+from pgmws.io.wrench import records_in
 
 
-@dataclass(frozen=True)
-class WrenchTagging:
-    """The records of the splits, one after another."""
-
-    tokens: list[str]
-    lengths: np.ndarray
-    columns: dict[str, np.ndarray]
-    gold: np.ndarray
-    ids: list[str]
-    meta: dict[str, Any]
-
-
-def split_files(path: Path, splits: Sequence[str] = ()) -> list[Path]:
-    """Return a folder's files for these splits, by default all that it has; or the one file that `path` is."""
-    if not path.is_dir():
-        return [path]
-    return [
-        path / f"{split}.json" for split in splits or SPLITS if splits or (path / f"{split}.json").is_file()
-    ]
-
-
-def read_wrench_tagging(files: list[Path]) -> WrenchTagging:
+def read_wrench_tagging(files: list[Path]) -> Tagged:
     """Read records whose labels are a tag for each token, or spans as [start, end, kind]."""
     meta_file = files[0].with_name("meta.json")
     meta = read_json(meta_file) if meta_file.is_file() else {}
@@ -43,29 +21,26 @@ def read_wrench_tagging(files: list[Path]) -> WrenchTagging:
         raise FileError(f"{meta_file} must be one object, with the LFs' names under 'lf'.")
     tokens: list[str] = []
     names, rows, gold, ids, lengths = meta.get("lf"), [], [], [], []
-    for file in files:
-        records = read_json(file)
-        if not isinstance(records, dict):
-            raise FileError(f"{file} is not a WRENCH split, which is one object from each id to its record.")
-        for key, record in records.items():
-            try:
-                words, votes, labels = _parts(record)
-                names = names or (list(map(str, range(len(votes[0])))) if votes else None)
-                if wrong := [len(row) for row in votes if len(row) != len(names or ())]:
-                    raise ValueError(f"it has the votes of {wrong[0]} LFs, and not of {len(names or ())}")
-            except ValueError as error:
-                raise FileError(f"{file}, record {key!r}: {error}.") from None
-            tokens += words
-            rows += votes
-            gold += labels
-            ids.append(key if len(files) == 1 else f"{file.stem}/{key}")  # ids start again in each split
-            lengths.append(len(words))
+    for file, key, record in records_in(files):
+        try:
+            words, votes, labels = _parts(record)
+            names = names or (list(map(str, range(len(votes[0])))) if votes else None)
+            if wrong := [len(row) for row in votes if len(row) != len(names or ())]:
+                raise ValueError(f"it has the votes of {wrong[0]} LFs, and not of {len(names or ())}")
+        except ValueError as error:
+            raise FileError(f"{file}, record {key!r}: {error}.") from None
+        tokens += words
+        rows += votes
+        gold += labels
+        ids.append(key if len(files) == 1 else f"{file.stem}/{key}")  # ids start again in each split
+        lengths.append(len(words))
     if not names or not rows:
         raise FileError(f"{files[0]} has no tokens with votes.")
     if len(set(names)) < len(names):
         raise FileError(f"{meta_file} gives two LFs the same name. Rename one.")
     columns = dict(zip(names, np.array(rows, object).T, strict=True))
-    return WrenchTagging(tokens, np.array(lengths), columns, np.array(gold, object), ids, meta)
+    usual, kinds = meta.get("lf_rec") or (), meta.get("entity_types") or ()
+    return Tagged(tokens, np.array(lengths), columns, np.array(gold, object), ids, usual, kinds)
 
 
 def _parts(record: Any) -> tuple[list[str], list[Any], list[Any]]:

@@ -173,7 +173,7 @@ def test_what_does_not_apply_is_refused(run, drawn, planted):
         "votes.conll --model rows.npz": "no model of tagged sequences",
         "votes.conll -o votes.conll": "it is the input",
         "votes.conll --gold other.conll": "'x' where the votes have 'w1'",
-        "votes.conll --lfs nobody": "no column of tags called 'nobody'",
+        "votes.conll --lfs nobody": "among its tags, has no column 'nobody'",
         "votes.csv --spans s.csv": "Drop --spans",
         "votes.csv --model tags.npz": "holds no tagged sequences",
     }.items():
