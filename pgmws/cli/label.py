@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from cyclopts import Parameter
 
 import pgmws
@@ -14,6 +15,7 @@ from pgmws.cli.fitting import Fitting
 from pgmws.cli.reading import GoldTable, Memory, OtherTable, Reading, other_table, read_any
 from pgmws.cli.writing import Writing
 from pgmws.data.options import ReadOptions
+from pgmws.data.schema import ABSTAIN
 from pgmws.data.vote_file import TagFile, VoteFile
 from pgmws.io.features import read_features, text_features
 from pgmws.io.gold import Gold
@@ -55,7 +57,8 @@ def label(
     spans
         For tagged sequences, write the spans and their probabilities to this file. -o may then end in .conll.
     memory
-        The memory that the rows may take, by default 1GB. Larger Parquet input is streamed.
+        The memory that the rows may take, by default 1GB; Python takes about 250 MB more. Larger Parquet
+        input is streamed.
     """
     writing, fitting, reading = writing or Writing(), fitting or Fitting(), reading or ReadOptions()
     if is_tagging(votes):
@@ -130,4 +133,7 @@ def _with_gold(
         raise ValueError(
             f"Gold labels are matched to streamed votes by id. Give {path} and the votes an id column."
         )
-    return replace(file, gold=gold)
+    file = replace(file, gold=gold)
+    if not any(np.any(batch.gold != ABSTAIN) for batch in file):
+        raise ValueError(f"None of the ids in {path} is among those of the votes.")
+    return file

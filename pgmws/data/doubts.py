@@ -27,7 +27,10 @@ _FEWEST_ANSWERS = 30  # in fewer rows, pairs of values differ by chance
 _LF_NAMES = {"lf", "lf_id", "lf_name", "judge", "judge_id"}
 _TOTALS = {"total", "totals", "sum", "grand_total"}
 _QUESTION_WORDS = {"question", "aspect", "criterion", "criteria", "dimension", "attribute", "prompt", "split"}
-_STATUS_WORDS = {"status", "rejected", "approved", "accepted", "cancelled", "skipped", "discarded", "tainted"}
+_STATUS_WORDS = {
+    *("status", "rejected", "approved", "accepted", "cancelled", "skipped", "discarded", "tainted"),
+    *("valid", "invalid", "deleted", "excluded"),
+}
 
 
 def learn_codebook(

@@ -53,7 +53,7 @@ def write_table(frame: Any, path: PathLike) -> None:
     """Write a table atomically, as CSV, TSV (either with ``.gz``), Parquet or xlsx, by its extension.
 
     Text never becomes a spreadsheet formula: a workbook stores it as text, and a CSV puts an apostrophe
-    before it, which the readers of pgmws take off again.
+    before it, which the readers of pgmws take off again. A workbook holds 1,048,576 rows.
 
     Parameters
     ----------

@@ -45,6 +45,12 @@ def read_votes(path: PathLike, **options: Any) -> Any:
     --------
     open_votes : Also gives the gold labels and the texts, and streams large Parquet.
 
+    Notes
+    -----
+    Unpacked, a text file or a workbook may hold 1 GiB, and an npz, an npy or a saved model 4 GiB. Parquet in
+    memory may have 2^29 cells. A text table may have 100,000 columns, rows of 4 MiB, and in its first 50 rows
+    cells of 131,072 characters. One count may be 10,000.
+
     Examples
     --------
     >>> import pathlib, tempfile

@@ -33,3 +33,9 @@ def test_grades_get_their_expectation(run):
     pd.DataFrame(votes, columns=list("abcd")).to_csv("votes.csv", index=False)
     run("label votes.csv --ordinal -o out.csv --lf-table lfs.csv")
     assert np.abs(pd.read_csv("out.csv")["expected_grade"] - stars).mean() == pytest.approx(0, abs=0.2)
+
+
+def test_gold_that_matches_no_streamed_row_is_refused(run, planted):
+    planted.frame.to_parquet("votes.parquet")
+    planted.gold.rename("x{}".format).to_csv("gold.csv")
+    assert "None of the ids" in run("label votes.parquet --gold gold.csv --memory 100kB", status=1).err

@@ -90,6 +90,7 @@ def test_answers_under_any_usual_names(read):
         (LONG.rename(columns={"task_id": "doc"}).assign(id=range(1000)), "'doc' and 'Worker ID'.*id_column=", {"id_column": "doc"}),
         (WIDE.assign(n_votes=5), "whether column 'n_votes' is an LF", {"ignore": "n_votes"}),
         (WIDE.assign(lf0_confidence=Y), "confidence_column=", {"ignore": "*_confidence"}),
+        (LONG.assign(is_deleted=ITEM % 9 == 0), "should not count", {"ignore": "is_deleted"}),
         (WIDE.assign(count=7), "weight_column='count'", {"weight_column": "count"}),
     ],
 )  # fmt: skip
