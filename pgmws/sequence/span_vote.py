@@ -12,12 +12,13 @@ from pgmws.data.chunked import InMemory
 from pgmws.data.schema import ABSTAIN
 from pgmws.data.votes import Votes
 from pgmws.model.pairs import PairCounts, count_pairs
-from pgmws.model.params import TINY
 from pgmws.sequence.proposals import Proposals
 
 _COPY_POWER = 16  # sound sources also agree, so only a near copy should count as one
-_CLOSE = (0.4, 0.6)  # the kappas between which a source starts to pass for another's copy, and fully does
+_CLOSE = (0.6, 0.75)  # the kappas between which a source starts to pass for another's copy, and fully does
 _EXPLAINED = (0.93, 0.98)  # likewise r_hj r_hl / r_jl, which sound sources reach only beside a flawless h
+_LEAST_WITNESS = 0.25  # of the sum of r_hl r_jl: third sources that seldom meet the two prove nothing
+_AS_LARGE = (0.7, 0.9)  # of h's tags to j's: a much longer list adds to a shorter one, and is no copy of it
 _LEAST_VOICE = 0.05  # a copy still decides the tokens that its original did not see
 _SUPPORT_POWER = 3  # a token that one other source tags counts an eighth of one that two tag
 _AGREEMENT_POWER = 1.5  # a source that names the others' kind half of the time counts a third
@@ -53,8 +54,10 @@ def voices(pairs: PairCounts) -> np.ndarray:
     third source l: ``r_jl = r_hj r_hl``. Sound sources that err apart agree more than that.
     """
     r = np.maximum(pairs.kappa, 0) * (1 - np.eye(len(pairs.n_votes)))
-    explained = r * ((r**2).sum(axis=1, keepdims=True) - r**2) / np.maximum(r @ r, TINY)
+    explained = r * ((r**2).sum(axis=1, keepdims=True) - r**2) / np.maximum(r @ r, _LEAST_WITNESS)
+    size = pairs.n_votes[:, None] / np.maximum(pairs.n_votes, 1)
     follows = np.interp(r, _CLOSE, (0, 1)) * np.interp(explained, _EXPLAINED, (0, 1))
+    follows *= np.interp(size, _AS_LARGE, (0, 1))
     one_way = follows - follows.T  # exact copies follow each other, and `likeness` makes them share
     return np.maximum(1 - one_way.max(axis=0), _LEAST_VOICE)
 

@@ -108,6 +108,13 @@ def test_noisy_copies_of_a_short_list_do_not_outvote_a_longer_one():
     assert fitted_f1(planted, np.column_stack([planted.L, *copies])) > fitted_f1(planted) - 0.01
 
 
+def test_a_longer_list_is_no_copy_of_a_shorter_one():
+    planted = synthetic.sequences(800, 1, ["TERM"], recall=0.9, random_state=0, **PRECISE)
+    place = np.cumsum(planted.L == "B-TERM")[:, None] % 10
+    L = np.where(place < [10, 6, 3], planted.L, "O")
+    assert fitted_f1(planted, L) > fitted_f1(planted) - 0.01
+
+
 def test_sound_taggers_are_not_taken_for_copies_and_outvote_an_eager_one():
     planted = synthetic.sequences(500, 3, recall=0.95, random_state=0, **PRECISE)
     invents = (planted.y == "O") & (np.random.default_rng(0).random(len(planted.y)) < 0.15)
