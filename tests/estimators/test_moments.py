@@ -116,6 +116,24 @@ def test_real_votes_are_labelled_about_as_well_as_by_the_vote(kind, name, data):
     assert accuracy_of(kind(), L, y) > accuracy_of(MajorityVote(), L, y) - 0.03
 
 
+@both
+@quietly
+def test_a_rule_that_never_misses_is_not_taken_for_the_label(kind, data):
+    L, y = datasets.load("rules/basketball")
+    kept = (y == 1) | ((y == 0) & (np.random.default_rng(0).random(len(y)) < 0.2))
+    L, y = np.asarray(L)[kept], y[kept]
+    assert kind().fit(L).score(L, y).f1 > MajorityVote().fit(L).score(L, y).f1
+
+
+@both
+@quietly
+def test_a_few_unsure_votes_do_not_make_a_class(kind, data):
+    rules = np.load(next(data.glob("*votes/rules/prompted_youtube.npz")))
+    L, y = rules["L"], rules["y"]
+    L = np.where((L >= 0) & (np.random.default_rng(0).random(L.shape) < 0.01), 2, L)
+    assert accuracy_of(kind(), L, y) > accuracy_of(MajorityVote(), L, y) - 0.03
+
+
 def test_the_median_resists_an_undeclared_edge():
     true = np.linspace(0.3, 0.7, 9)
     C = np.outer(true, true) + np.diag(1 - true**2)

@@ -172,9 +172,9 @@ def check_identifiable(moments: CentralMoments) -> None:
 def _report(found: Misfit) -> None:
     if found.trust < 0.5:
         warnings.warn(
-            f"The model explains only {1 - found.doubt:.0%} of the correlation between LFs, so the fit is "
-            "mostly that of equally accurate LFs. They depend on each other in ways that the graph lacks, or "
-            "overlap on too few rows. Use LabelModel, or graph='auto'.",
+            f"The model explains only {1 - found.doubt:.0%} of the correlation between LFs, too little to trust its "
+            "estimate, so the fit is mostly that of equally accurate LFs. They depend on each other in ways "
+            "that the graph lacks, or overlap on too few rows. Use LabelModel, or graph='auto'.",
             FitWarning,
             stacklevel=5,
         )

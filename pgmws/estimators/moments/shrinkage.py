@@ -20,6 +20,8 @@ from pgmws.model.statistics import Counts
 
 _HALF_TRUST = 0.15  # on real votes, labels were seldom better than the vote's where more was unexplained
 _LEAST_SIGNAL = 10.0  # times the noise; an LF that shows less has less say in the misfit
+_FLAWLESS_RECALL = (0.9, 1.0)  # between these, a rule comes to pass for the label itself
+_FLAWLESS_COST, _DISTANCE_COST = 100.0, 4.0  # on real and planted votes, half or twice these do as well
 _PRIOR_ACCURACY, _PRIOR_VOTES = 0.8, 5.0
 _LEAST_SILENCE = 0.1  # of its weight, which is enough to break ties
 
@@ -35,6 +37,8 @@ class Misfit(NamedTuple):
         How far `noise` may be off. No less than this can be shown to be left.
     contrary : float
         The share of the label's effect by which the votes for a class, together, speak against that class.
+    boldness : float
+        How many times over a misfit counts; see `_boldness`.
     """
 
     total: float
@@ -42,6 +46,7 @@ class Misfit(NamedTuple):
     noise: float
     margin: float
     contrary: float
+    boldness: float
 
     @property
     def doubt(self) -> float:
@@ -52,7 +57,7 @@ class Misfit(NamedTuple):
     @property
     def trust(self) -> float:
         """1 for a model that fits, and flat there, so that sampling noise costs nothing."""
-        return 1 / (1 + (self.doubt / _HALF_TRUST) ** 4)
+        return 1 / (1 + (self.doubt * self.boldness / _HALF_TRUST) ** 4)
 
 
 def misfit(moments: CentralMoments, tables: np.ndarray, balance: np.ndarray) -> Misfit:
@@ -75,7 +80,24 @@ def misfit(moments: CentralMoments, tables: np.ndarray, balance: np.ndarray) -> 
         noise=say @ noise @ say,
         margin=max(np.sqrt(say**2 @ noise @ say**2), TINY),
         contrary=np.maximum(-favour, 0).sum() / max(np.abs(favour).sum(), TINY),
+        boldness=_boldness(moments, means, balance),
     )
+
+
+def _boldness(moments: CentralMoments, means: np.ndarray, balance: np.ndarray) -> float:
+    """Return 1, or more for an estimate that rules often give where the hidden variable is not the label.
+
+    `means` is P(column | Y). A rule that never misses its class has more probably become the hidden variable
+    itself, and class shares far from those of the rules' votes show a narrower topic than the class.
+    Such an estimate can be right, but only a close fit shows it.
+    """
+    pairs = moments.pairs
+    votes, names = moments.mean * moments.varies[pairs.lf], moments.schema.ballots[1 + pairs.vote]
+    shares = votes / votes.sum()
+    of_rules = shares * moments.one_class[pairs.lf]
+    flawless = of_rules @ np.interp((means * names).sum(axis=1), _FLAWLESS_RECALL, (0, 1))
+    distance = np.abs(shares @ names - balance).sum() / 2
+    return 1 + _FLAWLESS_COST * flawless + _DISTANCE_COST * distance * of_rules.sum()
 
 
 def shrunk(
