@@ -89,9 +89,10 @@ class ExtendedModel(VoteEstimator):
         source, extras, notes = problem.source, Extras(), list[str]()
         if self.ordinal:
             grade_values(source.schema)
-            voices = Roster.take(votes, problem.graph, learns_edges=self.graph is not None).voices
-            grades = fit_grades(votes, voices, problem.balance)
-            fit, extras = _graded(fit, grades), Extras(grades)
+            roster = Roster.take(votes, problem.graph, learns_edges=self.graph is not None)
+            grades = fit_grades(votes, roster.voices, problem.balance)
+            share = (1 - roster.ruleness) * (np.count_nonzero(grades.balance) > 2)
+            fit, extras = _graded(fit, grades, share), Extras(grades)
         evidence, is_news = fit.evidence, False
         log_odds: LogOdds = evidence.log_odds
         if source.empty.features is not None:
@@ -105,7 +106,7 @@ class ExtendedModel(VoteEstimator):
                 if is_news
                 else "The features do not predict the votes, so they have no effect."
             )
-        if source.empty.soft is not None and (confidence := calibrate(source, log_odds)):
+        if source.empty.soft is not None and (confidence := calibrate(source, log_odds, evidence)):
             extras, is_news = replace(extras, confidence=confidence), True
             log_odds = partial(_with_confidence, log_odds=log_odds, confidence=confidence)
             notes.append("The votes' confidences were calibrated; see confidence_slopes_.")
@@ -158,15 +159,29 @@ def _column_names(features: Any) -> tuple[Hashable, ...] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
-def _graded(fit: Fit[Verdict], grades: GradeModel) -> Fit[Verdict]:
-    tree = fit.params.tree
-    tables = tree.spread(with_silence(grades.answers, fit.state_counts))
-    note = (
+def _graded(fit: Fit[Verdict], grades: GradeModel, share: float) -> Fit[Verdict]:
+    """Give the judges' model this `share` of the fit, and the nominal one the rest."""
+
+    def mixed(graded: np.ndarray, nominal: np.ndarray) -> np.ndarray:
+        return share * graded + (1 - share) * nominal
+
+    params, evidence, tree = fit.params, fit.evidence, fit.params.tree
+    tables, graded = tree.spread(with_silence(grades.answers, fit.state_counts)), grades.evidence(tree)
+    balance = mixed(grades.balance, params.class_balance)
+    params = Params.from_weights(params.schema, tree, balance, mixed(tables, params.tables))
+    heat = mixed(np.zeros(tree.n_patterns), np.asarray(evidence.heat))
+    evidence = Evidence(
+        tree, mixed(graded.prior, evidence.prior), mixed(graded.terms, evidence.terms), heat=heat
+    )
+    of_judges = (
         "Each judge has a leniency and cut points on one scale. Shared errors divide their evidence by "
         f"{grades.design_effect:.2f}. Silence, prior_accuracy and start play no part."
     )
-    params = Params.from_weights(fit.params.schema, tree, grades.balance, tables)
-    return replace(fit, params=params, evidence=grades.evidence(tree), notes=(note,))
+    of_others = (
+        f"The grades' order has {share:.0%} of the say: two grades, or LFs that name one, make no scale."
+    )
+    notes = (of_judges,) if share > 0.5 else (*fit.notes, of_others)
+    return replace(fit, params=params, evidence=evidence, notes=notes)
 
 
 def _with_confidence(chunk: Votes, log_odds: LogOdds, confidence: Calibration) -> np.ndarray:

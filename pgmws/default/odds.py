@@ -18,8 +18,9 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 
 def row_shares(chunk: Votes, log_odds: np.ndarray) -> np.ndarray:
-    """Return each row's probabilities, shape (k, n_rows); a row with gold goes wholly to that class."""
+    """Return each row's probabilities, shape (k, ..., n_rows); a row with gold goes wholly to that class."""
     shares = softmax(log_odds)
     if chunk.gold is None:
         return shares
-    return np.where(chunk.gold >= 0, chunk.gold == np.arange(len(shares))[:, None], shares)
+    classes = np.indices(shares.shape, sparse=True)[0]
+    return np.where(chunk.gold >= 0, chunk.gold == classes, shares)

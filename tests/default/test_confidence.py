@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 import pgmws
 from pgmws import LabelModel, Stream, as_votes
@@ -45,6 +45,25 @@ def test_a_confidence_counts_only_if_it_goes_with_being_right():
     model = LabelModel().fit(as_votes(L, confidence=confidence))
     assert model.confidence_slopes_[1:3] == pytest.approx(0, abs=0.15)
     assert model.score(as_votes(L, confidence=confidence), y) > LabelModel().fit(L).score(L, y) + 0.01
+
+
+@pytest.mark.parametrize("signal", [0, 0.5])
+def test_noisy_confidences_do_not_overrule_a_panel_that_is_only_cautious(signal):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=2000)
+    shared = rng.normal(size=(2000, 6)) @ rng.normal(0, 0.3, (6, 30))
+    L = (2 * y[:, None] - 1 + shared + 0.6 * rng.normal(size=(2000, 30)) > 0) * 1
+    is_right = (y[:, None] == L) * (np.arange(30) % 4 == 0)
+    votes = as_votes(L, confidence=0.51 + 0.49 * expit(2 * (signal * is_right + rng.normal(size=L.shape))))
+    hard = LabelModel().fit(L)
+    assert hard.heat_ > 0.5
+    assert LabelModel().fit(votes).score(votes, y) > hard.score(L, y) - 0.005
+
+
+def test_gold_rows_help_to_calibrate():
+    P, y, bayes = planted()
+    gold = np.where(np.arange(len(y)) < 300, y, -1)
+    assert LabelModel().fit(P, gold).score(P, y) > (bayes == y).mean() - 0.015
 
 
 def test_streamed_saved_and_explained(tmp_path):

@@ -50,6 +50,14 @@ def test_with_shared_errors_the_expected_grade_beats_the_median_vote():
     assert expected.mean() == pytest.approx(y.mean(), abs=0.05)
 
 
+def test_rules_and_two_grades_have_no_scale_and_get_the_nominal_model():
+    L, _, _ = planted(k=3)
+    rules = np.where(L == np.arange(6) % 3, L, -1)
+    for votes in rules, np.minimum(L, 1):
+        ordinal, nominal = (LabelModel(ordinal=flag).fit_predict_proba(votes) for flag in (True, False))
+        assert ordinal == pytest.approx(nominal)
+
+
 def test_stars_and_named_grades_give_the_same_answer_on_their_own_scale():
     L, _, _ = planted(k=3, n=500)
     expected = LabelModel(ordinal=True).fit(L).expected_grade(L)
