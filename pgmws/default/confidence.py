@@ -25,8 +25,8 @@ from pgmws.data.chunked import Source
 from pgmws.data.votes import Votes
 from pgmws.default.odds import LogOdds, row_shares, softmax
 from pgmws.model.em import run_em
-from pgmws.model.inference import Evidence
 from pgmws.model.fit import check_array
+from pgmws.model.inference import Evidence
 
 _LEAST_PROBABILITY = 1e-3  # added before the logarithm, so that a stated 0 is not infinitely sure
 _PRIOR_PRECISION = 3.0  # of β t in log-odds, for a typical t

@@ -22,5 +22,5 @@ def row_shares(chunk: Votes, log_odds: np.ndarray) -> np.ndarray:
     shares = softmax(log_odds)
     if chunk.gold is None:
         return shares
-    classes = np.indices(shares.shape, sparse=True)[0]
+    classes = np.arange(len(shares)).reshape(-1, *[1] * (shares.ndim - 1))
     return np.where(chunk.gold >= 0, chunk.gold == classes, shares)

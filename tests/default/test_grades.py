@@ -52,7 +52,7 @@ def test_with_shared_errors_the_expected_grade_beats_the_median_vote():
 
 def test_rules_and_two_grades_have_no_scale_and_get_the_nominal_model():
     L, _, _ = planted(k=3)
-    rules = np.where(L == np.arange(6) % 3, L, -1)
+    rules = np.where(np.arange(6) % 3 == L, L, -1)
     for votes in rules, np.minimum(L, 1):
         ordinal, nominal = (LabelModel(ordinal=flag).fit_predict_proba(votes) for flag in (True, False))
         assert ordinal == pytest.approx(nominal)
