@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from itertools import count
 
 import networkx as nx
 
@@ -14,7 +15,7 @@ Edge = tuple[Hashable, Hashable]
 
 
 def prune(
-    graph: nx.Graph, schema: Schema, *, min_groups: int = 3, max_cells: int = LEARNED_CLIQUE_CELLS
+    graph: nx.Graph, schema: Schema, *, min_groups: int = 3, max_cells: float = LEARNED_CLIQUE_CELLS
 ) -> tuple[nx.Graph, tuple[str, ...]]:
     """Keep edges from the strongest down while the model stays narrow and identifiable.
 
@@ -35,9 +36,7 @@ def prune(
     notes : tuple of str
         Which edges went, and why.
     """
-    widest = max(
-        size for size in range(1, 64) if size == 1 or schema.n_states**size * schema.n_classes <= max_cells
-    )
+    widest = widest_clique(schema, max_cells)
     kept = nx.create_empty_copy(graph)
     groups = nx.utils.UnionFind(graph)
     n_groups = len(graph)
@@ -57,6 +56,11 @@ def prune(
         dropped.setdefault(reason, []).append((a, b))
     kept.graph["dropped"] = [edge for edges in dropped.values() for edge in edges]
     return kept, tuple(_note(edges, reason) for reason, edges in dropped.items())
+
+
+def widest_clique(schema: Schema, n_cells: float) -> int:
+    """Return the most LFs whose joint table has no more than `n_cells`, and at least 1."""
+    return next(size for size in count(1) if schema.n_states ** (size + 1) * schema.n_classes > n_cells)
 
 
 def _width(graph: nx.Graph, node: Hashable, harmless: int) -> int:

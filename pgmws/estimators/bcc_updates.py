@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from pgmws.graph import CliqueTree, group_sums
 from pgmws.model.em import EMResult, run_em
 from pgmws.model.inference import Evidence
 from pgmws.model.params import TINY
-from pgmws.model.statistics import expected_counts
+from pgmws.model.statistics import count_expected
 
 _EXTINCT_ROWS = 1e-6  # a subtype this empty never recovers under a sparse prior, so it leaves the sums
 
@@ -74,7 +74,7 @@ class DirichletModel:
 
         def expect(model: tuple[Evidence, float]) -> SubtypeCounts:
             evidence: Any = model[0]
-            rows, patterns, log_likelihood = source.sum(partial(expected_counts, evidence=evidence))
+            rows, patterns, log_likelihood = count_expected(source, evidence)
             by_class = np.bincount(evidence.classes, rows)[evidence.classes]
             alive = rows >= np.minimum(_EXTINCT_ROWS, by_class / (2 * self.n_subtypes))
             return SubtypeCounts(rows[alive], patterns[:, alive], evidence.classes[alive], log_likelihood)

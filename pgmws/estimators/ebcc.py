@@ -22,7 +22,7 @@ from pgmws.model.params import Params
 from pgmws.model.statistics import Counts
 
 _USUAL_SUBTYPES, _HIDDEN_STATES = 10, 100  # the paper's number for each class, and the most in all
-_USUAL_STARTS, _CLASS_STARTS = 10, 50  # each class draws its own luck, so many classes need few starts
+_USUAL_STARTS, _CLASS_STARTS = 10, 50  # at most, and summed over the classes, whose luck averages out
 _AGREEING_STARTS = 3  # if these end within `tol` of one another, luck plays no part
 _SUBTYPE_CELLS = 2**24  # in all the subtypes' tables; a step holds about ten such arrays, or 1.3 GB
 _SCREENING_TOL = 1e-4  # nats for each row: restarts differ by far more, so only the best one is finished
@@ -45,8 +45,7 @@ class EBCC(IBCC):
         See `IBCC`.
     n_subtypes : int, optional
         The most subtypes in one class: by default 10, falling to 2 between 10 and 50 classes.
-        Each has its own confusion row for every LF, so a very
-        large model gets fewer, with a warning.
+        Each has its own confusion row for every LF, so a very large model gets fewer, with a warning.
     concentration : float
         The Dirichlet weight that the subtypes of a class share; a small one leaves most of them empty.
     n_init : int, optional
@@ -104,17 +103,10 @@ class EBCC(IBCC):
         tol: float = 1e-5,
         max_iter: int = 1_000,
     ) -> None:
-        super().__init__(
-            n_classes,
-            class_balance,
-            graph,
-            random_state,
-            right_votes=right_votes,
-            wrong_votes=wrong_votes,
-            abstention=abstention,
-            tol=tol,
-            max_iter=max_iter,
-        )
+        super().__init__(n_classes, class_balance, graph, random_state, tol=tol, max_iter=max_iter)
+        self.right_votes = right_votes
+        self.wrong_votes = wrong_votes
+        self.abstention = abstention
         self.n_subtypes = n_subtypes
         self.concentration = concentration
         self.n_init = n_init
@@ -126,11 +118,9 @@ class EBCC(IBCC):
         k = problem.schema.n_classes
         n_subtypes = self._affordable_subtypes(k, start.patterns.size)
         n_init = self.n_init or int(np.clip(_CLASS_STARTS // k, 1, _USUAL_STARTS))
+        class_prior = np.maximum(start.classes, 1)
         model = replace(
-            model,
-            class_prior=np.maximum(start.classes, 1),
-            n_subtypes=n_subtypes,
-            concentration=self.concentration,
+            model, class_prior=class_prior, n_subtypes=n_subtypes, concentration=self.concentration
         )
         run = partial(model.fit, problem.source.finer(n_subtypes // 2 + 1), max_passes=self.max_iter)
         bounds = []

@@ -100,11 +100,8 @@ class GLAD(IndependentEstimator):
 
     def estimate(self, problem: Problem) -> Fit:
         check_numbers(self, "tol", "max_iter")
-        source, tree, k = (
-            problem.source.compact().finer(len(_EASES) // 2),
-            problem.tree,
-            problem.schema.n_classes,
-        )
+        source = problem.source.compact().finer(len(_EASES) // 2)
+        tree, k = problem.tree, problem.schema.n_classes
         is_right, first = problem.schema.support[1:], problem.first_counts()
         state_counts, balance = states_of(first.patterns, tree), problem.balance_or_even
         mixture = partial(_mixture, Params(problem.schema, tree, balance, first.patterns), state_counts)
@@ -128,10 +125,8 @@ class GLAD(IndependentEstimator):
         )
         self._warn_unless(result.converged)
         tables = mixture(result.model).tables.reshape(tree.n_patterns, k, -1) @ _EASE_SHARES
-        params, details = (
-            Params(problem.schema, tree, balance, tables),
-            GLADDetails(result.model, result.n_passes),
-        )
+        params = Params(problem.schema, tree, balance, tables)
+        details = GLADDetails(result.model, result.n_passes)
         return Fit(params, Evidence.of(params), problem.graph, state_counts, details=details)
 
     def eases(self, L: Any) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -66,9 +66,7 @@ def per_lf_accuracy(accuracy: Any, schema: Schema, default: float) -> np.ndarray
     """Return a prior accuracy for each LF from None, one number, one for each LF, or a mapping by name."""
     values = np.full(schema.n_lfs, default)
     if hasattr(accuracy, "items"):  # a pandas Series too
-        position: dict[Any, int] = {j: j for j in range(schema.n_lfs)} | {
-            name: j for j, name in enumerate(schema.names)
-        }
+        position = {key: j for keys in (range(schema.n_lfs), schema.names) for j, key in enumerate(keys)}
         for name, value in accuracy.items():
             if name not in position:
                 raise ValueError(f"prior_accuracy names {name!r}, which is not an LF.")
@@ -88,11 +86,9 @@ def per_lf_accuracy(accuracy: Any, schema: Schema, default: float) -> np.ndarray
 def missing_lfs(abstention: str, state_counts: np.ndarray) -> np.ndarray:
     """Return whose silence is missing data. With "auto" that is everyone's but the one-class LFs'."""
     check_choice("abstention", abstention, ("auto", "evidence", "missing"))
-    return (
-        ~one_class_lfs(state_counts)
-        if abstention == "auto"
-        else np.full(len(state_counts), abstention == "missing")
-    )
+    if abstention == "auto":
+        return ~one_class_lfs(state_counts)
+    return np.full(len(state_counts), abstention == "missing")
 
 
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
@@ -106,6 +102,8 @@ def check_numbers(estimator: Any, *names: str, zero: bool = False, optional: tup
         value = getattr(estimator, name)
         if not (isinstance(value, Real) and (0 < float(value) < np.inf or (zero and value == 0))):
             raise ValueError(f"{name} must be a positive number{' or 0' * zero}, not {value!r}.")
+        if name.startswith("n_") and not isinstance(value, Integral):
+            raise ValueError(f"{name} must be a whole number, not {value!r}.")
 
 
 def check_reusable(estimator: Estimator) -> None:

@@ -131,13 +131,10 @@ class MultilabelModel(Tagger, SavedModel):
         else:
             source, counts = self._read(L)
             source, against = source.compact(), self.other_tags == "against"
-            views = {
-                tag: _TagView(
-                    code, np.flatnonzero(counts.any(axis=1) if against else counts[:, code]), against
-                )
-                for code, tag in enumerate(self.classes_.tolist())
-                if counts[:, code].any()
-            }
+            for code, tag in enumerate(self.classes_.tolist()):
+                if counts[:, code].any():
+                    lfs = np.flatnonzero(counts.any(axis=1) if against else counts[:, code])
+                    views[tag] = _TagView(code, lfs, against)
             sources = {tag: partial(source.changed, view) for tag, view in views.items()}
         shares = self._given_shares()
         # One tag's votes at a time, since each may take as much room as all of L.
@@ -211,13 +208,11 @@ class MultilabelModel(Tagger, SavedModel):
             return None
         default = LabelModel() if n_against else OneSided()
         model = default if self.estimator is None else deepcopy(self.estimator)
-        settings = {
-            "class_balance": None if share is None else [1 - share, share],
-            "random_state": self.random_state,
-        }
-        return model.set_params(**{key: value for key, value in settings.items() if value is not None}).fit(
-            source
-        )
+        if share is not None:
+            model.set_params(class_balance=[1 - share, share])
+        if self.random_state is not None:
+            model.set_params(random_state=self.random_state)
+        return model.fit(source)
 
 
 def _count_votes(chunk: Votes) -> np.ndarray:

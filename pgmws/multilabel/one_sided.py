@@ -117,10 +117,7 @@ def _n_covered(chunk: Votes) -> float:
 
 def _copies(pairs: PairCounts, names: tuple) -> nx.Graph:
     """Join the LFs whose kappa is near the most that their coverages allow, which is when one contains the other."""
-    fewer, more = (
-        np.minimum.outer(pairs.n_votes, pairs.n_votes),
-        np.maximum.outer(pairs.n_votes, pairs.n_votes),
-    )
+    fewer, more = (pick.outer(pairs.n_votes, pairs.n_votes) for pick in (np.minimum, np.maximum))
     chance = fewer * more / pairs.n_rows
     most = 2 * (fewer + 1 - chance) / (fewer + more + 2 - 2 * chance)  # one more row keeps rare LFs apart
     graph, share = nx.empty_graph(names), pairs.kappa / most

@@ -173,10 +173,9 @@ class SequenceLabelModel(SavedModel):
     def score(self, L: Any, y: Any, lengths: Any = None) -> float:
         """Return the span F1 of `predict` against the gold tags `y`; see `pgmws.sequence.score_spans`."""
         data = as_token_votes(L, lengths, self.fitted().schema)
-        if (
-            getattr(y, "dtype", np.dtype(object)).kind in "iu"
-        ):  # positions among the tags, as in pgmws.datasets
-            y = np.array([*getattr(L, "classes", self.classes_), None], object)[y]
+        if getattr(y, "dtype", np.dtype(object)).kind in "iu":  # positions of tags, as in pgmws.datasets
+            tags = {-1: None} | dict(enumerate(getattr(L, "classes", self.classes_)))
+            y = [tags.get(code, code) for code in y.tolist()]
         return float(score_spans(y, self.predict(data), data.lengths)["f1"].iloc[-1])
 
     def summary(self) -> pd.DataFrame:

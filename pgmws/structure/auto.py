@@ -8,7 +8,6 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from pgmws.data.chunked import Source
 from pgmws.data.sources import as_source
 from pgmws.model.fit import TooFewVotesError, count_states
 from pgmws.model.pairs import count_pairs
@@ -41,23 +40,17 @@ def learn_graph(L: Any) -> nx.Graph:
     """
     source = as_source(L)
     try:
-        state_counts = _count_states(source)
+        if source.is_one_shot:
+            raise CannotLearnError(
+                "An iterator can be read once, and the fit needs that pass. Pass Stream(function)."
+            )
+        require_enough(state_counts := count_states(source))
     except (CannotLearnError, TooFewVotesError) as error:
         graph = nx.empty_graph(source.schema.names)
         graph.graph["note"] = f"No graph was learned. {error}"
         return graph
     pairs = count_pairs(source, comparable_votes(state_counts))
     return graph_of(find_dependence(pairs, state_counts), source.schema.names)
-
-
-def _count_states(source: Source) -> np.ndarray:
-    if source.is_one_shot:
-        raise CannotLearnError(
-            "An iterator can be read once, and the fit needs that pass. Pass Stream(function)."
-        )
-    state_counts = count_states(source)
-    require_enough(state_counts)
-    return state_counts
 
 
 def graph_of(dependence: Dependence, names: Sequence[Hashable]) -> nx.Graph:

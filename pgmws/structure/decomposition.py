@@ -12,7 +12,7 @@ from pgmws.model.em import warn_unsettled
 from pgmws.structure.contrasts import block_norms
 
 _SPARE_DIRECTIONS = 2  # tracked beyond the rank, so that the rank can grow between eigendecompositions
-_BRISK_PENALTY = 0.1  # a step then trades enough between S and B, whose entries are of order 1
+_BRISK_PENALTY = 0.1  # below this eta, rho shrinks with it, or each step would move S and B too little
 _RANK_TOLERANCE = 1e-3  # of an eigenvalue of B, whose scale is 1; the solvers are accurate to about 1e-4
 
 
@@ -52,7 +52,7 @@ def solve_admm(
     eigenvectors of B are tracked by one Krylov step in each iteration; only the last step finds them exactly.
     """
     spread, V = spectrum
-    # Between the flattest and the usual curvature; less where small penalties would move S and B too slowly.
+    # ADMM's step parameter is the geometric mean of the least and the median curvature of the loss.
     rho = float(np.sqrt(spread[0] * np.median(spread)) * min(eta / _BRISK_PENALTY, 1))
     identity, cut = np.eye(len(V)), eta / rho
     S, B, free = (identity, 0 * identity, V[:, :0]) if start is None else start[:3]

@@ -23,7 +23,7 @@ def edge_scores(found: Any, true: Any) -> EdgeScores:
 
     Parameters
     ----------
-    found, true : nx.Graph or iterable of pairs
+    found, true : nx.Graph, fitted learner or iterable of pairs
 
     Examples
     --------
@@ -59,7 +59,7 @@ def edge_curve(scores: Any, true: Any) -> EdgeCurve:
     Parameters
     ----------
     scores : fitted learner, nx.Graph, or array-like of shape (m, m)
-        A graph's scores are its edges' weights. The LFs of an array are 0 to m - 1.
+        A graph's scores are its edges' weights. The LFs of an array are 0 to m - 1, or a frame's columns.
     true : nx.Graph or iterable of pairs
         With at least one edge.
 
@@ -74,9 +74,9 @@ def edge_curve(scores: Any, true: Any) -> EdgeCurve:
     if isinstance(scores, nx.Graph):
         names, matrix = tuple(scores), nx.to_numpy_array(scores)
     elif hasattr(scores, "fit"):
-        names, matrix = tuple(scores.graph_), scores.scores_
+        names, matrix = tuple(_graph_of(scores)), scores.scores_
     else:
-        names, matrix = tuple(range(len(scores))), np.asarray(scores, float)
+        names, matrix = tuple(getattr(scores, "columns", range(len(scores)))), np.asarray(scores, float)
     if matrix.shape != (len(names),) * 2:
         raise ValueError(f"scores must be a square matrix, one row for each LF, not of shape {matrix.shape}.")
     edges = _edges(true)
@@ -103,5 +103,14 @@ def average_precision(scores: Any, true: Any) -> float:
     return edge_curve(scores, true).average_precision
 
 
+def _graph_of(learner: Any) -> nx.Graph:
+    if not hasattr(learner, "graph_"):
+        raise ValueError(f"This {type(learner).__name__} has no graph yet. Call fit(L) first.")
+    return learner.graph_
+
+
 def _edges(graph: Any) -> set[frozenset[Hashable]]:
+    graph = _graph_of(graph) if hasattr(graph, "fit") else graph
+    if isinstance(graph, np.ndarray) and len(graph) > 2 and graph.shape == (len(graph),) * 2:
+        raise ValueError("A square matrix is not a list of edges. Give nx.from_numpy_array(matrix).")
     return {frozenset(edge[:2]) for edge in (graph.edges if isinstance(graph, nx.Graph) else graph)}

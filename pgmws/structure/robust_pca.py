@@ -111,10 +111,8 @@ class RobustPCA(CalibratedLearner):
         """Solve with no penalty on the pairs that are marked free, store the parts, and return the scores."""
         n, m, d, sizes = survey.n_rows, survey.schema.n_lfs, len(contrasts.lf), np.bincount(contrasts.lf)
         C = contrasts.correlations(survey.pairs)
-        # S keeps a clique of c LFs while gamma < 1 / (c - 1), but it takes the label's part as well
-        # unless gamma passes about 4 / m, which is what decides among few LFs.
-        # With w columns to an LF, both limits grow as sqrt(w). The noise floor adds to a block's price
-        # about w / 3 times its penalty, and the fourth root keeps their sum in step with the limits.
+        # Above gamma = 1 / (c - 1), a clique of c LFs passes into B. Below about 4 / m, the label passes into S.
+        # LFs with several columns pay `_noise_floor` as well, so their gamma is lower, by a fourth root.
         n_sources = max((1 / (1 + is_free.sum(axis=1))).sum(), MIN_LFS)
         gamma = float(self.gamma or max(m**-0.5, 4 / (2 * n_sources - 5)) * (m / d) ** 0.25)
         eta = float(self.penalty or 2 * np.sqrt(np.log(m) / min(n, MAX_USEFUL_ROWS)) / gamma)

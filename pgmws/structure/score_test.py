@@ -7,9 +7,8 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 
-from pgmws.data.schema import Schema
 from pgmws.graph import CliqueTree
-from pgmws.pruning import LEARNED_CLIQUE_CELLS
+from pgmws.pruning import LEARNED_CLIQUE_CELLS, widest_clique
 from pgmws.structure.base import CalibratedLearner
 from pgmws.structure.residuals import Residuals, fit_residuals
 from pgmws.structure.survey import MIN_LFS, CannotLearnError, Survey
@@ -17,9 +16,7 @@ from pgmws.structure.thresholds import noise_level
 
 MAX_TABLE_CELLS = 2**24  # LFs times states times classes: EM holds about ten such arrays, 1.3 GB
 _MAX_FITS = 5  # planted graphs settle in two or three; real votes may never
-_PART_CELLS = (
-    512  # of each clique of a large group; a tree would leave the copies' common source to the label
-)
+_PART_CELLS = 512  # of each clique of a large group; with pairs alone, copies could still pass for the label
 _MAX_GROUP = 24  # a larger group is modelled in parts, as triangulating takes quadratic time
 
 
@@ -80,17 +77,10 @@ def _n_joins(tree: CliqueTree) -> int:
     return tree.n_lfs - tree.n_shared.count(0)
 
 
-def _width(schema: Schema, n_cells: float) -> int:
-    """Return the most LFs whose joint table has no more than `n_cells`."""
-    return int(np.emath.logn(schema.n_states, n_cells / schema.n_classes))
-
-
 def _group_tree(scores: np.ndarray, level: float, survey: Survey, most_joins: int) -> CliqueTree:
     """Join LFs from the strongest pair down. A small group becomes a clique, and a large one several."""
     schema = survey.schema
-    widest = _width(
-        schema, min(survey.n_rows, LEARNED_CLIQUE_CELLS)
-    )  # more cells than rows would only fit noise
+    widest = widest_clique(schema, min(survey.n_rows, LEARNED_CLIQUE_CELLS))  # more cells would fit noise
     pairs = np.argwhere(np.triu(scores > level, 1) & (widest > 1))
     group_of = [[j] for j in range(schema.n_lfs)]
     forest = nx.Graph()
@@ -105,7 +95,7 @@ def _group_tree(scores: np.ndarray, level: float, survey: Survey, most_joins: in
             group_of[j] = merged
     graph = forest.copy()
     for group in nx.connected_components(forest):
-        width = widest if len(group) <= widest else min(widest, max(_width(schema, _PART_CELLS), 2))
+        width = widest if len(group) <= widest else min(widest, max(widest_clique(schema, _PART_CELLS), 2))
         clique_of = {root: [root] for root in group}
         for parent, child in nx.bfs_edges(forest, min(group, key=schema.names.index)):
             neighbours = [parent, *(lf for lf in clique_of[parent] if lf != parent)][: width - 1]

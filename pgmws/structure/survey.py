@@ -79,10 +79,8 @@ class Survey:
 
         A learner that fits the label to such a group finds the good LFs dependent instead.
         """
-        found, is_alike = (
-            np.zeros_like(self.overlap),
-            (self.pairs.kappa > _ALIKE) & ~np.eye(self.schema.n_lfs, dtype=bool),
-        )
+        is_alike = (self.pairs.kappa > _ALIKE) & ~np.eye(self.schema.n_lfs, dtype=bool)
+        found = np.zeros(is_alike.shape)
         if is_alike.any():
             witnesses = np.argsort(-self.pairs.n_votes, kind="stable")[:_WITNESSES]
             lfs = np.union1d(witnesses, np.nonzero(is_alike))

@@ -110,5 +110,5 @@ def _modelled_edges(
     graph = nx.empty_graph(schema.names)
     graph.add_weighted_edges_from((schema.names[a], schema.names[b], scores[a, b]) for a, b in strongest)
     one_edge = schema.n_states**2 * schema.n_classes
-    kept, _ = prune(graph, schema, max_cells=int(min(max(n_rows, one_edge), LEARNED_CLIQUE_CELLS)))
+    kept, _ = prune(graph, schema, max_cells=min(max(n_rows, one_edge), LEARNED_CLIQUE_CELLS))
     return sorted(kept.edges(data="weight"), key=lambda edge: -edge[2])

@@ -18,7 +18,7 @@ from pgmws.model.inference import Evidence
 from pgmws.structure.conditionals import LOG_FLOOR, OUTCOME_FACTORS, similar_loss, typed_loss
 from pgmws.structure.residuals import Residuals, critical_excess, interaction_variance, z_values
 
-_SCREEN = 0.9  # a pair this near its penalty joins the working set now, which saves a later round
+_SCREEN = 0.9  # a pair whose gradient is this share of its penalty joins the working set now, which saves a later round
 _SETTLED_ERRORS = 0.25  # standard errors of a weight; finer steps change no score that matters
 _SETTLED_WEIGHT = 1e-4  # with very many rows, rounding comes first
 _SETTLED_LOSS = 1e-7  # as a share of the loss, a step's gain below this is rounding
@@ -57,12 +57,8 @@ class PenalisedLoss:
         variances, means = [residuals.variance], [[self.tables, self.tables]]
         for kind, factor in zip(KINDS[1:], OUTCOME_FACTORS, strict=True) if typed else ():
             variances.append(interaction_variance(by_outcome, factor, self.class_counts))
-            means.append(
-                [
-                    np.einsum(f"uvy,j{over}", edge_table(kind, schema), self.tables)
-                    for over in ("vy->juy", "uy->jvy")
-                ]
-            )
+            table = edge_table(kind, schema)
+            means.append([np.einsum(path, table, self.tables) for path in ("uvy,jvy->juy", "uvy,juy->jvy")])
         # A factor's mean over LF j's vote as the second of the pair, and as the first, by the other's state and y
         self.as_second, self.as_first = np.swapaxes(means, 0, 1).reshape(2, len(means), m, -1)
         self.variances = np.array(variances)
@@ -103,7 +99,7 @@ class PenalisedLoss:
     def _gain(self, working: np.ndarray) -> np.ndarray:
         """Return how fast a weight on each pair would lower the loss."""
         gain = np.zeros_like(self.penalties)
-        gain[0] = self.excess  # what it is for "similar" while an LF has no weight, which spares it the pass
+        gain[0] = self.excess  # exact for "similar" between LFs that have no weight yet, so they need no pass
         lfs = np.flatnonzero(_ends(working) | (len(gain) > 1))
         if len(lfs):
             gain[:, lfs[:, None], lfs] = -self.gradient(self.weights, lfs)[1].pairs
@@ -185,11 +181,8 @@ class PenalisedLoss:
         upper = np.r_[np.full(len(curvature) + len(pairs), np.inf), np.where(is_similar, np.inf, 0)]
         settled = max(_SETTLED_ERRORS, _SETTLED_WEIGHT * np.sqrt(self.class_counts.sum()))
         options = {"gtol": settled, "ftol": _SETTLED_LOSS, "maxcor": 30, "maxfun": max_passes - self.n_passes}
-        load(
-            minimize(
-                objective, start, jac=True, method="L-BFGS-B", bounds=Bounds(lower, upper), options=options
-            ).x
-        )
+        bounds = Bounds(lower, upper)
+        load(minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x)
 
 
 def _ends(pairs: np.ndarray) -> np.ndarray:

@@ -120,6 +120,8 @@ def test_starts_that_agree_end_the_search_without_changing_the_answer():
 def test_bad_settings_are_named():
     with pytest.raises(ValueError, match="n_subtypes must be a positive"):
         EBCC(n_subtypes=0).fit([[0, 1, 1]])
+    with pytest.raises(ValueError, match="n_init must be a whole number"):
+        EBCC(n_init=1.5).fit([[0, 1, 1]])
 
 
 def test_a_large_model_gets_fewer_subtypes_and_says_so(monkeypatch):

@@ -326,6 +326,8 @@ def test_errors_at_prediction(model):
         model.predict([["O"] * 5, ["O", "O", "B-DATE", "O", "O"]])
     with pytest.raises(ValueError, match="5"):
         model.predict(GOOD)
+    with pytest.raises(ValueError, match=r"gold tag 9 in row 1"):
+        model.score([["O"] * 5] * 2, np.array([-1, 9]))
     with pytest.raises(NotFittedError):
         clone(model).predict(GOOD)
 

@@ -22,6 +22,17 @@ def test_edge_scores(found, true, expected):
     assert edge_scores(found, true) == expected
 
 
+def test_learners_and_frames_are_read_by_name_and_a_matrix_is_no_list_of_edges():
+    L = pd.DataFrame(synthetic.cliques(3_000, 6, sizes=[2], random_state=0).L, columns=list("abcdef"))
+    learner = ScoreTest().fit(L)
+    assert edge_scores(learner, [("a", "b")]).exact
+    assert average_precision(pd.DataFrame(learner.scores_, columns=L.columns), [("a", "b")]) == 1
+    with pytest.raises(ValueError, match="not a list of edges"):
+        edge_scores(nx.to_numpy_array(learner.graph_), [(0, 1)])
+    with pytest.raises(ValueError, match="Call fit"):
+        average_precision(ScoreTest(), [(0, 1)])
+
+
 def test_each_point_of_the_curve_is_the_graph_at_its_threshold():
     L, _, graph, _ = synthetic.cliques(300, 8, strength=0.5, random_state=0)
     true = nx.relabel_nodes(graph, dict(enumerate("abcdefgh")))

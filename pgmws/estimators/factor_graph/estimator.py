@@ -18,6 +18,7 @@ from pgmws.graph import CliqueTree, TooWideError
 from pgmws.model.base import from_fit
 from pgmws.model.edges import typed_edges
 from pgmws.model.fit import Fit, Problem, states_of
+from pgmws.pruning import widest_clique
 
 _EXACT_CELLS = 2**18  # in one table (10 LFs with two classes); past it a sweep of the chains costs less
 _WARM_ACCURACY = (0.05, 0.95)  # an earlier model's certainty would be an infinite weight
@@ -132,39 +133,23 @@ class FactorGraph(VoteEstimator):
         check_numbers(self, "ridge", "max_iter", "n_chains")
         check_numbers(self, "tol", zero=True)
         problem = replace(problem, source=problem.source.compact())
-        schema, source, graph = problem.schema, problem.source, problem.graph
+        schema, graph = problem.schema, problem.graph
         edges, tree = typed_edges(graph, schema.names), self._exact_tree(graph, schema)
         counts = problem.first_counts()
         factors = Factors(schema, edges, states_of(counts.patterns, problem.tree), self.ridge)
         start = factors.centre
         if problem.start is not None:
             start = factors.independent(problem.start.accuracies.clip(*_WARM_ACCURACY))
-        shares = (counts.classes + 1) / (counts.classes + 1).sum()
-        balance, learn = (shares, True) if problem.balance is None else (problem.balance, False)
-
+        balance = (
+            (counts.classes + 1) / (counts.classes + 1).sum() if problem.balance is None else problem.balance
+        )
         if tree is None:
-            solution = fit_by_sampling(
-                source,
-                factors,
-                start,
-                balance,
-                learn_balance=learn,
-                n_chains=self.n_chains,
-                n_sweeps=self.max_iter,
-                rng=problem.rng,
-            )
+            solution = fit_by_sampling(problem, factors, start, balance, self.n_chains, int(self.max_iter))
             cause = "as asked" if self.solver == "gibbs" else "because the graph is too wide to tabulate"
             note = f"The weights come from Gibbs sampling, {cause}."
         else:
             solution = fit_exactly(
-                source,
-                factors,
-                tree,
-                start,
-                balance,
-                learn_balance=learn,
-                tol=self.tol,
-                max_iter=self.max_iter,
+                replace(problem, tree=tree), factors, start, balance, self.tol, self.max_iter
             )
             note = "The weights come from the exact likelihood."
         self._warn_unless(solution.converged)
@@ -182,11 +167,8 @@ class FactorGraph(VoteEstimator):
     def _count_parameters(self) -> int:
         seen = self.fit_.state_counts > 1e-9
         n_kinds = seen[:, 1:].sum(axis=1)  # one accuracy and a lean for all kinds of vote but one
-        return (
-            self._n_class_shares()
-            + int((n_kinds + (n_kinds > 0) * seen[:, 0]).sum())
-            + len(self.graph_.edges)
-        )
+        n_weights = int((n_kinds + (n_kinds > 0) * seen[:, 0]).sum())
+        return self._n_class_shares() + n_weights + len(self.graph_.edges)
 
     def _tree(self, graph: nx.Graph, schema: Schema) -> CliqueTree:
         return CliqueTree.from_graph(None, schema)  # the graph may be too wide to tabulate
@@ -195,7 +177,7 @@ class FactorGraph(VoteEstimator):
         """Return the clique tree, or None where the chains take over."""
         if self.solver != "auto":
             return CliqueTree.from_graph(graph, schema) if self.solver == "exact" else None
-        widest = max(2, int(np.emath.logn(schema.n_states, _EXACT_CELLS / schema.n_classes)))
+        widest = max(2, widest_clique(schema, _EXACT_CELLS))
         if max(nx.core_number(graph).values()) >= widest:  # a floor on the width, without triangulating
             return None
         try:

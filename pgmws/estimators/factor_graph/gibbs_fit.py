@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from functools import partial
+from operator import methodcaller
 
 import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
-from pgmws._kernels.threads import row_blocks
 from pgmws.data.chunked import Source
 from pgmws.data.votes import Votes
 from pgmws.estimators.factor_graph.gibbs import Chains, edges_by_kind
 from pgmws.estimators.factor_graph.weights import Factors, WeightFit
 from pgmws.graph import CliqueTree
-from pgmws.model.edges import DIRECTED, edge_design, edge_table, edge_values
+from pgmws.model.edges import DIRECTED, Edge, edge_design, edge_table
+from pgmws.model.fit import Problem
 from pgmws.model.inference import Evidence
+from pgmws.model.pairs import count_pairs
 from pgmws.model.params import TINY, Params
-from pgmws.model.statistics import Counts, expected_counts
+from pgmws.model.statistics import Counts, count_expected
 
 _FIRST_STEP = 0.1  # in weight; it falls to zero, and 400 steps can then travel far enough for exact copies
 _MEMORY = 0.9  # of the running mean square that scales each weight's steps
@@ -27,29 +28,21 @@ _FEWEST_CHAINS = 16  # for each class
 
 
 def fit_by_sampling(
-    source: Source,
-    factors: Factors,
-    start: np.ndarray,
-    balance: np.ndarray,
-    *,
-    learn_balance: bool,
-    n_chains: int,
-    n_sweeps: int,
-    rng: np.random.Generator,
+    problem: Problem, factors: Factors, start: np.ndarray, balance: np.ndarray, n_chains: int, n_sweeps: int
 ) -> WeightFit:
     """Step along each factor's mean over the rows less its mean over the chains; average the last half."""
     schema, n_rows, k = factors.schema, factors.n_rows, factors.schema.n_classes
-    tree, lone = _scoring_tree(factors), CliqueTree.from_graph(None, schema)
+    tree = _scoring_tree(factors)
     design = edge_design(tree, factors.edges, schema)
-    chains = Chains(factors, max(n_chains // k, _FEWEST_CHAINS), rng)
-    label_free = source.sum(partial(_label_free_totals, by_kind=edges_by_kind(factors.edges)))
+    chains = Chains(factors, max(n_chains // k, _FEWEST_CHAINS), problem.rng)
+    label_free = _label_free_totals(problem.source, factors.edges)
 
     def read_rows(weights: np.ndarray, balance: np.ndarray, draws: list[Votes]) -> tuple[Evidence, Counts]:
         _, accuracy, edge_weights, _ = factors.split(weights)
         terms = tree.spread(accuracy[:, None, None] * schema.support) + (design @ edge_weights).reshape(-1, k)
         normalisers = _log_normalisers(Evidence(tree, np.zeros(k), terms), draws)
         evidence = Evidence(tree, np.log(np.maximum(balance, TINY)) - normalisers, terms)
-        return evidence, source.sum(partial(expected_counts, evidence=evidence))
+        return evidence, count_expected(problem.source, evidence)
 
     def draw(weights: np.ndarray) -> Votes:
         chains.sweep(weights)
@@ -61,7 +54,7 @@ def fit_by_sampling(
     for t in range(n_sweeps):
         if t % _SWEEPS_PER_PASS == 0:
             _, counts = read_rows(weights, balance, draws)
-            balance = (counts.classes + 1) / (n_rows + k) if learn_balance else balance
+            balance = (counts.classes + 1) / (n_rows + k) if problem.balance is None else balance
             by_state = tree.marginalize(counts.patterns)
             totals = factors.totals(by_state, counts.patterns.ravel() @ design + label_free)
             overlap = _overlap(factors, by_state)
@@ -79,7 +72,9 @@ def fit_by_sampling(
         average += (weights - average) / max(t + 1 - n_sweeps // 2, 1)
 
     evidence, counts = read_rows(average, balance, [draw(average) for _ in range(_SETTLING_SWEEPS)])
-    params = Params.from_weights(schema, lone, balance, tree.marginalize(counts.patterns).reshape(-1, k))
+    params = Params.from_weights(
+        schema, problem.tree, balance, tree.marginalize(counts.patterns).reshape(-1, k)
+    )
     return WeightFit(average, params, evidence, n_sweeps)
 
 
@@ -90,17 +85,16 @@ def _scoring_tree(factors: Factors) -> CliqueTree:
     return CliqueTree(lone + pairs, (0,) * len(lone) + (2,) * len(pairs), factors.schema.n_states)
 
 
-def _label_free_totals(chunk: Votes, by_kind: dict[str, np.ndarray]) -> np.ndarray:
+def _label_free_totals(source: Source, edges: list[Edge]) -> np.ndarray:
     """Return the sum over the rows of each edge that ignores the label, and zero for the others."""
-    states = chunk.matrix.T.tocsr() if chunk.is_sparse else np.ascontiguousarray(chunk.states().T)
-    weights = chunk.row_weights
-    totals = np.zeros(sum(edges.shape[1] for edges in by_kind.values()))
-    for kind in by_kind.keys() - set(DIRECTED):
-        for some in row_blocks(by_kind[kind].shape[1], len(chunk) // 8):  # a state takes one byte
-            edges, *ends = by_kind[kind][:, some]
-            pair = (states[lfs].toarray() if chunk.is_sparse else states[lfs] for lfs in ends)
-            totals[edges] = edge_values(kind, *pair) @ weights
-    return totals
+    if not edges:
+        return np.zeros(0)
+    lfs, ends = np.unique([edge[:2] for edge in edges], return_inverse=True)
+    pairs = count_pairs(source.changed(methodcaller("take_lfs", lfs)))
+    sums = {"similar": pairs.agreement + pairs.silence, "exclusive": -pairs.overlap}
+    return np.array(
+        [sums[kind][a, b] if kind in sums else 0 for (*_, kind), (a, b) in zip(edges, ends, strict=True)]
+    )
 
 
 def _log_normalisers(unnormalised: Evidence, draws: list[Votes]) -> np.ndarray:

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax
 
 from pgmws._kernels.threads import serial_blas
-from pgmws.data.chunked import Source
 from pgmws.data.schema import Schema
-from pgmws.graph import CliqueTree
 from pgmws.model.edges import Edge, edge_design
 from pgmws.model.factors import calibrate
+from pgmws.model.fit import Problem
 from pgmws.model.inference import Evidence
 from pgmws.model.params import Params
-from pgmws.model.statistics import expected_counts
+from pgmws.model.statistics import count_expected
 
 _PRIOR_ACCURACY = 0.7  # positive weights: zero is a stationary point, and the mirror image fits as well
 _LEAN_PRECISION = 4.0  # an LF treats the classes alike until a few dozen votes show otherwise
@@ -114,15 +113,7 @@ class Factors:
 
 
 def fit_exactly(
-    source: Source,
-    factors: Factors,
-    tree: CliqueTree,
-    start: np.ndarray,
-    balance: np.ndarray,
-    *,
-    learn_balance: bool,
-    tol: float,
-    max_iter: int,
+    problem: Problem, factors: Factors, start: np.ndarray, balance: np.ndarray, tol: float, max_iter: int
 ) -> WeightFit:
     """Maximise the posterior of the weights and the class balance by L-BFGS, with one pass for each step.
 
@@ -131,6 +122,7 @@ def fit_exactly(
     from scipy.optimize import minimize
 
     schema, n_rows, k = factors.schema, factors.n_rows, factors.schema.n_classes
+    tree, learn_balance = problem.tree, problem.balance is None
     design = edge_design(tree, factors.edges, schema)
     # Steps are measured in rough standard errors, so that rare LFs converge as fast as busy ones.
     n_votes = factors.state_counts[:, 1:].sum(axis=1)
@@ -155,7 +147,7 @@ def fit_exactly(
     def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
         weights, params = model(step)
         evidence = Evidence.of(params)
-        counts = source.sum(partial(expected_counts, evidence=evidence))
+        counts = count_expected(problem.source, evidence)
         excess = counts.patterns - params.tables * counts.classes
         by_weight = factors.totals(tree.marginalize(excess), excess.ravel() @ design)
         by_weight -= factors.precision * (weights - factors.centre)

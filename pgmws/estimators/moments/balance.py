@@ -7,7 +7,7 @@ import numpy as np
 from pgmws.estimators.moments.central import CentralMoments
 from pgmws.estimators.moments.third import ThirdMoments, pair_sums
 
-_LEAST_KNOWING = 0.5  # dividing by less would blow a small bias of the voters up into a lopsided balance
+_LEAST_KNOWING = 0.5  # the floor on a below: with less, a small bias of the voters gives a lopsided balance
 
 
 def balance_from_skew(moments: CentralMoments, third: ThirdMoments, loadings: np.ndarray) -> np.ndarray:

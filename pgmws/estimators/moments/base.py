@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, get_args
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +17,7 @@ from pgmws.estimators.base import VoteEstimator
 from pgmws.estimators.moments.central import CentralMoments
 from pgmws.estimators.moments.shrinkage import Misfit, misfit, shrunk, tempered
 from pgmws.estimators.moments.sums import MomentSums, check_columns, moment_sums
-from pgmws.estimators.settings import check_choice
+from pgmws.estimators.settings import check_choice, generator
 from pgmws.model.base import from_fit
 from pgmws.model.fit import Fit, FitWarning, Problem, TooFewVotesError, require_votes
 from pgmws.model.inference import Evidence
@@ -45,6 +45,7 @@ class MomentEstimator(VoteEstimator):
     fit_type = Fit[MomentDetails]
     missing_ = from_fit("details.missing")
     trust_ = from_fit("details.trust")
+    forms: ClassVar[tuple[str, ...]]
     form: str
     abstention: Abstention
     _waiting: tuple[Problem, tuple[str, ...], MomentSums]  # early batches of `partial_fit`, with their notes
@@ -58,6 +59,7 @@ class MomentEstimator(VoteEstimator):
         raise NotImplementedError
 
     def check_settings(self) -> None:
+        check_choice("form", self.form, self.forms)
         check_choice("abstention", self.abstention, get_args(Abstention))
         if self.form != "centred" and self.abstention != "auto":
             raise ValueError(f"form={self.form!r} has its own way with silence. Leave abstention at 'auto'.")
@@ -76,9 +78,7 @@ class MomentEstimator(VoteEstimator):
         self.check_settings()
         if hasattr(self, "fit_"):
             balance = self.class_balance_ if self.fit_.details.balance_is_given else None
-            problem = Problem(
-                self._source(L), self.graph_, self.params_.tree, balance, np.random.default_rng(0)
-            )
+            problem = Problem(self._source(L), self.graph_, self.params_.tree, balance, generator(0))
             fit = self._estimate(problem, add(self.fit_.details.sums, moment_sums(problem)))
             return self.adopt(replace(fit, notes=self.notes_))
         if hasattr(self, "_waiting"):

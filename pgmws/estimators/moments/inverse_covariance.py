@@ -15,7 +15,6 @@ from pgmws.estimators.moments.central import CentralMoments
 from pgmws.estimators.moments.clique_tables import tables_from_shifts, to_params
 from pgmws.estimators.moments.orientation import orient
 from pgmws.estimators.moments.packages import snorkel_descent
-from pgmws.estimators.settings import check_choice
 from pgmws.model.em import warn_unsettled
 from pgmws.model.inference import Evidence
 from pgmws.model.params import TINY, Params
@@ -40,16 +39,7 @@ class InverseCovariance(MomentEstimator):
         "published" is the paper's completion, with silence as evidence and nothing shrunk for misfit.
         "snorkel" is what the authors' package computes at its defaults, which is another loss.
     abstention : {"auto", "evidence", "missing"}
-        Whether silence depends on the class (rules) or not (crowd workers). "auto" takes it as evidence
-        from LFs that vote for one class, and from the rest if the model then fits closely.
-
-    Attributes
-    ----------
-    missing_ : ndarray of bool, shape (m,)
-        The LFs whose silence was taken as missing data.
-    trust_ : float
-        The weight of the estimate, against LFs of equal accuracy. It falls from 1 as the model fails to
-        explain the correlations between LFs.
+        See `Triplets`, which also describes the attributes `missing_` and `trust_`.
 
     Notes
     -----
@@ -57,8 +47,9 @@ class InverseCovariance(MomentEstimator):
     k - 1, which is fitted by least squares. Then ``F = S Z inv(I + Z' S Z)^(1/2)`` has ``F F'`` equal to the
     covariance that the label causes. The paper masks every non-edge, but with a hidden label only the
     entries between components are exactly zero. F is known up to a rotation, which third moments settle
-    together with the class balance, so any confusion matrices are recovered. Where silence is missing, each pair has rows
-    of its own and there is no one S to invert, so ``F F'`` is fitted to the pairs, weighed by their overlap.
+    together with the class balance, so any confusion matrices are recovered. Where silence is missing,
+    each pair has rows of its own and there is no one S to invert, so ``F F'`` is fitted to the pairs,
+    weighed by their overlap.
 
     References
     ----------
@@ -72,6 +63,8 @@ class InverseCovariance(MomentEstimator):
     >>> bool(abs(model.accuracies_ - planted.accuracies).max() < 0.02)
     True
     """
+
+    forms = ("centred", "published", "snorkel")
 
     def __init__(
         self,
@@ -87,24 +80,17 @@ class InverseCovariance(MomentEstimator):
         self.form = form
         self.abstention = abstention
 
-    def check_settings(self) -> None:
-        check_choice("form", self.form, ("centred", "published", "snorkel"))
-        super().check_settings()
-
     def solve(self, moments: CentralMoments, balance: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         lf, scale = moments.pairs.lf, moments.scale[:, None]
-        pull = _PULL / moments.pairs.n_votes[lf, None]
-        completion = partial(
-            complete, weights=moments.lift, lf=lf, guess=scale * _even_errors(moments), pull=pull
-        )
+        guess, pull = scale * _even_errors(moments), _PULL / moments.pairs.n_votes[lf, None]
+        completion = partial(complete, weights=moments.lift, lf=lf, guess=guess, pull=pull)
         if moments.missing.any():
             factor = completion(moments.between * scale * scale.T)
         else:
             factor = label_factor(moments.covariance * scale * scale.T, moments.group, completion)
         shifts, balance = orient(moments, factor / scale * (moments.variance > 1e-12)[:, None], balance)
-        return tables_from_shifts(
-            moments, np.eye(moments.schema.n_states - 1), moments.by_lf(shifts), balance
-        ), balance
+        each_vote = np.eye(moments.schema.n_states - 1)
+        return tables_from_shifts(moments, each_vote, moments.by_lf(shifts), balance), balance
 
     def as_published(self, moments: CentralMoments, balance: np.ndarray | None) -> tuple[Params, Evidence]:
         if self.form == "snorkel":
@@ -162,9 +148,7 @@ def complete(
     options = {"ftol": 1e-14, "gtol": 1e-13, "maxiter": _MAX_STEPS}
     result = minimize(misfit, start.ravel(), jac=True, method="L-BFGS-B", options=options)
     if result.nit >= _MAX_STEPS:
-        warn_unsettled(
-            "The completion did not settle, so the votes barely identify the model. Try LabelModel."
-        )
+        warn_unsettled("The completion did not settle: the votes barely identify the model. Try LabelModel.")
     return result.x.reshape(start.shape)
 
 

@@ -23,7 +23,7 @@ _LEAST_SIGNAL = 10.0  # times the noise; an LF that shows less has less say in t
 _FLAWLESS_RECALL = (0.9, 1.0)  # between these, a rule comes to pass for the label itself
 _FLAWLESS_COST, _DISTANCE_COST = 100.0, 4.0  # on real and planted votes, half or twice these do as well
 _PRIOR_ACCURACY, _PRIOR_VOTES = 0.8, 5.0
-_LEAST_SILENCE = 0.1  # of its weight, which is enough to break ties
+_LEAST_SILENCE = 0.1  # the share of its weight that silence keeps at no trust, which is enough to break ties
 
 
 class Misfit(NamedTuple):

@@ -25,7 +25,7 @@ class MomentSums(NamedTuple):
     gram : array of shape (d, d)
         The rows on which two columns are both one, for every LF and vote.
     triples : ndarray of shape (m, n_contrasts, n_contrasts)
-        What `CentralMoments.third` needs beyond the pairs.
+        What `third_moments` needs beyond the pairs.
     pattern_counts : ndarray
         For the patterns of the cliques of two or more LFs. The entries for silence are not read.
     pattern_gram : array

@@ -8,7 +8,7 @@ import numpy as np
 
 from pgmws.estimators.moments.central import CentralMoments
 
-_UNEVEN_ERROR = 3.0  # a third moment has three pairs
+_UNEVEN_ERROR = 3.0  # each of the three pairs in a third moment adds the error of uneven overlap
 
 
 class ThirdMoments(NamedTuple):
@@ -50,9 +50,8 @@ def _centred_triples(moments: CentralMoments) -> np.ndarray:
     # The pass left in the terms where a lone LF meets itself, since the pairs tell what they are.
     lone = contrast * (moments.tree.home_of_lf[pairs.lf] < moments.tree.n_lone)[:, None]
     repeats = (pairs.joint @ lone**2 / 2 + lone * (pairs.joint @ contrast)) / moments.n_rows - mean * lone**2
-    return moments.by_group(moments.sums.triples) / moments.n_rows - moments.group_contrasts(
-        centring + repeats
-    )
+    uncentred = moments.by_group(moments.sums.triples) / moments.n_rows
+    return uncentred - moments.group_contrasts(centring + repeats)
 
 
 def _unevenness(moments: CentralMoments) -> float:

@@ -19,9 +19,9 @@ from pgmws.model.params import TINY, Params
 Aggregate = Literal["median", "mean"]
 
 _PARTNERS = 24  # for each LF; a median over the pairs of more is no steadier, since they share their noise
-_CLEAR = 3.0  # standard errors from zero, at which dividing by a correlation is half safe
+_CLEAR = 3.0  # the z-score of the denominators at which single and pooled triplets weigh the same
 _PRIOR_PRECISION = 1 / 0.25**2  # of an LF's correlation with its class, around that of a typical LF
-_WEAKEST = 0.1  # such correlation that a typical LF is taken to have
+_WEAKEST = 0.1  # the least correlation with its class that a typical LF is taken to have
 _POOLING_STEPS = 10  # each halves the error
 
 
@@ -48,7 +48,8 @@ class Triplets(MomentEstimator):
         The LFs whose silence was taken as missing data.
     trust_ : float
         The weight of the estimate, against LFs of equal accuracy. It falls from 1 as the model fails to
-        explain the correlations between LFs.
+        explain the correlations between LFs, and is one half where 15% is left. It falls sooner if a rule
+        seems never to miss, or the class shares are far from those of the rules' votes.
 
     Notes
     -----
@@ -69,6 +70,8 @@ class Triplets(MomentEstimator):
     [0.7, 0.8, 0.9]
     """
 
+    forms = ("centred", "published")
+
     def __init__(
         self,
         n_classes: int | None = None,
@@ -86,7 +89,6 @@ class Triplets(MomentEstimator):
         self.abstention = abstention
 
     def check_settings(self) -> None:
-        check_choice("form", self.form, ("centred", "published"))
         check_choice("aggregate", self.aggregate, (None, "median", "mean"))
         super().check_settings()
 
@@ -104,9 +106,8 @@ class Triplets(MomentEstimator):
         balance = balance_from_skew(moments, third_moments(moments), loadings) if balance is None else balance
         share, is_class = balance[-loadings.shape[1] :, None], np.eye(len(balance))[-loadings.shape[1] :]
         standardised = (is_class - share) / np.sqrt(np.maximum(share * (1 - share), 1e-12))
-        return tables_from_shifts(
-            moments, moments.contrasts, loadings[:, :, None] * standardised, balance
-        ), balance
+        shifts = loadings[:, :, None] * standardised
+        return tables_from_shifts(moments, moments.contrasts, shifts, balance), balance
 
     def as_published(self, moments: CentralMoments, balance: np.ndarray | None) -> tuple[Params, Evidence]:
         if (k := moments.schema.n_classes) != 2:
@@ -116,12 +117,9 @@ class Triplets(MomentEstimator):
         second = moments.pairs.total(np.outer(sign, sign)) / moments.n_rows
         a = flyingsquid_loadings(second, moments.apart, np.median if self.aggregate == "median" else np.mean)
         joint = flyingsquid_joint(moments.pairs.state_counts / moments.n_rows, a, balance)
-        lone = np.maximum(joint[tree.home_of_lf < tree.n_lone].reshape(-1, 2), TINY) / np.maximum(
-            balance, TINY
-        )
-        tables = tables_from_shifts(
-            moments, moments.contrasts, a[:, None, None] * (sign - sign @ balance), balance
-        )
+        lone = joint[tree.home_of_lf < tree.n_lone].reshape(-1, 2).clip(TINY) / balance.clip(TINY)
+        shifts = a[:, None, None] * (sign - sign @ balance)
+        tables = tables_from_shifts(moments, moments.contrasts, shifts, balance)
         tables[: len(lone)] = lone
         evidence = Evidence.of(params := to_params(moments, tables, balance))
         evidence.terms[: len(lone)] = np.log(lone)  # FlyingSquid predicts from these as they are
