@@ -79,6 +79,16 @@ def test_who_answered_is_not_read_as_the_label(kind):
 
 
 @both
+@quietly
+def test_a_teams_mix_of_classes_is_not_read_as_its_bias(kind):
+    rng, team = np.random.default_rng(0), np.arange(6_000) % 2
+    y = (rng.random(6_000) < np.where(team, 0.9, 0.1)).astype(int)
+    answers = np.column_stack([voter(rng, y, 0.75) for _ in range(10)])
+    L = np.where(team[:, None] == np.arange(10) // 5, answers, -1)
+    assert accuracy_of(kind(), L, y) > accuracy_of(MajorityVote(), L, y) - 0.01
+
+
+@both
 def test_rare_voters_do_not_swamp_the_busy_ones(kind):
     rng = np.random.default_rng(0)
     y, skill = rng.integers(0, 2, 8_000), np.linspace(0.6, 0.95, 10)

@@ -174,7 +174,8 @@ def _report(found: Misfit) -> None:
         warnings.warn(
             f"The model explains only {1 - found.doubt:.0%} of the correlation between LFs, too little to trust its "
             "estimate, so the fit is mostly that of equally accurate LFs. They depend on each other in ways "
-            "that the graph lacks, or overlap on too few rows. Use LabelModel, or graph='auto'.",
+            "that the graph lacks, overlap on too few rows, or saw different mixes of classes. "
+            "Use LabelModel, or graph='auto'.",
             FitWarning,
             stacklevel=5,
         )

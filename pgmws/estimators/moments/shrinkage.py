@@ -37,6 +37,8 @@ class Misfit(NamedTuple):
         How far `noise` may be off. No less than this can be shown to be left.
     contrary : float
         The share of the label's effect by which the votes for a class, together, speak against that class.
+    between_teams : float
+        The share of the LFs' agreement that comes from teams whose rows differ in their mix of classes.
     boldness : float
         How many times over a misfit counts; see `_boldness`.
     """
@@ -46,13 +48,14 @@ class Misfit(NamedTuple):
     noise: float
     margin: float
     contrary: float
+    between_teams: float
     boldness: float
 
     @property
     def doubt(self) -> float:
         """The share of the correlation beyond noise that the label cannot be shown to cause."""
         excess, signal = (max(each - self.noise, self.margin) for each in (self.left, self.total))
-        return min(excess / signal + self.contrary, 1)
+        return min(excess / signal + self.contrary + self.between_teams, 1)
 
     @property
     def trust(self) -> float:
@@ -80,8 +83,23 @@ def misfit(moments: CentralMoments, tables: np.ndarray, balance: np.ndarray) -> 
         noise=say @ noise @ say,
         margin=max(np.sqrt(say**2 @ noise @ say**2), TINY),
         contrary=np.maximum(-favour, 0).sum() / max(np.abs(favour).sum(), TINY),
+        between_teams=_between_teams(moments),
         boldness=_boldness(moments, means, balance),
     )
+
+
+def _between_teams(moments: CentralMoments) -> float:
+    """Return how far LFs that share rows also favour the same classes, as a share of all their agreement.
+
+    Centring takes that for a bias of each LF, and the model, which has one balance, would undo it.
+    """
+    if not moments.missing.any():
+        return 0.0
+    votes = moments.by_lf(moments.mean) * moments.missing[:, None]
+    leans = votes - np.outer(votes.sum(axis=1), votes.sum(axis=0) / votes.sum())
+    between = max(np.vdot(leans, (moments.lift - moments.apart) @ leans), 0)
+    within = moments.between[moments.pairs.vote[:, None] == moments.pairs.vote].sum()
+    return between / max(between + within, between, TINY)
 
 
 def _boldness(moments: CentralMoments, means: np.ndarray, balance: np.ndarray) -> float:
