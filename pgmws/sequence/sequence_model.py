@@ -133,7 +133,10 @@ class SequenceLabelModel(SavedModel):
         return _shaped_like(L, self.classes_[proposals.spread(chain.best_path())], proposals.data)
 
     def predict_proba(self, L: Any, lengths: Any = None) -> Any:
-        """Return each token's probability of each tag in `classes_`: (n_tokens, k), or one for each sentence."""
+        """Return each token's probability of each tag in `classes_`: (n_tokens, k), or one for each sentence.
+
+        A tag that one source alone gives has at most 0.9, and a token that all call O is O with probability 1.
+        """
         proposals, chain = self._posterior(L, lengths)
         doubt = self._doubt(proposals)[:, None]
         proba = (1 - doubt) * chain.marginals + doubt * (np.arange(proposals.n_tags) == OUTSIDE)

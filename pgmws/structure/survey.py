@@ -26,7 +26,11 @@ _ROUNDING = 1e-9  # of kappa, when rows have weights
 
 
 class CannotLearnError(ValueError):
-    """Valid votes that are too few, or too many, to learn a graph from."""
+    """Valid votes that are too few, or too many, to learn a graph from.
+
+    It takes 10 rows and 3 LFs that vary. The limits are 3,000 LFs, 2^27 pairs of votes, 2^24 table cells
+    (2^17 for typed factors) and 3,000 covariance columns.
+    """
 
 
 @dataclass(frozen=True, eq=False)
