@@ -10,7 +10,7 @@ import numpy as np
 
 from pgmws.data.chunked import Source
 from pgmws.default.correction import fit_to_balance, fit_to_gold, gold_agreement, gold_rows, with_random_gold
-from pgmws.default.hints import Hints, prior_votes
+from pgmws.default.hints import NO_VOTES, Hints, prior_votes
 from pgmws.default.latent import LatentModel, oriented
 from pgmws.default.misfit import agreeing_fit, firing_fit, shared_error
 from pgmws.default.roster import Roster
@@ -75,7 +75,8 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
 
 def _judge(source: Source, model: LatentModel, counts: Counts) -> tuple[float, float, float]:
     """Return the trust and the tether that this fit has earned, and the correlation of errors on a row."""
-    roster, estimates = model.roster, model.shrinkage.estimate(counts)
+    # The user's word bends the tables, which is no misfit of the model.
+    roster, estimates = model.roster, replace(model.shrinkage, prior_votes=NO_VOTES).estimate(counts)
     firing = firing_fit(roster, estimates)
     agreeing = agreeing_fit(roster, estimates, model.silence_powers(estimates))
     shared = shared_error(source, roster, estimates, model.evidence(counts))

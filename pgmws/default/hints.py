@@ -9,6 +9,7 @@ import numpy as np
 from pgmws.model.fit import Problem
 from pgmws.model.params import TINY
 
+NO_VOTES = np.zeros((1, 1, 1))
 STATED_VOTES = 30.0  # the weight of a stated accuracy
 EARLIER_VOTES = 200.0  # the most weight of an earlier model's table, so that a rewritten LF is soon relearned
 
@@ -28,7 +29,7 @@ def prior_votes(problem: Problem, hints: Hints, habits: np.ndarray) -> np.ndarra
     `habits`, of shape (m, n_states - 1), is the share of each vote among an LF's own.
     """
     if problem.start is None and np.isnan(hints.accuracies).all():
-        return np.zeros((1, 1, 1))
+        return NO_VOTES
     right, accuracy = problem.schema.support[1:], hints.accuracies[:, None, None]
     n_right = right.sum(axis=1, keepdims=True)
     classes = np.where(right, accuracy / n_right, (1 - accuracy) / np.maximum(right.shape[1] - n_right, 1))

@@ -37,11 +37,12 @@ def weighted_vote(roster: Roster, accuracies: np.ndarray, balance: np.ndarray | 
     breadth = roster.maturity * roster.sidedness[:, None] * (breadth - np.average(breadth, weights=cast))
     bonus = RARITY * (2 * roster.ruleness * rarity - breadth[..., None] / 5)
     if balance is None:
-        lean = np.interp(
-            roster.ruleness, (0, 1), (3 * RARITY, RARITY)
-        )  # rules fire as often as they are broad
+        # Rules fire as often as they are broad, which says less of a class's share than a voter's choice.
+        lean = np.interp(roster.ruleness, (0, 1), (3 * RARITY, RARITY))
         prior = usual * unnamed - lean * np.maximum(rarity - EVEN_WITHIN, 0)
         made_up = usual * unnamed.max() * (1 - unnamed)
+        stated = _stated_lean(roster, cast, strength)
+        prior, made_up = prior + stated, made_up - (stated - stated.mean()) * k / (k - 1)
     else:
         prior = np.log(np.maximum(balance, 1e-12))
         made_up = roster.ruleness * (prior.max() - prior)
@@ -49,6 +50,16 @@ def weighted_vote(roster: Roster, accuracies: np.ndarray, balance: np.ndarray | 
     weights = strength[:, None, None] * np.maximum(1 + bonus / usual, 0.2) + made_up
     terms = np.pad(roster.voices[:, None, None] * weights * schema.support[1:], ((0, 0), (1, 0), (0, 0)))
     return Evidence(roster.tree, prior, roster.tree.spread(terms))
+
+
+def _stated_lean(roster: Roster, cast: np.ndarray, strength: np.ndarray) -> np.ndarray:
+    """Return the log prior, shape (k,), at which the rules of all classes are equally good.
+
+    Rules that are said to be right less often about one class need not be worse: that class may be rarer.
+    """
+    by_class = roster.sidedness[:, None] * cast @ roster.schema.ballots[1:]
+    excess = strength - np.average(strength, weights=by_class.sum(axis=1) + 1e-12)
+    return excess @ by_class / (by_class.sum(axis=0) + 1) / 2
 
 
 def with_earlier(vote: Evidence, roster: Roster, earlier: Fit) -> Evidence:

@@ -102,6 +102,23 @@ def test_two_lfs_answer_from_their_prior_accuracies():
     assert model.predict([[0, 1], [1, 0]]).tolist() == [0, 1]
 
 
+def test_rules_for_a_rare_class_that_are_said_to_be_mostly_wrong_still_add_up(data):
+    file = np.load(data / "votes/rules/spouse.npz")
+    L, y = file["L"][file["y"] >= 0], file["y"][file["y"] >= 0]
+    true = (y[:, None] == L).sum(axis=0) / (L >= 0).sum(axis=0)
+    assert true[(L == 1).any(axis=0)].mean() < 0.5
+    told, untold = (
+        LabelModel(prior_accuracy=each).fit(L).score(L, y) for each in (true.clip(0.05, 0.99), None)
+    )
+    assert told.f1 > untold.f1
+    assert told.brier < untold.brier
+
+
+def test_a_loose_guess_at_all_accuracies_is_no_misfit(data):
+    L = np.load(data / "votes/crowd/bluebird.npz")["L"]
+    assert LabelModel(prior_accuracy=0.7).fit(L).trust_ > 0.9
+
+
 def test_a_prior_accuracy_counts_most_where_votes_are_few(world):
     def pull(n_rows):
         w = world(n_rows)
