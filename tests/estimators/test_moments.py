@@ -137,11 +137,23 @@ def test_a_rule_that_never_misses_is_not_taken_for_the_label(kind, data):
 
 @both
 @quietly
-def test_a_few_unsure_votes_do_not_make_a_class(kind, data):
-    rules = np.load(next(data.glob("*votes/rules/prompted_youtube.npz")))
-    L, y = rules["L"], rules["y"]
-    L = np.where((L >= 0) & (np.random.default_rng(0).random(L.shape) < 0.01), 2, L)
-    assert accuracy_of(kind(), L, y) > accuracy_of(MajorityVote(), L, y) - 0.03
+@pytest.mark.parametrize("name", ["rules/prompted_youtube", "models/care_civilcomments"])
+def test_a_few_unsure_votes_do_not_make_a_class(kind, name, data):
+    found = np.load(next(data.glob(f"*votes/{name}.npz")))
+    votes, y = found["L"], found["y"]
+    for seed in range(5):
+        L = np.where((votes >= 0) & (np.random.default_rng(seed).random(votes.shape) < 0.015), 2, votes)
+        assert accuracy_of(kind(), L, y) > accuracy_of(MajorityVote(), L, y) - 0.03
+
+
+@both
+@quietly
+def test_three_lfs_with_a_noisy_estimate_stay_near_the_vote(kind, data):
+    L, y = datasets.load("rules/commercial")
+    for rows in np.random.default_rng(0).choice(np.flatnonzero(y >= 0), (5, 10_000)):
+        votes = np.asarray(L)[rows][:, [0, 2, 3]]
+        ours, vote = (model.fit(votes).score(votes, y[rows]).f1 for model in (kind(), MajorityVote()))
+        assert ours > vote - 0.03
 
 
 def test_the_median_resists_an_undeclared_edge():

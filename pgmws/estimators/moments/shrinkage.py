@@ -21,7 +21,9 @@ from pgmws.model.statistics import Counts
 _HALF_TRUST = 0.15  # on real votes, labels were seldom better than the vote's where more was unexplained
 _LEAST_SIGNAL = 10.0  # times the noise; an LF that shows less has less say in the misfit
 _FLAWLESS_RECALL = (0.9, 1.0)  # between these, a rule comes to pass for the label itself
-_FLAWLESS_COST, _DISTANCE_COST = 100.0, 4.0  # on real and planted votes, half or twice these do as well
+_FLAWLESS_COST, _LESSER_COST = 100.0, 4.0  # on real and planted votes, half or twice these do about as well
+_ENOUGH_VOTES = 50.0  # with fewer, a group counts in part towards testing the model
+_UNRECOGNISED = (0.15, 0.3)  # accuracies on a class, as shares of what guessing would give
 _PRIOR_ACCURACY, _PRIOR_VOTES = 0.8, 5.0
 _LEAST_SILENCE = 0.1  # the share of its weight that silence keeps at no trust, which is enough to break ties
 
@@ -103,11 +105,12 @@ def _between_teams(moments: CentralMoments) -> float:
 
 
 def _boldness(moments: CentralMoments, means: np.ndarray, balance: np.ndarray) -> float:
-    """Return 1, or more for an estimate that rules often give where the hidden variable is not the label.
+    """Return 1, or more for an estimate that is often seen where the hidden variable is not the label.
 
     `means` is P(column | Y). A rule that never misses its class has more probably become the hidden variable
-    itself, and class shares far from those of the rules' votes show a narrower topic than the class.
-    Such an estimate can be right, but only a close fit shows it.
+    itself. Class shares far from those of the rules' votes show a narrower topic than the class. And three
+    groups fit exactly whatever they share, so it takes a fourth to test the model. Such an estimate can be
+    right, but only a close fit with little noise shows it.
     """
     pairs = moments.pairs
     votes, names = moments.mean * moments.varies[pairs.lf], moments.schema.ballots[1 + pairs.vote]
@@ -115,7 +118,9 @@ def _boldness(moments: CentralMoments, means: np.ndarray, balance: np.ndarray) -
     of_rules = shares * moments.one_class[pairs.lf]
     flawless = of_rules @ np.interp((means * names).sum(axis=1), _FLAWLESS_RECALL, (0, 1))
     distance = np.abs(shares @ names - balance).sum() / 2
-    return 1 + _FLAWLESS_COST * flawless + _DISTANCE_COST * distance * of_rules.sum()
+    n_groups = np.minimum(moments.by_group(pairs.n_votes * moments.varies) / _ENOUGH_VOTES, 1).sum()
+    untested = np.clip(4 - n_groups, 0, 1)
+    return 1 + _FLAWLESS_COST * flawless + _LESSER_COST * (distance * of_rules.sum() + untested)
 
 
 def shrunk(
@@ -134,9 +139,22 @@ def shrunk(
     chooses = moments.missing | (~moments.one_class & moments.varies)
     prior = prior_counts(schema, tree, counts, even, _PRIOR_ACCURACY, _PRIOR_VOTES, chooses)
     alike = Params.from_weights(schema, tree, even, prior.patterns).tables
-    patterns = moments.n_rows * even * (trust * estimate + (1 - trust) * alike)
+    by_class = trust * _recognised(moments, estimate)
+    patterns = moments.n_rows * even * (by_class * estimate + (1 - by_class) * alike)
     model = DawidSkene(schema, tree, prior, moments.missing, balance=balance)
     return consistent(model.maximize(Counts(balance, patterns)))
+
+
+def _recognised(moments: CentralMoments, tables: np.ndarray) -> np.ndarray:
+    """Return for each class 1, or 0 if the LFs that have it among their answers hardly give it on its own rows.
+
+    A spare answer, such as "can't tell", leaves a spare class, which the estimate fills with noise.
+    """
+    k = moments.schema.n_classes
+    offers = moments.pairs.cast[:, :k] & ~moments.one_class[:, None]
+    votes = np.einsum("jy,jvy->vy", offers, moments.tree.marginalize(tables)[:, 1:])
+    accuracy = (votes.diagonal() + TINY) / (votes.sum(axis=0) + TINY)
+    return np.interp(k * accuracy, _UNRECOGNISED, (0, 1)) if k > 2 else np.ones(k)
 
 
 def tempered(params: Params, trust: float) -> Evidence:

@@ -48,8 +48,8 @@ class Triplets(MomentEstimator):
         The LFs whose silence was taken as missing data.
     trust_ : float
         The weight of the estimate, against LFs of equal accuracy. It falls from 1 as the model fails to
-        explain the correlations between LFs, and is one half where 15% is left. It falls sooner if a rule
-        seems never to miss, or the class shares are far from those of the rules' votes. Teams of
+        explain the correlations between LFs, and is one half where 15% is left. It falls sooner with only
+        three LFs, a rule that seems never to miss, or class shares far from the rules' votes. Teams of
         workers whose rows differ in their mix of classes lower it too, since the model has one balance.
 
     Notes
