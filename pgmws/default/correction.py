@@ -15,9 +15,12 @@ from pgmws.default.roster import Roster
 from pgmws.model.inference import Evidence, posterior
 from pgmws.model.statistics import Counts, count_shares
 
-WEIGHT_SPREAD = 1.5  # the prior standard deviation, in log odds, of each correction to a row
+WEIGHT_SPREAD = 1.25  # the prior standard deviation, in log odds, of each correction to a row
 GAINS = (4.0, 7.0)  # in log probability: a correction that gains less than the first is luck, and is dropped
-SKEWS = (0.75, 0.95)  # as this share of the gold is one class, or mistakes, it is taken to be chosen for that
+# As these shares of the gold are one class, or mistakes, it is taken to be chosen for that.
+ONE_CLASS, MISTAKES = (0.88, 1.0), (0.75, 0.95)
+FEWER_MISTAKES = 0.35  # only a panel can be that wrong on ordinary rows; rules and trusted fits are so sooner
+_SELECTION = (0.3, 10.0)  # in log odds: how far gold may be skewed, if it is not chosen and if it is
 _BALANCE_PASSES = 6  # two or three usually reach the tolerance
 _BALANCE_TOLERANCE = 1e-3
 _LEAST_MOBILE = 0.25  # bounds a Newton step at four plain ones
@@ -50,14 +53,15 @@ def gold_agreement(gold: Votes | None, evidence: Evidence) -> np.ndarray:
 
 
 def fit_to_gold(
-    gold: Votes, evidence: Evidence, roster: Roster, trust: float, *, is_random: bool
+    source: Source, gold: Votes, evidence: Evidence, roster: Roster, trust: float, *, is_random: bool
 ) -> Evidence:
     """Return the most probable evidence given the gold rows, under a Gaussian prior centred on `evidence`.
 
     It is a logistic regression that may change the weight of each LF, as a whole and vote by vote, and
     what each vote means for all LFs together. It conditions on the votes, so the rows may have been picked
     for them. They may also have been picked for their class, or for being mistakes. As in a case-control
-    study, an intercept for each absorbs that, and is then dropped. Only a random sample moves the prior.
+    study, an intercept for each absorbs that, and is then dropped; the classes are then shifted
+    back to the shares that they had in `source`. Only a random sample moves the prior.
     """
     from scipy import optimize
 
@@ -67,8 +71,12 @@ def fit_to_gold(
     base, truth = evidence.log_odds(gold), _one_hot(gold)
     is_choice = base >= base.max(axis=0) - 1e-9
     unchosen = max(1 - gold.total_weight / roster.n_rows, 0) * (not is_random)
-    for_class, for_mistakes = unchosen * _selection_spreads(truth, is_choice, weights, roster)
-    spread = WEIGHT_SPREAD * (1 - trust / 2) / np.average(cooling, weights=weights) / np.sqrt(n_votes)
+    for_class, for_mistakes = unchosen * _selection_spreads(truth, is_choice, weights, roster, trust)
+    usual_cooling = np.average(cooling, weights=weights)
+    relative = (
+        cooling / usual_cooling
+    )  # the classes' intercepts are cooled like the prior, which replaces them
+    spread = WEIGHT_SPREAD * (1 - trust / 2) / usual_cooling / np.sqrt(n_votes)
     spread = spread * np.outer(roster.is_live, np.arange(n_states) > 0)[..., None]
     right, pooling, of_prior = schema.support * 1.0, 2 / np.sqrt(n_votes * k), (1 - unchosen) / 2
     sizes = [m, m * n_states, n_states * k, k, k, 1]
@@ -77,7 +85,7 @@ def fit_to_gold(
         by_lf, by_vote, pooled, bias, by_class, by_choice = np.split(z, np.cumsum(sizes)[:-1])
         own = by_lf[:, None] + by_vote.reshape(m, n_states) / 2
         terms = spread * (own[..., None] * right + pooling * pooled.reshape(n_states, k))
-        selection = for_class * by_class[:, None] + for_mistakes * by_choice * is_choice
+        selection = for_class * by_class[:, None] * relative + for_mistakes * by_choice * is_choice
         return of_prior * bias, tree.spread(terms), selection
 
     def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
@@ -88,7 +96,7 @@ def fit_to_gold(
         by_vote = np.einsum("jsy,sy->js", by_term, right)
         slopes = (
             *(by_vote.sum(axis=1), by_vote / 2, pooling * by_term.sum(axis=0), of_prior * error @ cooling),
-            *(for_class * error.sum(axis=1), for_mistakes * np.vdot(error, is_choice)),
+            *(for_class * error @ relative, for_mistakes * np.vdot(error, is_choice)),
         )
         return z @ z / 2 - np.vdot(log_proba, truth * weights), z + np.concatenate(slopes, axis=None)
 
@@ -100,21 +108,30 @@ def fit_to_gold(
         return optimize.minimize(masked, np.zeros(len(free)), jac=True, method="L-BFGS-B", tol=1e-7)
 
     corrected, as_it_is = best(np.ones(sum(sizes))), best(np.repeat([0, 0, 0, 0, 1, 1], sizes))
-    bias, terms, _ = unpack(corrected.x * np.interp(as_it_is.fun - corrected.fun, GAINS, (0, 1)))
-    return replace(evidence, prior=evidence.prior + bias, terms=evidence.terms + terms)
+    if not (kept := np.interp(as_it_is.fun - corrected.fun, GAINS, (0, 1))):
+        return evidence
+    bias, terms, _ = unpack(corrected.x * kept)
+    mass, _ = source.sum(partial(_mass_and_slope, evidence=evidence))
+    evidence = replace(evidence, prior=evidence.prior + bias, terms=evidence.terms + terms)
+    return fit_to_balance(
+        source, evidence, mass / mass.sum(), np.interp(for_class, (_SELECTION[0], 3), (0, 1))
+    )
 
 
 def _selection_spreads(
-    truth: np.ndarray, is_choice: np.ndarray, weights: np.ndarray, roster: Roster
+    truth: np.ndarray, is_choice: np.ndarray, weights: np.ndarray, roster: Roster, trust: float
 ) -> np.ndarray:
     """Return how far, in log odds, the gold may have been chosen for its class, and for being mistakes."""
     shares = np.average(truth, axis=1, weights=weights)
     mistakes = 1 - np.average((truth & is_choice).any(axis=0), weights=weights)
-    spreads = np.interp([shares.max(), mistakes], SKEWS, (0.3, 10))
+    mistakes += FEWER_MISTAKES * max(trust**2, roster.ruleness)
     # Gold that is largely of the class that the LFs name most could only erase the rarer ones.
     commonest = (roster.voices @ roster.state_counts @ roster.schema.ballots).argmax()
-    spreads[0] = max(spreads[0], np.interp(shares[commonest], (0.3, 0.6), (0, 5)))
-    return spreads
+    for_class = (
+        np.interp(shares.max(), ONE_CLASS, _SELECTION),
+        np.interp(shares[commonest], (0.3, 0.6), (0, 5)),
+    )
+    return np.array([max(for_class), np.interp(mistakes, MISTAKES, _SELECTION)])
 
 
 def with_random_gold(counts: Counts, gold: Votes, roster: Roster, bias: float) -> Counts:

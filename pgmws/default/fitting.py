@@ -58,7 +58,7 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
     del vote, blend, counts  # with many classes each is large
 
     if gold is not None:
-        evidence = fit_to_gold(gold, evidence, roster, trust, is_random=hints.gold_is_random)
+        evidence = fit_to_gold(source, gold, evidence, roster, trust, is_random=hints.gold_is_random)
     if problem.balance is not None:
         evidence = fit_to_balance(source, evidence, problem.balance, (1 - trust) * (1 - roster.ruleness))
         evidence = replace(evidence, prior=np.where(problem.balance > 0, evidence.prior, _IMPOSSIBLE))

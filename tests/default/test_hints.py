@@ -45,6 +45,27 @@ def test_gold_that_was_chosen_for_a_reason_does_not_drag_the_model(request, vote
     np.testing.assert_allclose(aided.class_balance_, unaided.class_balance_, atol=0.02)
 
 
+@pytest.mark.parametrize("name", ["sms", "imdb", "spouse"])
+def test_gold_that_is_mostly_corrected_mistakes_does_not_invert_rules(data, name):
+    file = np.load(data / f"votes/rules/{name}.npz")
+    L, y = (file[key][(file["y"] >= 0) & (file["L"] >= 0).any(axis=1)] for key in "Ly")
+    unaided = LabelModel().fit(L)
+    wrong = unaided.predict(L, "first") != y
+    chosen = np.where(wrong, wrong.cumsum() <= 18, (~wrong).cumsum() <= 12)
+    assert LabelModel().fit(L, np.where(chosen, y, -1)).score(L, y).f1 > unaided.score(L, y).f1 - 0.02
+
+
+def test_many_gold_rows_that_may_be_chosen_leave_the_share_of_a_rarer_class(data):
+    file = np.load(data / "votes/rules/cdr.npz")
+    L, y = file["L"], file["y"]
+    gold = np.where(np.random.default_rng(0).random(len(y)) < 0.03, y, -1)
+    unaided, aided = (LabelModel().fit(L, each) for each in (None, gold))
+    assert aided.predict_proba(L).mean(axis=0) == pytest.approx(
+        unaided.predict_proba(L).mean(axis=0), abs=0.01
+    )
+    assert aided.score(L, y).brier < unaided.score(L, y).brier
+
+
 def test_gold_that_is_declared_random_sets_the_balance_of_a_refuted_model(world):
     w = world(4_000, (0.9, 0.1))
     L = w.add_gated(w.keywords(3), 0.6).L
