@@ -14,7 +14,7 @@ from pgmws.data.votes import Votes
 from pgmws.model.pairs import PairCounts, count_pairs
 from pgmws.sequence.proposals import Proposals
 
-_COPY_POWER = 16  # sound sources also agree, so only a near copy should count as one
+_COPY_POWER = 8  # sound sources also agree, so only a near copy should count as one
 _CLOSE = (0.6, 0.75)  # the kappas between which a source starts to pass for another's copy, and fully does
 _EXPLAINED = (0.93, 0.98)  # likewise r_hj r_hl / r_jl, which sound sources reach only beside a flawless h
 _LEAST_WITNESS = 0.25  # of the sum of r_hl r_jl: third sources that seldom meet the two prove nothing
@@ -38,11 +38,12 @@ def likeness(pairs: PairCounts) -> np.ndarray:
     """Return how far each two sources count as one, from 0 to 1, shape (m, m).
 
     Kappa is taken as a share of the most that it can be, given how much each source tags. So a list that
-    is part of a longer list is its copy: it confirms nothing, and its silence adds nothing.
+    is part of a longer list is its copy: it confirms nothing, and its silence adds nothing. Sound sources that
+    tag equally much agree closely, so for them the power is up to twice as high.
     """
     n = pairs.n_votes
     most = (2 * np.minimum(n, n[:, None]) + _PRIOR_TOKENS) / np.maximum(n + n[:, None], 1)
-    alike = np.clip(pairs.kappa / most, 0, 1) ** _COPY_POWER
+    alike = np.clip(pairs.kappa / most, 0, 1) ** (_COPY_POWER * (1 + np.minimum(most, 1) ** 4))
     np.fill_diagonal(alike, 1)
     return alike
 
