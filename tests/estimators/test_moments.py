@@ -156,6 +156,14 @@ def test_three_lfs_with_a_noisy_estimate_stay_near_the_vote(kind, data):
         assert ours > vote - 0.03
 
 
+@both
+@quietly
+def test_a_silent_lf_among_rules_changes_nothing(kind):
+    L = synthetic.independent(300, 8, one_class=1.0, coverage=0.2, random_state=0).L
+    padded = np.column_stack([L, np.full(300, -1)])
+    np.testing.assert_allclose(kind().fit_predict_proba(padded), kind().fit_predict_proba(L), atol=0.01)
+
+
 def test_the_median_resists_an_undeclared_edge():
     true = np.linspace(0.3, 0.7, 9)
     C = np.outer(true, true) + np.diag(1 - true**2)

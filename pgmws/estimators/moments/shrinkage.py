@@ -95,9 +95,9 @@ def _between_teams(moments: CentralMoments) -> float:
 
     Centring takes that for a bias of each LF, and the model, which has one balance, would undo it.
     """
-    if not moments.missing.any():
-        return 0.0
     votes = moments.by_lf(moments.mean) * moments.missing[:, None]
+    if not votes.any():
+        return 0.0
     leans = votes - np.outer(votes.sum(axis=1), votes.sum(axis=0) / votes.sum())
     between = max(np.vdot(leans, (moments.lift - moments.apart) @ leans), 0)
     within = moments.between[moments.pairs.vote[:, None] == moments.pairs.vote].sum()
