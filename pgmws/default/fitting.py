@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-import networkx as nx
 import numpy as np
 
 from pgmws.data.chunked import Source
@@ -68,7 +67,8 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
         counts = with_random_gold(counts, gold, roster, verdict.bias)
     graph = problem.graph
     if hints.learns_edges:
-        graph = nx.compose(graph_of(roster.dependence, roster.schema.names), graph)
+        graph = graph_of(roster.dependence, roster.schema.names)
+        graph.add_edges_from(problem.graph.edges(data=True))
     notes = tuple(verdict.notes(roster, graph))
     return Fit(shrinkage.params(counts), evidence, graph, roster.state_counts, notes, verdict)
 
