@@ -21,7 +21,6 @@ from pgmws.model.fit import Fit, Problem
 from pgmws.model.statistics import Counts
 from pgmws.structure.auto import graph_of
 
-_TRIAL_TOLERANCE, _FINAL_TOLERANCE = 0.1, 0.05  # in sampling errors: a fit that is only judged needs less
 _TRIAL_PASSES, _FINAL_PASSES = 33, 24
 _IMPOSSIBLE = -1e6  # the log prior of a class with no share, which no heat can soften
 
@@ -35,9 +34,7 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
 
     # A rare class among voters takes EM long to find. Rules that have not settled in half the time are drifting.
     n_passes = round(_TRIAL_PASSES / (1 + roster.ruleness))
-    counts = model.fit(
-        source, model.vote_shares, model.evidence, 0, tol=_TRIAL_TOLERANCE, max_passes=n_passes
-    )
+    counts = model.fit(source, model.vote_shares, model.evidence, 0, max_passes=n_passes)
     counts = oriented(counts, roster, gold_agreement(gold, model.evidence(counts)))
     trust, tether, shared = _judge(source, model, counts)
 
@@ -46,8 +43,7 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
         vote = with_earlier(vote, roster, problem.earlier)
     blend = partial(model.blend, vote=vote, trust=trust)
     n_passes = 3 + round(trust**2 * _FINAL_PASSES)  # the more the vote has to say, the sooner EM settles
-    counts = model.tethered(counts, 1 - trust)
-    counts = model.fit(source, counts, blend, trust * tether, tol=_FINAL_TOLERANCE, max_passes=n_passes)
+    counts = model.fit(source, counts, blend, trust * tether, max_passes=n_passes)
     verdict = Verdict.of(
         roster, trust, tether, shared, model.silence_powers(shrinkage.estimate(counts)), gold
     )

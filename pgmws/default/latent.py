@@ -15,6 +15,8 @@ from pgmws.model.em import run_em
 from pgmws.model.inference import Evidence
 from pgmws.model.statistics import Counts, expected_counts
 
+_TOLERANCE = 0.2  # in sampling errors
+
 
 @dataclass(frozen=True, eq=False)
 class LatentModel:
@@ -41,10 +43,9 @@ class LatentModel:
         m_step: Callable[[Counts], Evidence],
         tether: float,
         *,
-        tol: float,
         max_passes: int,
     ) -> Counts:
-        """Run EM from `counts`, until they are within `tol` sampling errors of where they are heading.
+        """Run EM from `counts`, until they are well within a sampling error of where they are heading.
 
         The share `tether` of the counts stays with the vote shares, so that EM cannot drift far from them.
         """
@@ -54,8 +55,8 @@ class LatentModel:
         return run_em(
             counts,
             m_step,
-            lambda evidence: self.tethered(self.expect(source, evidence), tether),
-            tol=tol * sampling_error,
+            lambda evidence: self._tethered(self.expect(source, evidence), tether),
+            tol=_TOLERANCE * sampling_error,
             max_passes=max_passes,
             # Votes measure a step. Silence would count the same rows again for each LF.
             norm=lambda change: float(np.sqrt((weights @ change.patterns**2).sum())),
@@ -65,7 +66,7 @@ class LatentModel:
         """The E-step."""
         return source.sum(partial(expected_counts, evidence=evidence, likelihood=False))
 
-    def tethered(self, counts: Counts, tether: float) -> Counts:
+    def _tethered(self, counts: Counts, tether: float) -> Counts:
         """Return `counts`, moved this share of the way back to the vote shares."""
         if not tether:
             return counts
