@@ -240,11 +240,6 @@ def group_sums(group: np.ndarray, n_groups: int = 0) -> sparse.csr_array:
     return csr_view(np.ones(len(group)), group.argsort(kind="stable"), starts, len(group))
 
 
-def group_pairs(group: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return the two positions of every pair with the same group number, faster than `np.nonzero` does."""
-    return np.divmod(np.flatnonzero(group[:, None] == group), max(len(group), 1))
-
-
 def _ordered(graph: nx.Graph, group: set[int], schema: Schema) -> Iterable[set[int]]:
     """Return a connected group's maximal cliques after triangulation, parents before children."""
     part = nx.Graph(graph.edges(sorted(group)))

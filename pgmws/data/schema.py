@@ -84,10 +84,6 @@ class Schema:
         return 1 + len(self.classes) + len(self.sets)
 
     @cached_property
-    def has_lf_names(self) -> bool:
-        return self.names != tuple(range(self.n_lfs))
-
-    @cached_property
     def has_class_names(self) -> bool:
         return any(isinstance(c, bool) or c != code for code, c in enumerate(self.classes))
 

@@ -162,9 +162,5 @@ def conform_source(L: Any, schema: Schema) -> Source:
     return InMemory(conform(L, schema, newcomers=True))
 
 
-def with_gold(votes: Votes, gold: np.ndarray | None) -> Votes:
-    return attached(votes, "gold", gold)
-
-
 def _is_dask(L: Any) -> bool:
     return hasattr(L, "__dask_graph__")

@@ -54,8 +54,8 @@ class LatentModel:
         weights = np.outer(self.roster.powers, np.arange(self.roster.schema.n_states) > 0).ravel()
         return run_em(
             counts,
-            m_step,
-            lambda evidence: self._tethered(self.expect(source, evidence), tether),
+            lambda counts: counts,  # the evidence is as large as they are, and is not kept
+            lambda counts: self._tethered(self.expect(source, m_step(counts)), tether),
             tol=_TOLERANCE * sampling_error,
             max_passes=max_passes,
             # Votes measure a step. Silence would count the same rows again for each LF.

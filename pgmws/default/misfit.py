@@ -105,16 +105,19 @@ def shared_error(source: Source, roster: Roster, estimates: Estimates, evidence:
     chance = roster.habits @ support[1:] @ estimates.balance
     skill = (recall[:, 0] @ estimates.balance - chance).clip(0) + 1e-3
     skill = (skill / np.average(skill, weights=roster.powers * roster.n_votes))[:, None, None]
-    voting = np.outer(roster.voters, support.any(axis=1))[..., None]
-    surprise, variance = skill * (support - recall), skill**2 * recall * (1 - recall)
-    terms = (tree.spread(voting * part) for part in (surprise, surprise**2, variance))
-    of_sums, of_votes, expected = source.sum(partial(_squares, evidence=evidence, terms=tuple(terms)))
+    surprise, voters = skill * (support - recall), roster.voters[:, None, None]
+    surprise[:, 0] = 0
+    terms = tree.spread(voters * surprise)
+    of_sums, counts = source.sum(partial(_squares, evidence=evidence, terms=terms))
+    votes = tree.marginalize(counts)[:, 1:]
+    votes *= voters
+    of_votes = np.einsum("jvy,jvy,jvy->", votes, surprise[:, 1:], surprise[:, 1:])
+    expected = np.vdot(votes.sum(axis=1), skill**2 * recall * (1 - recall))
     excess = (of_sums - of_votes) / (expected + 0.05 * roster.n_rows) - np.sqrt(2 / roster.n_rows)
     return float(np.clip(excess / max(roster.votes_per_row - 1, 0.5), 0, 1))
 
 
-def _squares(chunk: Votes, evidence: Evidence, terms: tuple[np.ndarray, ...]) -> np.ndarray:
-    """Return the expected square of a row's summed surprise, and the expected sums of the other two terms."""
+def _squares(chunk: Votes, evidence: Evidence, terms: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return the expected square of each row's sum of `terms`, added up, and the expected counts of the votes."""
     shares, votes = posterior(evidence, chunk).by_class * chunk.row_weights, indicators(chunk, evidence.tree)
-    counts = votes.counts(shares)
-    return np.array([np.vdot(shares, votes.scores(terms[0]) ** 2), *(np.vdot(counts, t) for t in terms[1:])])
+    return np.vdot(shares, votes.scores(terms) ** 2), votes.counts(shares)

@@ -75,14 +75,15 @@ class Shrinkage:
         answer. A rule's prior is to give its usual answer, whatever the class.
         """
         by_class = np.einsum("jvy->jy", votes) + 1e-9
-        prior, weight = self._rule_answers, 2.0 * by_class.shape[1]
-        if self.roster.voters.any():
-            as_voters, concentration = self._voters_prior(votes, by_class)
-            prior, weight = (
-                prior + (1 - self.roster.sidedness)[:, None, None] * as_voters,
-                weight + concentration,
-            )
-        return _normalised(votes + weight * prior + 1e-12)
+        weight = 2.0 * by_class.shape[1]
+        if not self.roster.voters.any():
+            return _normalised(votes + (weight * self._rule_answers + 1e-12))
+        cells, concentration = self._voters_prior(votes, by_class)
+        weight += concentration
+        cells *= weight * (1 - self.roster.sidedness)[:, None, None]
+        cells += weight * self._rule_answers + 1e-12
+        cells += votes
+        return _normalised(cells)
 
     def _voters_prior(self, votes: np.ndarray, by_class: np.ndarray) -> tuple[np.ndarray, float]:
         """Return each LF's prior answers if it is a voter, and the votes that they are worth."""
@@ -148,12 +149,16 @@ def _concentration(counts: np.ndarray, shares: np.ndarray, weights: np.ndarray) 
     """
     n = np.einsum("jvy->jy", counts)[:, None]
     expected = shares * n
-    precision = weights[:, None, None] / (expected + 1)
-    freedom = np.einsum("jvy,jvy->jy", precision, expected * (1 - shares))
-    excess = max(np.vdot(precision, (counts - expected) ** 2) - freedom.sum(), 0)
-    return np.vdot(freedom, n) / (excess + 3 * np.sqrt(2 * freedom.sum()) + 1)
+    precision = expected + 1
+    np.divide(weights[:, None, None], precision, out=precision)
+    freedom = np.einsum("jvy,jvy->jy", precision, expected)
+    freedom -= np.einsum("jvy,jvy,jvy->jy", precision, expected, shares)
+    expected -= counts
+    excess = max(np.vdot(precision, np.square(expected, out=expected)) - freedom.sum(), 0)
+    return np.vdot(freedom, n) / (excess + 3 * np.sqrt(2 * abs(freedom.sum())) + 1)
 
 
 def _normalised(tables: np.ndarray) -> np.ndarray:
-    """Divide by the sum over the votes."""
-    return tables / np.einsum("...vy->...y", tables)[..., None, :]
+    """Divide by the sum over the votes, in place, as with many classes the tables are large."""
+    tables /= np.einsum("...vy->...y", tables)[..., None, :]
+    return tables

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -67,14 +66,6 @@ class Problem:
     def balance_or_even(self) -> np.ndarray:
         k = self.schema.n_classes
         return np.full(k, 1 / k) if self.balance is None else self.balance
-
-    def on_edges(self, edges: Iterable[tuple[Hashable, Hashable]]) -> Problem:
-        """Return the problem with tables for these edges alone. Its `graph` stays as it is."""
-        edges = list(edges)
-        if not edges and self.tree.n_lone == self.schema.n_lfs:
-            return self
-        tree = CliqueTree.from_graph(edges or None, self.schema)
-        return replace(self, tree=tree, start=self.start and self.start.carried_over(self.schema, tree))
 
     def first_counts(self) -> Counts:
         """Return counts to start an iteration from: the earlier fit's, or else those of the vote shares."""
