@@ -16,7 +16,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from pgmws._kernels.chunks import SPARSE_BELOW
 from pgmws._kernels.indicators import indicators
@@ -115,8 +115,8 @@ class _Completed:
         information = to_scores(to_scores(_products(expected, self.weights, expected)).T)
         covariance = _products(counted, self.mass, features)
         covariance -= _products(self.average @ counted, self.weights, expected)
-        root = linalg.cholesky(information + _prior(information), lower=True)
-        return (linalg.solve_triangular(root, to_scores(covariance).T, lower=True) ** 2).sum(axis=0)
+        moves = to_scores(covariance).T
+        return (moves * np.linalg.solve(information + _prior(information), moves)).sum(axis=0)
 
 
 def _prior(information: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import joblib
 import numpy as np
 
 from pgmws.data.chunked import InMemory, Source
@@ -56,6 +55,7 @@ def edge_stability(
        lf_a  lf_b  frequency
     0     0     1        1.0
     """
+    import joblib
     import pandas as pd
 
     if not (isinstance(n_resamples, int | np.integer) and n_resamples >= 1):

@@ -158,7 +158,7 @@ def test_the_process_imports_only_what_labelling_needs(tmp_path, planted):
     code = "import json, sys, pgmws.cli as cli; assert not cli.main(); print(json.dumps(list(sys.modules)))"
     command = [sys.executable, "-c", code, "label", "votes.csv", "-o", "out.csv"]
     modules = json.loads(subprocess.check_output(command, cwd=tmp_path).splitlines()[-1])
-    slow = {"cvxpy", "matplotlib", "jinja2", "openpyxl", "dask", "pyarrow.parquet", "sklearn"}
+    slow = {"cvxpy", "matplotlib", "jinja2", "openpyxl", "dask", "pyarrow.parquet", "sklearn", "joblib"}
     assert not slow & set(modules)
 
 
