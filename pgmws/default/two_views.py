@@ -9,9 +9,9 @@ summed over rows, is maximised over the weight w and two corrections to p that t
 factor t >= 1 on the votes' log-odds, and a bonus b_j for the class that LF j votes for.
 
 Features may also echo an LF, as when a rule is a threshold on one of them. The likelihood then takes that LF
-for perfect. So bonuses that are large beside the votes' own log-odds refute the independence, and leave the
-features a modest weight. A slight echo is enough to mislead weak features, as it does a weak instrument, so
-they count for less unless the votes have borne out their model.
+for perfect. So large bonuses, after which the features all but predict the votes, refute the independence and
+leave the features a modest weight. A slight echo is enough to mislead weak features, as it does a weak
+instrument, so they count for less unless the votes have borne out their model.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from pgmws.default.odds import softmax
 
@@ -27,7 +28,7 @@ _WEIGHT_SD, _FACTOR_SD = 0.25, 0.5  # of log w around 0, and of t around 1
 _BONUS_SD = 0.5  # of the sum of the bonuses on a row, in log-odds
 _CHANCE_GAIN, _CHANCE_GAIN_BY_CLASS = 3.0, 1.5  # useless features seldom gain more log likelihood
 _WEAK = 0.1  # the share of the class's variance that features explain, at which they count half
-_ECHO = 0.35  # bonuses this large beside the votes' log-odds are half believed
+_ECHO = 0.27  # the `_echo` at which the corrections are half believed
 _ECHO_WEIGHT = 0.5  # the most w of features that may count an LF twice
 
 
@@ -53,7 +54,7 @@ def weigh(views: Views, trust: float) -> Weights:
     chance = _CHANCE_GAIN + _CHANCE_GAIN_BY_CLASS * len(views.votes)
     beyond_luck = 1 - (chance / max(gain, chance)) ** 2
     strong = 1 / (1 + (_WEAK * (1 - trust) / _explained(views)) ** 2)
-    independent = 1 / (1 + (_echo(views, likeliest) / _ECHO) ** 8)
+    independent = 1 / (1 + (_echo(views, likeliest, gain) / _ECHO / np.sqrt(strong)) ** 8)
     w -= (1 - independent) * max(w - _ECHO_WEIGHT, 0)
     kept = beyond_luck * strong
     return Weights(kept * w, 1 + kept * independent * (t - 1), kept * independent * b)
@@ -84,15 +85,17 @@ def _bonuses(views: Views, at: Weights) -> np.ndarray:
     return (views.ballots @ at.bonuses).reshape(views.votes.shape[::-1]).T
 
 
-def _echo(views: Views, at: Weights) -> float:
-    """Return the spread of a row's bonuses over the classes, relative to that of its votes' log-odds.
+def _echo(views: Views, at: Weights, gain: float) -> float:
+    """Return the geometric mean of the bonuses' variance over the votes', and the `gain` over the most it can be.
 
     With two LFs it is 0: nothing else could say which is right.
     """
     activity = views.ballots.power(2).sum(axis=0)
     n_lfs = activity.sum() ** 2 / (activity @ activity + 1e-12)
     added, own = (np.var(x, axis=0) @ views.weights for x in (_bonuses(views, at), at.factor * views.votes))
-    return float(np.sqrt(added / (own + 1e-9)) * np.interp(n_lfs, (2, 4), (0, 1)))
+    most = entr(softmax(views.votes) @ views.weights / views.weights.sum()).sum() * views.weights.sum()
+    size = np.sqrt(added / (own + 1e-9) * max(gain, 0) / (most + 1e-9))
+    return float(size * np.interp(n_lfs, (2, 4), (0, 1)))
 
 
 def _explained(views: Views) -> float:

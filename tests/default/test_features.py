@@ -87,6 +87,13 @@ def test_features_that_hold_what_the_lfs_read_do_not_collapse_the_labels(n_echoe
     assert accuracy(L, read, y) > accuracy(L, None, y) - 0.02
 
 
+def test_strong_features_that_are_no_echo_still_reweigh_real_rules(data):
+    file = np.load(data / "votes/rules/cdr.npz")
+    L, y = file["L"], file["y"]
+    X = np.random.default_rng(0).normal(size=(len(y), 16)) + 2 * np.eye(2, 16)[y]
+    assert accuracy(L, X, y) > accuracy(L, None, y) + 0.08
+
+
 @pytest.mark.parametrize("name", ["youtube", "trec", "care_civilcomments", "agnews"])
 def test_a_few_minor_components_of_real_embeddings_do_little_harm(data, name):
     file = np.load(data / "features" / f"{name}.npz")
