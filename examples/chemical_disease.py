@@ -3,6 +3,7 @@
 The corpus in examples/chemicals was written and labelled by a language model; see its README.
 """
 
+import argparse
 from pathlib import Path
 
 import pandas as pd
@@ -52,16 +53,16 @@ def masked(x: Candidate) -> str:
     return " ".join([*x.words_before(), left, x.between, right, *x.words_after()])
 
 
-def main() -> pd.DataFrame:
-    corpus = pd.read_csv(FOLDER / "sentences.tsv", sep="\t", keep_default_na=False)
-    terms = pd.read_csv(FOLDER / "terms.csv").groupby("kind").name.agg(list).to_dict()
+def main(path: Path = FOLDER) -> pd.DataFrame:
+    corpus = pd.read_csv(path / "sentences.tsv", sep="\t", keep_default_na=False)
+    terms = pd.read_csv(path / "terms.csv").groupby("kind").name.agg(list).to_dict()
     train, test = (
         extract_candidates(tag_documents(corpus.text[corpus.split == split], terms), "Chemical", "Disease")
         for split in ("train", "test")
     )
     gold = [int(">".join(map(str, x.key)).lower() in corpus.causes[x.document.id].split(";")) for x in test]
 
-    knowledge = pd.read_csv(FOLDER / "knowledge_base.csv")
+    knowledge = pd.read_csv(path / "knowledge_base.csv")
     lfs = [*PATTERNS, *knowledge_base_lfs(knowledge, {"side_effect": CAUSES, "therapy": OTHER})]
     L_train, L_test = apply_lfs(lfs, train), apply_lfs(lfs, test)
     print(lf_summary(L_train).round(2), end="\n\n")
@@ -91,4 +92,8 @@ def main() -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "path", type=Path, nargs="?", default=FOLDER, help="a folder with the same three files"
+    )
+    main(parser.parse_args().path)

@@ -4,6 +4,8 @@ The problems are from the tagolym project, and are downloaded on the first run. 
 model en_core_web_sm.
 """
 
+import argparse
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,6 +15,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
 from pgmws import EndModel, MultilabelModel, datasets
+from pgmws.datasets.originals import tagged_texts
 from pgmws.labeling import (
     apply_lfs,
     keyword_lf,
@@ -68,8 +71,8 @@ LFS = [
 ]
 
 
-def main() -> pd.DataFrame:
-    olympiad = datasets.load("text/olympiad")
+def main(path: Path | None = None) -> pd.DataFrame:
+    olympiad = tagged_texts(path / "labeled_data.json") if path else datasets.load("text/olympiad")
     problems = pd.DataFrame(olympiad.y, columns=olympiad.classes).assign(text=olympiad.texts)
     train, test = train_test_split(problems, test_size=1 / 3, random_state=0)
     L_train, L_test = apply_lfs(LFS, train, classes=TAGS), apply_lfs(LFS, test, classes=TAGS)
@@ -94,4 +97,11 @@ def main() -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "path",
+        type=Path,
+        nargs="?",
+        help="a folder with your own labeled_data.json, of post_canonical and tags",
+    )
+    main(parser.parse_args().path)

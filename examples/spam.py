@@ -4,6 +4,9 @@ The comments are UCI's YouTube Spam Collection in WRENCH's splits, and are downl
 follow those of Snorkel's spam tutorial.
 """
 
+import argparse
+from pathlib import Path
+
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -35,9 +38,15 @@ LFS = [
 ]
 
 
-def main() -> pd.DataFrame:
+def read_comments(path: Path | None) -> pd.DataFrame:
+    if path:
+        return pd.read_csv(path, keep_default_na=False)
     youtube = datasets.load("rules/youtube")
-    comments = pd.DataFrame({"text": youtube.texts, "split": youtube.splits, "gold": youtube.y})
+    return pd.DataFrame({"text": youtube.texts, "split": youtube.splits, "gold": youtube.y})
+
+
+def main(path: Path | None = None) -> pd.DataFrame:
+    comments = read_comments(path)
     train, test = comments[comments.split == "train"], comments[comments.split == "test"]
     L_train, L_test = apply_lfs(LFS, train), apply_lfs(LFS, test)
     print(lf_summary(L_train).round(2), end="\n\n")
@@ -69,4 +78,11 @@ def main() -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "path",
+        type=Path,
+        nargs="?",
+        help="your own CSV file, with text, split (train or test) and gold (0 ham, 1 spam)",
+    )
+    main(parser.parse_args().path)

@@ -4,6 +4,9 @@ The answers are those of CrowdFlower's weather sentiment task, and are downloade
 from all 20 answers, where a second crowd confirmed it. We keep 3 answers a tweet, as a small budget would.
 """
 
+import argparse
+from pathlib import Path
+
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -11,14 +14,16 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
 from pgmws import EndModel, LabelModel, datasets
+from pgmws.datasets import originals
 from pgmws.estimators import MajorityVote
 from pgmws.labeling import apply_lfs, crowd_lfs
 
+FILES = ("weather-evaluated-agg-DFE.csv", "weather-non-agg-DFE.csv")
 ANSWERS_PER_TWEET = 3
 
 
-def main() -> pd.DataFrame:
-    weather = datasets.load("text/weather")
+def main(path: Path | None = None) -> pd.DataFrame:
+    weather = originals.weather(*(path / name for name in FILES)) if path else datasets.load("text/weather")
     tweets = pd.DataFrame({"text": weather.texts, "gold": weather.y}).reset_index(names="item")
     train, test = train_test_split(tweets, test_size=0.3, random_state=0)
     test = test[test.gold >= 0]
@@ -55,4 +60,8 @@ def main() -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "path", type=Path, nargs="?", help="a folder with your own copy of the task's two CSV files"
+    )
+    main(parser.parse_args().path)

@@ -4,21 +4,31 @@ from pathlib import Path
 
 import pytest
 
-from pgmws import datasets
-from pgmws.datasets import originals
-
 EXAMPLES = Path(__file__).parents[2] / "examples"
 METHODS = ["majority vote", "label model", "end model"]
 
 
-def run(name):
-    return runpy.run_path(str(EXAMPLES / f"{name}.py"))["main"]()
+def run(name, *path):
+    return runpy.run_path(str(EXAMPLES / f"{name}.py"))["main"](*path)
 
 
 def test_the_spam_end_model_beats_the_label_model_on_all_test_rows(data, capsys):
     accuracy = run("spam").loc["accuracy"]
     assert accuracy["end model"] > max(accuracy["label model"], accuracy["majority vote"]) + 0.03
     assert "all 250 test comments" in capsys.readouterr().out
+
+
+def test_the_spam_tutorial_reads_your_own_comments(tmp_path, capsys):
+    rows = [
+        "check out my channel,train,1",
+        "nice song,train,0",
+        "subscribe please,train,1",
+        "wow,train,0",
+    ] * 9
+    rows += ["please check out my page now,test,1", "nice song,test,0"]
+    (tmp_path / "own.csv").write_text("\n".join(["text,split,gold", *rows]))
+    assert run("spam", tmp_path / "own.csv").loc["accuracy", "label model"] == 1
+    assert "all 2 test comments" in capsys.readouterr().out
 
 
 @pytest.mark.skipif(not find_spec("en_core_web_sm"), reason="en_core_web_sm is not installed")
@@ -28,10 +38,8 @@ def test_olympiad_tags_beat_the_workaround(data):
     assert f1["end model"] > 0.6
 
 
-def test_soft_weather_labels_come_close_to_gold(data, monkeypatch):
-    tweets = originals.weather(*sorted((data / "text/weather").iterdir()))  # the mirror lacks these files
-    monkeypatch.setattr(datasets, "load", {"text/weather": tweets}.get)
-    accuracy = run("weather").loc["accuracy"]
+def test_soft_weather_labels_come_close_to_gold(data):
+    accuracy = run("weather", data / "text/weather").loc["accuracy"]
     assert accuracy["end model"] > accuracy["end model, gold"] - 0.06
     assert accuracy[[*METHODS, "end model, hard"]].min() > 0.55
 
@@ -42,7 +50,8 @@ def test_the_judges_rate_is_near_the_peoples(data):
     assert abs(share - truth) < high - low  # four standard errors; one draw may miss the interval itself
 
 
-def test_chemical_disease_from_the_command_line(capsys):
+def test_chemical_disease_from_the_command_line(capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["chemical_disease.py", str(EXAMPLES / "chemicals")])
     runpy.run_path(str(EXAMPLES / "chemical_disease.py"), run_name="__main__")
     header, accuracy, *_ = capsys.readouterr().out.splitlines()[-4:]
     assert header.split() == " ".join(METHODS).split()
