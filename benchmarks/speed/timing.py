@@ -9,7 +9,7 @@ from time import perf_counter, sleep
 from typing import Any
 
 _BUDGET = 1.5  # seconds of repeats for each side
-_MOST_REPEATS = 9
+_MOST_REPEATS = 40
 _LONG = 3.0  # seconds; warm-up is then a negligible part, and one run is enough
 _COOL_DOWN = 0.2  # seconds, in which the other side's idle threads stop spinning
 

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
+from matplotlib.legend_handler import HandlerTuple
 
 from pgmws import plots
 from pgmws.experiments.claims import Estimate
@@ -34,16 +36,25 @@ def panels(columns: int, rows: int = 1, *, width: float = 4.2, height: float = 3
 
 def gather_legends(figure: Figure) -> None:
     """Replace the panels' legends by one below them, where it covers no data."""
-    entries: dict[str, Any] = {}
+    entries: dict[str, dict[bool, Any]] = {}  # a method may be a bar in one panel and a line in another
     for ax in figure.axes:
-        handles, labels = ax.get_legend_handles_labels()
-        entries |= dict(zip(labels, handles, strict=True))
+        for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
+            entries.setdefault(label, {})[isinstance(handle, BarContainer)] = handle
         if legend := ax.get_legend():
             legend.remove()
     if entries:
         room = max(int(figure.get_figwidth() / (0.75 + _INCHES_PER_LETTER * max(map(len, entries)))), 1)
         columns = int(np.ceil(len(entries) / np.ceil(len(entries) / room)))
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, handlelength=3)
+        handles: list[Any] = [tuple(kinds.values()) for kinds in entries.values()]
+        side_by_side = {tuple: HandlerTuple(None)}
+        figure.legend(
+            handles,
+            entries,
+            loc="outside lower center",
+            ncols=columns,
+            handlelength=3,
+            handler_map=side_by_side,
+        )
 
 
 def curves(
