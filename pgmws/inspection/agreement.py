@@ -22,9 +22,7 @@ from pgmws.model.fit import Fit
 from pgmws.model.params import TINY, Params
 
 _DUPLICATE_KAPPA = 0.9
-_FEWEST_DIFFERENCES = (
-    5  # that two independent LFs would be expected to show, if their having none is to count
-)
+_FEWEST_DIFFERENCES = 5  # that two such LFs would show if independent; with fewer, having none proves nothing
 _SIGNIFICANCE = 4.0  # standard errors: about one false pair in 30,000
 _MOST_PAIRS = 5  # to name in a report
 _ROUNDING = 1e-9  # of a probability
@@ -54,7 +52,8 @@ def originals_of(fit: Fit, sample: Votes, roster: Roster) -> np.ndarray:
     keys = np.column_stack([fingerprints, np.rint(fit.state_counts).astype(np.uint64)])
     _, first, group = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     n_votes = fit.state_counts[:, 1:].sum(axis=1)
-    error = 1 - np.average(fit.params.accuracies, weights=n_votes)
+    accuracies = fit.params.accuracies  # a low one may rest on a few votes
+    error = 1 - np.maximum(accuracies, np.average(accuracies, weights=n_votes))
     can_tell = n_votes * np.maximum(2 * error, roster.sidedness / 2) >= _FEWEST_DIFFERENCES
     originals = np.where(can_tell, first[group.ravel()], np.arange(len(keys)))
     is_near = (roster.pairs.kappa > _DUPLICATE_KAPPA) & (roster.repetition > 0.5)

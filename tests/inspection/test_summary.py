@@ -114,8 +114,10 @@ def test_flags(n_rows):
 
 
 def test_an_exact_copy_is_found_among_the_least_active_of_a_large_crowd():
-    L = np.asarray(synthetic.independent(3_000, 900, coverage=0.01, random_state=0).L)
-    j = np.argsort((L >= 0).sum(axis=0))[20]
+    L, y, *_ = synthetic.independent(3_000, 900, coverage=0.01, random_state=0)
+    j = next(
+        j for j in np.argsort((L >= 0).sum(axis=0))[20:] if (L[:, j] == 1 - y).sum() >= 5
+    )  # with mistakes
     table = LabelModel().fit(sparse.csr_array(np.column_stack([L, L[:, j]]) + 1)).summary()
     assert table["duplicate_of"].dropna().to_dict() == {900: j}
 
@@ -161,6 +163,17 @@ def test_good_workers_who_agree_are_no_duplicates_but_a_copier_is(seed):
     is_wrong = rng.random((1_000, 6)) > [0.97, 0.98, 0.98, 0.99, 0.99, 0.8]
     L = (rng.integers(2, size=(1_000, 1)) ^ is_wrong)[:, [*range(6), 5]]
     assert LabelModel().fit(L).summary()["flags"].tolist() == [""] * 6 + ["duplicate"]
+
+
+def test_good_workers_on_one_small_batch_are_no_duplicates_among_poor_ones():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=(600, 1))
+    good = np.where(
+        np.arange(600)[:, None] // 20 == np.arange(90) // 3, y ^ (rng.random((600, 90)) > 0.97), -1
+    )
+    L = np.c_[y ^ (rng.random((600, 8)) > 0.65), good]
+    assert len(np.unique(L, axis=1).T) < 90
+    assert LabelModel().fit(L).summary()["duplicate_of"].isna().all()
 
 
 def test_rules_that_the_votes_cannot_rank_say_so_until_gold_makes_the_intervals_binomial():
