@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations
 from typing import Any
 
@@ -88,8 +88,11 @@ class CliqueTree:
     @classmethod
     def from_graph(cls, graph: Any, schema: Schema) -> CliqueTree:
         """Triangulate `graph` (anything that `as_graph` takes), or raise `TooWideError`."""
+        if graph is None:
+            check_width((tree := _lone_lfs(schema.n_lfs, schema.n_states)).cliques, schema)
+            return tree
         position = {name: j for j, name in enumerate(schema.names)}
-        edges = () if graph is None else as_graph(graph, schema.names).edges
+        edges = as_graph(graph, schema.names).edges
         linked = nx.Graph(sorted(sorted((position[a], position[b])) for a, b in edges))
         cliques: list[tuple[int, ...]] = [(j,) for j in range(schema.n_lfs) if j not in linked]
         n_shared, seen = [0] * len(cliques), set[int]()
@@ -232,6 +235,11 @@ class CliqueTree:
         lengths = np.repeat(self.n_states ** (self.sizes - shared), self.n_states**shared)
         group = np.repeat(np.arange(len(lengths)), lengths)
         return group_sums(group), group
+
+
+@lru_cache(maxsize=2)  # a fit asks for this tree several times, and it keeps what it has worked out
+def _lone_lfs(n_lfs: int, n_states: int) -> CliqueTree:
+    return CliqueTree(tuple((j,) for j in range(n_lfs)), (0,) * n_lfs, n_states)
 
 
 def group_sums(group: np.ndarray, n_groups: int = 0) -> sparse.csr_array:

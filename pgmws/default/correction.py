@@ -40,14 +40,12 @@ def _one_hot(gold: Votes) -> np.ndarray:
     return np.equal.outer(np.arange(gold.n_classes), np.asarray(gold.gold))
 
 
-def gold_agreement(gold: Votes | None, evidence: Evidence) -> np.ndarray:
+def gold_agreement(gold: Votes, evidence: Evidence) -> np.ndarray:
     """Return how far the gold rows pair each class with each fitted class, shape (k, k), in LFs' voices.
 
     However many they are, they count as fewer than three LFs, since they may be the rows that the votes get wrong.
     """
     k = len(evidence.prior)
-    if gold is None:
-        return np.zeros((k, k))
     shares = (posterior(evidence, gold).by_class - 1 / k) * gold.row_weights
     return 2.8 * (shares @ np.eye(k)[gold.gold]).T / (gold.total_weight + 2)
 

@@ -35,7 +35,8 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
     # A rare class among voters takes EM long to find. Rules that have not settled in half the time are drifting.
     n_passes = round(_TRIAL_PASSES / (1 + roster.ruleness))
     counts = model.fit(source, model.vote_shares, model.evidence, 0, max_passes=n_passes)
-    counts = oriented(counts, roster, gold_agreement(gold, model.evidence(counts)))
+    by_gold = 0.0 if gold is None else gold_agreement(gold, model.evidence(shrinkage.estimate(counts)))
+    counts = oriented(counts, roster, by_gold)
     trust, tether, shared = _judge(source, model, counts)
 
     vote = weighted_vote(roster, hints.accuracies, problem.balance)
@@ -44,13 +45,12 @@ def fit_default(problem: Problem, hints: Hints) -> Fit[Verdict]:
     blend = partial(model.blend, vote=vote, trust=trust)
     n_passes = 3 + round(trust**2 * _FINAL_PASSES)  # the more the vote has to say, the sooner EM settles
     counts = model.fit(source, counts, blend, trust * tether, max_passes=n_passes)
-    verdict = Verdict.of(
-        roster, trust, tether, shared, model.silence_powers(shrinkage.estimate(counts)), gold
-    )
+    estimates = shrinkage.estimate(counts)
+    verdict = Verdict.of(roster, trust, tether, shared, model.silence_powers(estimates), gold)
     voices = trust * roster.powers + (1 - trust) * roster.voices
     heat = verdict.heat * np.outer(voices, np.arange(roster.schema.n_states) > 0).ravel()
-    evidence = replace(blend(counts), heat=heat)
-    del vote, blend, counts  # with many classes each is large
+    evidence = replace(blend(estimates), heat=heat)
+    del vote, blend, counts, estimates  # with many classes each is large
 
     if gold is not None:
         evidence = fit_to_gold(source, gold, evidence, roster, trust, is_random=hints.gold_is_random)
@@ -75,7 +75,7 @@ def _judge(source: Source, model: LatentModel, counts: Counts) -> tuple[float, f
     roster, estimates = model.roster, replace(model.shrinkage, prior_votes=NO_VOTES).estimate(counts)
     firing = firing_fit(roster, estimates)
     agreeing = agreeing_fit(roster, estimates, model.silence_powers(estimates))
-    shared = shared_error(source, roster, estimates, model.evidence(counts))
+    shared = shared_error(source, roster, estimates, model.evidence(estimates))
     conflict = conflict_with(
         roster, model.shrinkage.prior_votes, roster.tree.marginalize(counts.patterns)[:, 1:]
     )

@@ -40,14 +40,15 @@ class LatentModel:
         self,
         source: Source,
         counts: Counts,
-        m_step: Callable[[Counts], Evidence],
+        read: Callable[[Estimates], Evidence],
         tether: float,
         *,
         max_passes: int,
     ) -> Counts:
         """Run EM from `counts`, until they are well within a sampling error of where they are heading.
 
-        The share `tether` of the counts stays with the vote shares, so that EM cannot drift far from them.
+        `read` turns estimates into the E-step's evidence. The share `tether` of the counts stays with the vote
+        shares, so that EM cannot drift far from them.
         """
         # Each LF's counts have a sampling error of about the root of its votes.
         sampling_error = np.sqrt(self.roster.powers @ self.roster.n_votes)
@@ -55,7 +56,7 @@ class LatentModel:
         return run_em(
             counts,
             lambda counts: counts,  # the evidence is as large as they are, and is not kept
-            lambda counts: self._tethered(self.expect(source, m_step(counts)), tether),
+            lambda counts: self._tethered(self.expect(source, read(self.shrinkage.estimate(counts))), tether),
             tol=_TOLERANCE * sampling_error,
             max_passes=max_passes,
             # Votes measure a step. Silence would count the same rows again for each LF.
@@ -74,15 +75,14 @@ class LatentModel:
         classes = counts.classes + tether * (tied.classes - counts.classes)
         return Counts(classes, counts.patterns + tether * (tied.patterns - counts.patterns))
 
-    def blend(self, counts: Counts, vote: Evidence, trust: float) -> Evidence:
+    def blend(self, estimates: Estimates, vote: Evidence, trust: float) -> Evidence:
         """Return the model's log odds times `trust`, plus those of the `vote` for the rest."""
-        fitted = self.evidence(counts)
+        fitted = self.evidence(estimates)
         prior = trust * fitted.prior + (1 - trust) * vote.prior
         return Evidence(vote.tree, prior, trust * fitted.terms + (1 - trust) * vote.terms)
 
-    def evidence(self, counts: Counts) -> Evidence:
-        """The M-step: return each LF's log likelihood, times its power. Its rates count by `silence_powers`."""
-        estimates = self.shrinkage.estimate(counts)
+    def evidence(self, estimates: Estimates) -> Evidence:
+        """Return each LF's log likelihood, times its power. Its rates count by `silence_powers`."""
         roster, rates = self.roster, estimates.rates[:, None]
         heard = self.silence_powers(estimates)[:, None, None]
         terms = np.concatenate([heard * np.log1p(-rates), np.log(estimates.answers)], axis=1)
@@ -133,7 +133,7 @@ def rate_covariance(estimates: Estimates, lfs: np.ndarray) -> np.ndarray:
     return (centred * estimates.balance) @ centred.T
 
 
-def oriented(counts: Counts, roster: Roster, gold: np.ndarray) -> Counts:
+def oriented(counts: Counts, roster: Roster, gold: np.ndarray | float) -> Counts:
     """Return the counts with the classes in the order that most LFs, and the `gold` rows, speak for.
 
     The likelihood is blind to that order. Each LF has one voice, so a busy contrarian does not settle it.

@@ -86,8 +86,8 @@ class Verdict:
                 "Votes on a row are taken to share errors: its log odds are divided by one plus "
                 f"{self.heat:.2f} for each vote."
             )
-        has_edge = np.array([graph.degree[name] > 0 for name in roster.schema.names])
-        if n_sharing := np.count_nonzero(has_edge & (roster.powers < 0.95)):
+        sharing = (roster.schema.names[j] for j in np.flatnonzero(roster.powers < 0.95))
+        if n_sharing := sum(graph.degree[name] > 0 for name in sharing):
             yield f"{n_sharing} LF(s) repeat others and share their weight with them."
         if n_idle := np.count_nonzero(~roster.is_live):
             yield f"{n_idle} LF(s) do the same on every row and have no effect."
