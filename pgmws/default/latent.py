@@ -15,7 +15,7 @@ from pgmws.model.em import run_em
 from pgmws.model.inference import Evidence
 from pgmws.model.statistics import Counts, expected_counts
 
-_TOLERANCE = 0.2  # in sampling errors
+_TOLERANCES = (0.05, 0.2)  # in sampling errors, for uneven and even classes: EM creeps toward a rare one
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +52,13 @@ class LatentModel:
         """
         # Each LF's counts have a sampling error of about the root of its votes.
         sampling_error = np.sqrt(self.roster.powers @ self.roster.n_votes)
+        evenness = counts.classes.min() / counts.classes.mean()
         weights = np.outer(self.roster.powers, np.arange(self.roster.schema.n_states) > 0).ravel()
         return run_em(
             counts,
             lambda counts: counts,  # the evidence is as large as they are, and is not kept
             lambda counts: self._tethered(self.expect(source, read(self.shrinkage.estimate(counts))), tether),
-            tol=_TOLERANCE * sampling_error,
+            tol=float(np.interp(evenness, (0.55, 0.85), _TOLERANCES) * sampling_error),
             max_passes=max_passes,
             # Votes measure a step. Silence would count the same rows again for each LF.
             norm=lambda change: float(np.sqrt((weights @ change.patterns**2).sum())),

@@ -59,8 +59,10 @@ def test_a_forked_process_gets_threads_of_its_own():
 def test_fits_in_several_threads_leave_blas_as_they_found_it():
     L = synthetic.independent(300, 5, random_state=0).L
     with threadpool_limits(2), ThreadPoolExecutor(4) as users:
+        before = {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
         list(users.map(lambda _: LabelModel().fit(L), range(24)))
-        assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} == {2}
+        assert 2 in before.values()
+        assert before.items() <= {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}.items()
 
 
 @pytest.mark.parametrize("form", ["memory", "stream", "dask"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.linalg import block_diag
 
-from pgmws import LabelModel
+from pgmws import LabelModel, synthetic
 from pgmws.estimators import MajorityVote
 
 EVEN, THIRDS = (0.5, 0.5), (1 / 3,) * 3
@@ -65,6 +65,13 @@ def test_a_doubtful_fit_does_not_lose_to_the_vote(world, name):
     w = build(world(8_000, balance))
     ours, vote = (kind(w.k).fit_predict_proba(w.L) for kind in (LabelModel, MajorityVote))
     assert w.regret(ours) < w.regret(vote + 1e-6 * w.rng.random(vote.shape)) + 1
+
+
+def test_a_rare_class_that_em_only_creeps_toward_is_found():
+    settings = {"accuracy": (0.65, 0.85), "coverage": 0.6, "class_balance": [0.95, 0.05]}
+    planted = synthetic.independent(20_000, 8, **settings, random_state=141)
+    bayes = (planted.oracle().argmax(axis=1) == planted.y).mean()
+    assert LabelModel().fit(planted.L).score(planted.L, planted.y) > bayes - 0.005
 
 
 def test_a_model_that_fits_gives_the_true_estimates_and_probabilities(world):
