@@ -145,7 +145,7 @@ def oriented(counts: Counts, roster: Roster, gold: np.ndarray | float) -> Counts
     clarity = np.abs(surplus).sum(axis=(1, 2)) + 2 * np.sqrt(roster.n_votes + 1)
     support = roster.schema.ballots[1:].T @ np.einsum("j,jvy->vy", roster.powers / clarity, surplus)
     support += gold
-    if support.trace() >= -0.1:
+    if support.diagonal().clip(max=0).sum() >= -0.1:  # no class is spoken against
         return counts
     from scipy.optimize import linear_sum_assignment
 
