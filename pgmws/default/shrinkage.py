@@ -118,6 +118,7 @@ class Shrinkage:
     def _plausible_share(self, votes: np.ndarray) -> np.ndarray:
         """Return the share of each class's rows that the votes for it can account for."""
         pooled = np.einsum("j,jvy->vy", self.roster.powers, votes)
+        pooled /= self._right.sum(axis=1, keepdims=True)  # a set shares its say among its classes
         hits, cast = (pooled * self._right).sum(axis=0) + 1e-3, pooled.sum(axis=0) + 1e-3
         return np.minimum(hits / cast / (LEAST_RECALL * hits.sum() / cast.sum()) + self.roster.unnamed, 1)
 

@@ -10,6 +10,13 @@ from pgmws import AnyOf, LabelModel, NoneOf, synthetic
 from pgmws.model.fit import FitWarning
 
 
+def test_a_class_without_rows_is_not_filled_because_sets_include_it():
+    for seed in range(20):
+        L, y, *_ = synthetic.independent(600, 5, n_classes=3, random_state=seed)
+        votes = [[*row, AnyOf(c, c + 1)] for row, c in zip(L[y < 2].tolist(), y[y < 2].tolist(), strict=True)]
+        assert LabelModel(3).fit(votes).score(votes, y[y < 2]) > 0.9
+
+
 def test_gold_overrules_a_misleading_majority(world):
     w = world(2_000)
     L = w.add_hard_rows(6).L
