@@ -25,6 +25,8 @@ _MANY_NAMES = 50  # more names than this are taken for classes only if they recu
 _CHECKED_IDS = 2**16  # repeats that reveal a long table show early, and hashing every id is slow
 _FEWEST_ANSWERS = 30  # in fewer rows, pairs of values differ by chance
 _LF_NAMES = {"lf", "lf_id", "lf_name", "judge", "judge_id"}
+_SLOT_WORKER = re.compile(r"(?:worker|annotator|rater|coder|labell?er)(?:id)?(\d+)(?:id)?")
+_SLOT_ANSWER = re.compile(r"(?:label|answer|response|rating|annotation)(\d+)")
 _TOTALS = {"total", "totals", "sum", "grand_total"}
 _QUESTION_WORDS = {"question", "aspect", "criterion", "criteria", "dimension", "attribute", "prompt", "split"}
 _STATUS_WORDS = {
@@ -162,6 +164,19 @@ def refuse_hidden_items(table: Table, roles: Roles, ignored: Collection[Any]) ->
                     "workers in a table with one answer a row. Name the columns with id_column='...', "
                     "worker_column='...' and label_column='...'; or, if each LF has a column, say layout='votes'."
                 )
+
+
+def refuse_slots(table: Table, roles: Roles) -> None:
+    """Stop at pairs such as ``worker1`` and ``label1``, where the first says who gave the second."""
+    workers, answers = (
+        {found[1]: name for name in roles.votes if (found := pattern.fullmatch("".join(words(name))))}
+        for pattern in (_SLOT_WORKER, _SLOT_ANSWER)
+    )
+    if paired := sorted(workers.keys() & answers.keys()):
+        raise ValueError(
+            f"{table.origin}: column {workers[paired[0]]!r} seems to say who gave {answers[paired[0]]!r}. Reshape "
+            "the table to one answer a row; or, if each column is an LF, say layout='votes'."
+        )
 
 
 def refuse_unlike_answers(table: Table, roles: Roles, items: np.ndarray, ignored: Collection[Any]) -> None:

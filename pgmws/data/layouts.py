@@ -94,6 +94,8 @@ def _checked_roles(
     roles, cells = assign_roles(table, options, expected, fitted.names if fitted else ())
     if not (options.id_column or options.lfs or options.layout):
         doubts.refuse_hidden_items(table, roles, matching(table, options.ignore))
+    if not (options.lfs or options.layout or fitted):
+        doubts.refuse_slots(table, roles)
     if roles.id is not None and roles.worker is None:
         doubts.check_ids(table, roles, cells)
     return roles, cells

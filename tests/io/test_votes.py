@@ -227,3 +227,12 @@ def test_lines_are_counted_past_blank_lines_and_cells_that_span_lines(save):
     assert np.asarray(read_votes(save(text.format(1)))).tolist() == [[0, 1], [1, 1], [0, 0], [0, 1]]
     with pytest.raises(ValueError, match="line 8: column 'b'"):
         read_votes(save(text.format(-5)))
+
+
+def test_numbered_pairs_of_worker_and_label_are_not_read_as_lfs(tmp_path):
+    rows = [f"{i},{i % 3},{i % 2},{(i + 1) % 3},{i % 2}" for i in range(40)]
+    (path := tmp_path / "slots.csv").write_text("\n".join(["id,worker1,label1,Worker 2,label_2", *rows]))
+    with pytest.raises(ValueError, match="'worker1' seems to say who gave 'label1'"):
+        read_votes(path)
+    assert read_votes(path, layout="votes").shape == (40, 4)
+    assert read_votes(path, ignore=["worker1", "Worker 2"]).names == ("label1", "label_2")
