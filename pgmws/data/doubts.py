@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from pgmws.data.cells import Cells, Locate, factorize
 from pgmws.data.coding import DOUBTFUL_WORDS, LOOKS_SIGNED, NA_WORDS, SILENT_WORDS, Codebook, Expected
-from pgmws.data.roles import Roles
+from pgmws.data.roles import WORKER_NAMES, Roles
 from pgmws.data.table import Table
 from pgmws.data.values import key_of, number_in, preview, words
 
@@ -25,7 +25,7 @@ _MANY_NAMES = 50  # more names than this are taken for classes only if they recu
 _CHECKED_IDS = 2**16  # repeats that reveal a long table show early, and hashing every id is slow
 _FEWEST_ANSWERS = 30  # in fewer rows, pairs of values differ by chance
 _LF_NAMES = {"lf", "lf_id", "lf_name", "judge", "judge_id"}
-_SLOT_WORKER = re.compile(r"(?:worker|annotator|rater|coder|labell?er)(?:id)?(\d+)(?:id)?")
+_SLOT_WORKER = re.compile(rf"(?:{'|'.join(WORKER_NAMES).replace('_', '')})(\d+)(?:id)?")
 _SLOT_ANSWER = re.compile(r"(?:label|answer|response|rating|annotation)(\d+)")
 _TOTALS = {"total", "totals", "sum", "grand_total"}
 _QUESTION_WORDS = {"question", "aspect", "criterion", "criteria", "dimension", "attribute", "prompt", "split"}

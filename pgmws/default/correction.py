@@ -71,9 +71,8 @@ def fit_to_gold(
     unchosen = max(1 - gold.total_weight / roster.n_rows, 0) * (not is_random)
     for_class, for_mistakes = unchosen * _selection_spreads(truth, is_choice, weights, roster, trust)
     usual_cooling = np.average(cooling, weights=weights)
-    relative = (
-        cooling / usual_cooling
-    )  # the classes' intercepts are cooled like the prior, which replaces them
+    # The classes' intercepts are cooled like the prior, which replaces them.
+    relative = cooling / usual_cooling
     spread = WEIGHT_SPREAD * (1 - trust / 2) / usual_cooling / np.sqrt(n_votes)
     spread = spread * np.outer(roster.is_live, np.arange(n_states) > 0)[..., None]
     right, pooling, of_prior = schema.support * 1.0, 2 / np.sqrt(n_votes * k), (1 - unchosen) / 2

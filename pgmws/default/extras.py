@@ -169,7 +169,7 @@ def _graded(fit: Fit[Verdict], grades: GradeModel, share: float) -> Fit[Verdict]
     tables, graded = tree.spread(with_silence(grades.answers, fit.state_counts)), grades.evidence(tree)
     balance = mixed(grades.balance, params.class_balance)
     params = Params.from_weights(params.schema, tree, balance, mixed(tables, params.tables))
-    heat = mixed(np.zeros(tree.n_patterns), np.asarray(evidence.heat))
+    heat = (1 - share) * np.asarray(evidence.heat)
     evidence = Evidence(
         tree, mixed(graded.prior, evidence.prior), mixed(graded.terms, evidence.terms), heat=heat
     )

@@ -51,10 +51,11 @@ def weigh(views: Views, trust: float) -> Weights:
     """Return the likeliest w, t and b, drawn back as far as the features are lucky, weak or an echo."""
     likeliest, gain = _maximise(views)
     w, t, b = likeliest
+    pi = softmax(views.votes) @ views.weights / views.weights.sum()
     chance = _CHANCE_GAIN + _CHANCE_GAIN_BY_CLASS * len(views.votes)
     beyond_luck = 1 - (chance / max(gain, chance)) ** 2
-    strong = 1 / (1 + (_WEAK * (1 - trust) / _explained(views)) ** 2)
-    independent = 1 / (1 + (_echo(views, likeliest, gain) / _ECHO / np.sqrt(strong)) ** 8)
+    strong = 1 / (1 + (_WEAK * (1 - trust) / _explained(views, pi)) ** 2)
+    independent = 1 / (1 + (_echo(views, pi, likeliest, gain) / _ECHO / np.sqrt(strong)) ** 8)
     w -= (1 - independent) * max(w - _ECHO_WEIGHT, 0)
     kept = beyond_luck * strong
     return Weights(kept * w, 1 + kept * independent * (t - 1), kept * independent * b)
@@ -85,7 +86,7 @@ def _bonuses(views: Views, at: Weights) -> np.ndarray:
     return (views.ballots @ at.bonuses).reshape(views.votes.shape[::-1]).T
 
 
-def _echo(views: Views, at: Weights, gain: float) -> float:
+def _echo(views: Views, pi: np.ndarray, at: Weights, gain: float) -> float:
     """Return the geometric mean of the bonuses' variance over the votes', and the `gain` over the most it can be.
 
     With two LFs it is 0: nothing else could say which is right.
@@ -93,15 +94,15 @@ def _echo(views: Views, at: Weights, gain: float) -> float:
     activity = views.ballots.power(2).sum(axis=0)
     n_lfs = activity.sum() ** 2 / (activity @ activity + 1e-12)
     added, own = (np.var(x, axis=0) @ views.weights for x in (_bonuses(views, at), at.factor * views.votes))
-    most = entr(softmax(views.votes) @ views.weights / views.weights.sum()).sum() * views.weights.sum()
+    most = entr(pi).sum() * views.weights.sum()
     size = np.sqrt(added / (own + 1e-9) * max(gain, 0) / (most + 1e-9))
     return float(size * np.interp(n_lfs, (2, 4), (0, 1)))
 
 
-def _explained(views: Views) -> float:
+def _explained(views: Views, pi: np.ndarray) -> float:
     """Return the variance of P(y | features) over the rows, as a share of that of the class itself."""
     shares = views.weights / views.weights.sum()
-    proba = softmax(np.log(softmax(views.votes) @ shares + 1e-12)[:, None] + views.scores)
+    proba = softmax(np.log(pi + 1e-12)[:, None] + views.scores)
     mean = proba @ shares
     return float((((proba - mean[:, None]) ** 2 @ shares).sum() + 1e-12) / (mean @ (1 - mean) + 1e-6))
 

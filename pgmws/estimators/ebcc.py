@@ -103,10 +103,17 @@ class EBCC(IBCC):
         tol: float = 1e-5,
         max_iter: int = 1_000,
     ) -> None:
-        super().__init__(n_classes, class_balance, graph, random_state, tol=tol, max_iter=max_iter)
-        self.right_votes = right_votes
-        self.wrong_votes = wrong_votes
-        self.abstention = abstention
+        super().__init__(
+            n_classes,
+            class_balance,
+            graph,
+            random_state,
+            right_votes=right_votes,
+            wrong_votes=wrong_votes,
+            abstention=abstention,
+            tol=tol,
+            max_iter=max_iter,
+        )
         self.n_subtypes = n_subtypes
         self.concentration = concentration
         self.n_init = n_init
